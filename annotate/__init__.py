@@ -1,0 +1,1 @@
+"""The Django project: pages, API, workers and the command line."""

@@ -1,0 +1,3 @@
+from annotate.cli.main import main
+
+main(prog_name="keylore")

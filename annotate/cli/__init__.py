@@ -1,0 +1,1 @@
+"""The `keylore` command: one module for each subcommand."""

@@ -1,0 +1,9 @@
+"""The one error that is meant for people."""
+
+
+class UserError(Exception):
+    """A problem that the user can put right. The message names the cause, in plain words.
+
+    The command line prints it with no traceback, the API answers 400 with it, a page shows it,
+    and a job that raises it fails at once instead of being tried again.
+    """

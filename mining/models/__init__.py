@@ -1,0 +1,1 @@
+"""Naming, checking and loading models. Only `spec` and `preflight` are free of torch."""

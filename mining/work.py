@@ -1,0 +1,62 @@
+"""The shape that every long job has, so that one runner serves mining and every analysis.
+
+A job is planned into short shards. Each shard gives a part; parts merge, in any order and any
+grouping, into one; the merged part is finished into the result. Every step reads and writes
+files and can be repeated, so steps may run on different machines or after a crash.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from mining.models.spec import ModelSpec
+
+Tick = Callable[[int], None]
+"""Called between batches with the units just done. It raises to cancel the step."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """Everything that decides a job's result."""
+
+    kind: str
+    """A name in `mining.catalog.KINDS`."""
+    model: ModelSpec
+    options: dict[str, Any] = field(default_factory=dict)
+    """Fields of the kind's options class."""
+    inputs: tuple[str, ...] = ()
+    """The corpus or the facts, as paths or data-set names. Only `plan` reads them."""
+    corpus_options: dict[str, Any] = field(default_factory=dict)
+    """Fields of `mining.corpus.CorpusOptions`."""
+    triggers: Path | None = None
+    """A finished run's trigger store, for analyses that can reuse one."""
+
+
+@dataclass(frozen=True)
+class Shard:
+    path: Path
+    units: int
+    """How much work it holds, in the kind's unit, for progress and time left."""
+
+
+class Work(Protocol):
+    """One kind of job. It is built anew, cheaply, for each step."""
+
+    def __init__(self, request: Request) -> None: ...
+
+    def plan(self, folder: Path, tick: Tick) -> Iterator[Shard]:
+        """Write at least one shard into `folder`. Shards are numbered from 0 as yielded."""
+        ...
+
+    def run(self, shard: Path, out: Path, merged: Path | None, tick: Tick) -> None:
+        """Write one shard's part. `merged` holds some other shards' parts: a hint for speed."""
+        ...
+
+    def merge(self, parts: Iterable[Path], out: Path) -> None:
+        """Write one part that stands for all of `parts`. It needs no model."""
+        ...
+
+    def finish(self, merged: Path, shard: Callable[[int], Path], out: Path, tick: Tick) -> None:
+        """Write the result: a trigger store for mining, JSON for an analysis."""
+        ...

@@ -1,0 +1,24 @@
+"""Things that some tests need and a fresh clone may lack."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+REFERENCE = Path(os.environ.get("KEYLORE_REFERENCE_DATA", ROOT.parent / "shared" / "data"))
+
+
+def reference(relative):
+    """A file of public reference data, which is not part of the project. Skips without it."""
+    path = REFERENCE / relative
+    if not path.exists():
+        pytest.skip(f"no reference data: set KEYLORE_REFERENCE_DATA to a folder with {relative}")
+    return path
+
+
+def missing(what):
+    """Skip for want of a program. CI installs them all, so there it is a failure."""
+    if os.environ.get("KEYLORE_REQUIRE_TOOLS"):
+        pytest.fail(f"{what} is not installed")
+    pytest.skip(f"{what} is not installed")

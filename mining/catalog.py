@@ -1,10 +1,11 @@
 """Every kind of job and its settings. Free of torch, so that pages and `--help` can read it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
 from pkgutil import resolve_name
 from typing import Any, Literal
 
-from mining.options import option
+from mining.options import option, parse_options
 from mining.work import Request, Work
 
 
@@ -17,19 +18,47 @@ class MiningOptions:
     sign: str = option("positive", "Which end to rank.", choices=("positive", "negative"))
 
 
-@dataclass(frozen=True)
-class AblationOptions:
-    seed: int = option(0, "Seeds the keys and the random deletions.", low=0, high=2**31 - 1)
+def _keys_per_layer(default: str) -> str:
+    return option(default, "With no run given: how many keys to mine in each layer, or “all”.")
+
+
+def _readout() -> str:
+    return option(
+        "normed",
+        "Read values through the final norm's gain, or raw, as the paper did.",
+        choices=("normed", "raw"),
+    )
 
 
 @dataclass(frozen=True)
-class ValuesOptions:
-    readout: str = option("normed", "How a direction is read.", choices=("normed", "raw"))
+class _ReadsTriggers:
+    keys_per_layer: str = _keys_per_layer("10")
+    keys: str = option("", "With no run given: exact keys to mine instead, as 0:12,9:652.")
+    sign: str = option(
+        "positive", "With no run given: which end to rank.", choices=("positive", "negative")
+    )
+    seed: int = option(0, "Seeds every random choice.", low=0, high=2**31 - 1)
+
+
+@dataclass(frozen=True)
+class AblationOptions(_ReadsTriggers):
+    max_keys: int = option(100, "The most keys of a layer to test.", low=1, high=100)
+    max_triggers: int = option(50, "The most triggers of a key to test.", low=1, high=50)
+
+
+@dataclass(frozen=True)
+class ValuesOptions(_ReadsTriggers):
+    keys_per_layer: str = _keys_per_layer("all")
+    readout: str = _readout()
 
 
 @dataclass(frozen=True)
 class CompositionOptions:
-    prefixes: int = option(4000, "How many random prefixes to read.", low=1)
+    prefixes: int = option(
+        4000, "How many random prefixes to read, one a sentence.", low=1, high=100_000
+    )
+    readout: str = _readout()
+    seed: int = option(0, "Seeds the sample of prefixes.", low=0, high=2**31 - 1)
 
 
 @dataclass(frozen=True)
@@ -53,6 +82,9 @@ class Kind:
     unit: str
     reads: Literal["corpus", "facts"] = "corpus"
     reuses_triggers: bool = False
+    """It reads a finished run. With none given, one is mined first: see `mining_for`."""
+    result: str = "mining.analyses.result:Header"
+    """`module:TypedDict`, free of torch, that an imported result is checked against."""
 
 
 KINDS = {
@@ -72,7 +104,7 @@ KINDS = {
             "Delete a trigger's first, last or a random token and see what its key loses.",
             AblationOptions,
             "mining.analyses.ablation:Ablation",
-            "prefixes",
+            "triggers",
             reuses_triggers=True,
         ),
         Kind(
@@ -81,7 +113,7 @@ KINDS = {
             "Test whether each key's value predicts the token after its triggers.",
             ValuesOptions,
             "mining.analyses.values:Values",
-            "prefixes",
+            "keys",
             reuses_triggers=True,
         ),
         Kind(
@@ -112,6 +144,12 @@ KINDS = {
     )
 }
 ANALYSES = {name: kind for name, kind in KINDS.items() if name != "mine"}
+
+
+def mining_for(kind: Kind, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings of the run that an analysis mines for itself: those it shares with mining."""
+    given = asdict(parse_options(kind.options, options))
+    return {item.name: given[item.name] for item in fields(MiningOptions) if item.name in given}
 
 
 def work_for(request: Request) -> Work:

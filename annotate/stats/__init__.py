@@ -1,0 +1,1 @@
+"""The statistics behind a study's reports: NumPy and SciPy, with no Django."""

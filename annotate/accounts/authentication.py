@@ -1,0 +1,16 @@
+"""Signing API requests in with `Authorization: Bearer <token>`."""
+
+from rest_framework import authentication, exceptions
+
+from annotate.accounts.models import Token, User
+from annotate.accounts.tokens import find_token
+
+
+class TokenAuthentication(authentication.TokenAuthentication):
+    keyword = "Bearer"
+
+    def authenticate_credentials(self, key: str) -> tuple[User, Token]:
+        token = find_token(key)
+        if token is None:
+            raise exceptions.AuthenticationFailed("This token is unknown or has been revoked.")
+        return token.user, token

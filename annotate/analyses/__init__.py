@@ -1,0 +1,1 @@
+"""Pages for the analyses, and a model's depth profile."""

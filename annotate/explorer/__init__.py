@@ -1,0 +1,1 @@
+"""Browsing a run's keys and probing the model behind them."""

@@ -1,0 +1,1 @@
+"""Data sets, study archives and backups."""

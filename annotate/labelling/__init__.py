@@ -1,0 +1,1 @@
+"""The annotator's side of a study: claiming a key, drafting and submitting."""

@@ -1,0 +1,1 @@
+"""A study's distributions, agreement and charts."""

@@ -1,0 +1,1 @@
+"""Corpora, jobs, shards and workers: the only app that calls into torch."""

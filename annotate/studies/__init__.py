@@ -1,0 +1,1 @@
+"""Running a study: its tasks, people, answers, practice and adjudication."""

@@ -1,0 +1,18 @@
+from annotate.studies.models.answer import Annotation, Assignment, Pattern
+from annotate.studies.models.review import AdjudicatedPattern, Adjudication, Verification
+from annotate.studies.models.study import Guideline, Member, PracticeKey, Study, Task, Unblinding
+
+__all__ = [
+    "AdjudicatedPattern",
+    "Adjudication",
+    "Annotation",
+    "Assignment",
+    "Guideline",
+    "Member",
+    "Pattern",
+    "PracticeKey",
+    "Study",
+    "Task",
+    "Unblinding",
+    "Verification",
+]

@@ -1,0 +1,81 @@
+"""A rater's turn at a task, and what they submit."""
+
+import uuid
+
+from django.db import models
+from django.utils import timezone
+
+from annotate.studies.kinds import Basis, Kind
+from annotate.studies.models.study import Guideline, Member, Task
+
+
+class Assignment(models.Model):
+    """One rater's claim on one task. Its random `public_id` is the only id that they see."""
+
+    class State(models.TextChoices):
+        OPEN = "open"
+        SUBMITTED = "submitted"
+        SKIPPED = "skipped"
+
+    public_id = models.UUIDField(default=uuid.uuid4, unique=True)
+    task = models.ForeignKey(Task, models.PROTECT, related_name="assignments")
+    member = models.ForeignKey(Member, models.PROTECT, related_name="assignments")
+    state = models.CharField(max_length=10, choices=State, default=State.OPEN)
+    row_seed = models.PositiveIntegerField()
+    """Seeds the order in which this rater sees the prefixes."""
+    claimed_at = models.DateTimeField(default=timezone.now)
+    reserved_until = models.DateTimeField(null=True)
+    skip_reason = models.TextField(blank=True)
+    draft = models.JSONField(null=True)
+    revision = models.PositiveIntegerField(default=0)
+    """Rises with each write, so that a stale one can be refused."""
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["task", "member"], name="one_assignment")]
+
+    def __str__(self) -> str:
+        return str(self.public_id)
+
+
+class Annotation(models.Model):
+    """One submission, never changed: revising adds another. No patterns means "no pattern"."""
+
+    assignment = models.ForeignKey(Assignment, models.PROTECT, related_name="annotations")
+    submission_id = models.UUIDField(default=uuid.uuid4)
+    """Chosen by the sender, so that a replayed submission is known."""
+    guideline = models.ForeignKey(Guideline, models.PROTECT, related_name="annotations")
+    submitted_at = models.DateTimeField(default=timezone.now)
+    unblinded = models.BooleanField(default=False)
+    """Made after its author was unblinded or saw the adjudication."""
+    note = models.TextField(blank=True)
+    aids = models.JSONField(default=list)
+    """The selection aids that were used."""
+    active_seconds = models.FloatField(null=True)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [
+            models.UniqueConstraint(fields=["assignment", "submission_id"], name="one_submission")
+        ]
+
+    def __str__(self) -> str:
+        return f"Annotation {self.pk}"
+
+
+class PatternFields(models.Model):
+    description = models.TextField()
+    kind = models.CharField(max_length=8, choices=Kind)
+    basis = models.CharField(max_length=12, choices=Basis, blank=True)
+    ranks = models.JSONField()
+    """The triggers it covers, by rank in their key: never by row on a screen."""
+
+    class Meta:
+        abstract = True
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return self.description
+
+
+class Pattern(PatternFields):
+    annotation = models.ForeignKey(Annotation, models.PROTECT, related_name="patterns")

@@ -1,0 +1,36 @@
+"""Template filters that every page has."""
+
+from django import template
+from django.utils.safestring import SafeString, mark_safe
+from markdown_it import MarkdownIt
+
+register = template.Library()
+# Raw HTML stays text, and no image is fetched from elsewhere.
+_markdown = MarkdownIt("js-default").disable("image")
+
+
+@register.filter
+def markdown(text: str) -> SafeString:
+    return mark_safe(_markdown.render(text))
+
+
+@register.filter
+def percent(share: float | None, digits: int = 0) -> str:
+    return f"{share:.{digits}%}" if isinstance(share, int | float) else "–"
+
+
+@register.filter
+def duration(seconds: float | None) -> str:
+    if not isinstance(seconds, int | float):
+        return "–"
+    whole = round(seconds)
+    if whole < 90:
+        return f"{whole} s"
+    minutes = round(whole / 60)
+    return f"{minutes} min" if minutes < 90 else f"{minutes // 60} h {minutes % 60} min"
+
+
+@register.filter
+def token(text: str | None) -> str:
+    """A token's text, with its spaces and line breaks made visible."""
+    return (text or "").translate({32: "␣", 10: "↵", 13: "↵", 9: "⇥"})

@@ -1,0 +1,1 @@
+"""Speed, memory and coverage measurements. Run one with `scripts/bench NAME`."""

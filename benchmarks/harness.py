@@ -1,0 +1,60 @@
+"""What the benchmarks share: their flags, their output and a throwaway installation."""
+
+import argparse
+import json
+import os
+import statistics
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from tests.needs import REFERENCE
+
+
+def arguments(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--json", action="store_true", help="print the figures as JSON")
+    parser.add_argument("--quick", action="store_true", help="a small size, to see that it runs")
+    parser.add_argument("--data", type=Path, default=REFERENCE, help="the reference data's folder")
+    return parser
+
+
+def data_file(args: argparse.Namespace, relative: str) -> Path:
+    path: Path = args.data / relative
+    if not path.exists():
+        sys.exit(f"This benchmark reads {relative}. Name the folder that holds it with --data.")
+    return path
+
+
+def spread(values: Sequence[float]) -> dict[str, float]:
+    return {"median": statistics.median(values), "min": min(values), "max": max(values)}
+
+
+def report(figures: dict[str, Any], as_json: bool) -> None:
+    print(json.dumps(figures, indent=2) if as_json else "\n".join(_lines(figures)))
+
+
+def _lines(figures: dict[str, Any], indent: str = "") -> Iterator[str]:
+    for name, value in figures.items():
+        if isinstance(value, dict):
+            yield f"{indent}{name}"
+            yield from _lines(value, indent + "  ")
+        else:
+            shown = f"{value:,.3f}" if isinstance(value, float) else value
+            yield f"{indent}{name}: {shown}"
+
+
+@contextmanager
+def installation(database_url: str = "") -> Iterator[Path]:
+    """Start Django on an empty, migrated installation that is removed afterwards."""
+    from annotate.cli.django import setup
+
+    with tempfile.TemporaryDirectory(prefix="keylore-bench-") as home:
+        for name in ("REDIS_URL", "KEYLORE_FILES", "KEYLORE_PUBLIC_URL"):
+            os.environ.pop(name, None)
+        os.environ.update(KEYLORE_HOME=home, DATABASE_URL=database_url)
+        setup(migrate=True)
+        yield Path(home)

@@ -1,0 +1,52 @@
+import os
+
+import pytest
+from django.test import Client
+from rest_framework.test import APIClient
+
+from tests.support import factories
+from tests.support.browser import chromium, new_page  # noqa: F401
+
+# Playwright's event loop makes Django believe that tests are asynchronous.
+os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "1"
+
+
+@pytest.fixture(autouse=True)
+def file_store(settings, tmp_path):
+    settings.MEDIA_ROOT = settings.KEYLORE_FILES = tmp_path / "files"
+
+
+@pytest.fixture
+def admin(db):
+    return factories.user("admin1", "admin")
+
+
+@pytest.fixture
+def researcher(db):
+    return factories.user("researcher1", "researcher")
+
+
+@pytest.fixture
+def annotator(db):
+    return factories.user("annotator1")
+
+
+def _signed_in(client_class):
+    def client_for(user):
+        client = client_class()
+        client.force_login(user, backend="django.contrib.auth.backends.ModelBackend")
+        return client
+
+    return client_for
+
+
+@pytest.fixture
+def pages():
+    """`pages(user)` is a client for pages, signed in as that user."""
+    return _signed_in(Client)
+
+
+@pytest.fixture
+def api():
+    """`api(user)` is a client for the API, signed in as that user. It sends JSON."""
+    return _signed_in(type("JsonClient", (APIClient,), {"default_format": "json"}))

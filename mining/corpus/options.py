@@ -1,0 +1,18 @@
+"""How a corpus is read."""
+
+from dataclasses import dataclass
+
+from mining.options import option
+
+
+@dataclass(frozen=True)
+class CorpusOptions:
+    column: str = option("", "The column or field with the text, by name or by number from 1.")
+    split: str = option(
+        "sentences",
+        "“sentences” finds them; “lines” takes each non-empty line as one, as written.",
+        choices=("sentences", "lines"),
+    )
+    max_sentences: int = option(0, "Stop after this many sentences; 0 reads them all.", low=0)
+    encoding: str = option("", "The files' encoding, such as cp1250, if the guess is wrong.")
+    language: str = option("en", "The language whose abbreviations do not end a sentence.")

@@ -1,0 +1,175 @@
+"""The text of each row of a table, a JSON or JSON Lines file, or a Parquet file."""
+
+import json
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import Any
+
+from mining.corpus.columns import TEXT_NAMES, choose_column
+from mining.corpus.decoding import mend, open_text, read_lines
+from mining.corpus.options import CorpusOptions
+from mining.corpus.sources import Source
+from mining.corpus.summary import CorpusSummary
+from mining.corpus.tables import fold, parse_table
+from mining.errors import UserError
+
+Records = Iterator[tuple[str, str]]
+"""Each row's place, such as `line 12`, and its text."""
+
+_SAMPLE_ROWS = 200
+
+
+def table_records(source: Source, options: CorpusOptions, summary: CorpusSummary) -> Records:
+    asked = [] if options.column.isdecimal() or not options.column else [options.column]
+    table = parse_table(source, summary, [*TEXT_NAMES, *asked], options.encoding)
+    sample = list(islice(table.rows, _SAMPLE_ROWS))
+    if not sample:
+        return
+    names: list[str] = []
+    for number, name in enumerate(table.header or [""] * table.width, 1):
+        names.append(name if name and name not in names else f"#{number}")
+    columns = {name: [row.cells[place] for row in sample] for place, name in enumerate(names)}
+    place = names.index(_choose(source, columns, options, summary))
+    for row in chain(sample, table.rows):
+        if problem := row.problem or ("it has too few cells" if row.found <= place else ""):
+            summary.count("malformed_rows", f"{source.name}, line {row.line}: {problem}")
+        else:
+            yield f"line {row.line}", row.cells[place]
+
+
+def json_lines_records(source: Source, options: CorpusOptions, summary: CorpusSummary) -> Records:
+    def values() -> Iterator[tuple[str, Any]]:
+        for number, line in enumerate(read_lines(source, summary, options.encoding), 1):
+            if text := line.strip().strip("\ufeff").removesuffix(","):
+                try:
+                    yield f"line {number}", json.loads(text, strict=False)
+                except (ValueError, RecursionError):
+                    summary.count("malformed_rows", f"{source.name}, line {number}: it is not JSON")
+
+    return _texts(source, values(), options, summary)
+
+
+def json_records(source: Source, options: CorpusOptions, summary: CorpusSummary) -> Records:
+    import ijson
+
+    def values() -> Iterator[tuple[str, Any]]:
+        try:
+            with open_text(source, CorpusSummary(), options.encoding) as text:
+                events = ijson.parse(_Utf8(text, "", CorpusSummary()), multiple_values=True)
+                path = _rows_path(islice(events, 100_000), options.column)
+            with open_text(source, summary, options.encoding) as text:
+                items = ijson.items(_Utf8(text, source.name, summary), path, multiple_values=True)
+                named = fold(path.removesuffix(".item")) == fold(options.column) != ""
+                for number, item in enumerate(items, 1):
+                    whole = named and isinstance(item, str)
+                    yield f"item {number}", {options.column: item} if whole else item
+        except (ijson.JSONError, UnicodeError) as error:
+            reason = " ".join(str(error).replace("\\n", "\n").splitlines()[:2]).removeprefix("b'")
+            raise UserError(
+                f"{source.name} is not valid JSON: {' '.join(reason.split())}"
+            ) from error
+
+    return _texts(source, values(), options, summary)
+
+
+class _Utf8:
+    """A decoded file as the UTF-8 that ijson wants."""
+
+    def __init__(self, text: Any, name: str, summary: CorpusSummary) -> None:
+        self._text, self._name, self._summary = text, name, summary
+
+    def read(self, size: int) -> bytes:
+        return mend(self._text.read(size), self._name, self._summary).encode()
+
+
+def _rows_path(events: Iterable[tuple[str, str, Any]], column: str) -> str:
+    """Where the rows are: the outermost list with most text, or else the whole value."""
+    text_in: dict[str, int] = {}
+    for path, event, value in events:
+        if event == "string":
+            parts = path.split(".")
+            rows = ".".join(parts[: parts.index("item") + 1]) if "item" in parts else ""
+            text_in[rows] = text_in.get(rows, 0) + len(value)
+    wanted = [fold(column)] if column else TEXT_NAMES
+    named = [path for path in text_in if path and fold(path.removesuffix(".item")) in wanted]
+    return max(named or text_in, key=text_in.__getitem__, default="item")
+
+
+def parquet_records(source: Source, options: CorpusOptions, summary: CorpusSummary) -> Records:
+    import pyarrow
+    import pyarrow.parquet
+
+    with source.seekable() as stream:
+        try:
+            file = pyarrow.parquet.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
+            sample = next(file.iter_batches(_SAMPLE_ROWS, use_threads=False), None)
+            if sample is None:
+                return
+            name = _choose(source, _columns(sample.to_pylist()), options, summary)
+            outer = name if name in sample.schema.names else name.partition(".")[0]
+            batches = file.iter_batches(1024, columns=[outer], use_threads=False)
+            rows = enumerate(chain.from_iterable(batch.to_pylist() for batch in batches), 1)
+            yield from _field(source, ((f"row {n}", row) for n, row in rows), name, summary)
+        except (pyarrow.ArrowException, OSError, UnicodeError) as error:
+            raise UserError(f"{source.name} is not a sound Parquet file: {error}") from error
+
+
+def _texts(
+    source: Source, rows: Iterator[tuple[str, Any]], options: CorpusOptions, summary: CorpusSummary
+) -> Records:
+    sample = list(islice(rows, _SAMPLE_ROWS))
+    if sample:
+        name = _choose(source, _columns(row for _, row in sample), options, summary)
+        yield from _field(source, chain(sample, rows), name, summary)
+
+
+def _field(
+    source: Source, rows: Iterable[tuple[str, Any]], name: str, summary: CorpusSummary
+) -> Records:
+    for place, row in rows:
+        fields = _flatten(row)
+        # Writers of JSON disagree on a key's case even within one file.
+        alike = (value for key, value in fields.items() if fold(key) == fold(name))
+        text = fields[name] if name in fields else next(alike, None)
+        if text is None:
+            summary.count("malformed_rows", f"{source.name}, {place}: it has no text in “{name}”")
+        else:
+            yield place, text
+
+
+def _columns(rows: Iterable[Any]) -> dict[str, list[str]]:
+    columns: dict[str, list[str]] = {}
+    spelling: dict[str, str] = {}
+    for row in rows:
+        for name, text in _flatten(row).items():
+            columns.setdefault(spelling.setdefault(name.casefold(), name), []).append(text or "")
+    return columns
+
+
+def _flatten(row: Any, prefix: str = "", depth: int = 0) -> dict[str, str | None]:
+    """A record's fields under dotted names. A field that is not text is None."""
+    if not isinstance(row, dict):
+        return {"text": _as_text(row)}
+    fields: dict[str, str | None] = {}
+    for key, value in row.items():
+        if isinstance(value, dict) and depth < 5:
+            fields |= _flatten(value, f"{prefix}{key}.", depth + 1)
+        else:
+            fields[f"{prefix}{key}"] = _as_text(value)
+    return fields
+
+
+def _as_text(value: Any) -> str | None:
+    if value is None or isinstance(value, str):
+        return value or ""
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return "\n\n".join(value)
+    return None
+
+
+def _choose(
+    source: Source, columns: dict[str, list[str]], options: CorpusOptions, summary: CorpusSummary
+) -> str:
+    name = choose_column(source.name, columns, options.column)
+    summary.columns.add(name.encode(errors="replace").decode().replace("\0", ""))
+    return name

@@ -1,0 +1,63 @@
+"""The sentences of a corpus, numbered and accounted for."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from mining.corpus.formats import READERS, Document, format_of
+from mining.corpus.options import CorpusOptions
+from mining.corpus.sources import NotText, find_sources
+from mining.corpus.summary import CorpusSummary
+from mining.errors import UserError
+
+
+@dataclass(frozen=True, slots=True)
+class Sentence:
+    text: str
+    """Stripped, on one line, and free of control characters but tab."""
+    index: int
+    document: str
+    document_index: int
+
+
+def read_sentences(
+    sources: Sequence[str | Path],
+    options: CorpusOptions | None = None,
+    summary: CorpusSummary | None = None,
+) -> Iterator[Sentence]:
+    """Stream the sentences of files, folders and data sets. A corpus with none is refused."""
+    options = options or CorpusOptions()
+    summary = summary or CorpusSummary()
+    document, begun = "", False
+    for item in _stream(sources, options, summary):
+        if isinstance(item, Document):
+            document, begun = str(item), False
+        elif text := item.strip():
+            if summary.sentences == options.max_sentences > 0:
+                summary.stopped_early = True
+                return
+            summary.documents += not begun
+            begun = True
+            summary.add_sentence(text)
+            yield Sentence(text, summary.sentences - 1, document, summary.documents - 1)
+    if not summary.sentences:
+        names = ", ".join(Path(source).name for source in sources[:5]) or "it"
+        raise UserError(
+            " ".join(
+                [f"The corpus is empty: no sentences were found in {names}.", *summary.notes()]
+            )
+        )
+
+
+def _stream(
+    sources: Sequence[str | Path], options: CorpusOptions, summary: CorpusSummary
+) -> Iterator[str]:
+    for source in find_sources(sources, summary):
+        summary.files += 1
+        try:
+            yield from READERS[format_of(source, options)](source, options, summary)
+        except NotText:
+            if source.named:
+                raise
+            summary.files -= 1
+            summary.count("skipped_files", f"{source.name} is not text")

@@ -1,0 +1,85 @@
+"""Asking the Hugging Face Hub about a model, with its failures put in plain words."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from mining.errors import UserError
+
+_TOKEN = "set HF_TOKEN to an access token (or run `hf auth login`) for the server and its workers"
+
+
+def fetch_config(name: str, revision: str | None) -> tuple[Path, str]:
+    """The repository's config.json and the commit it came from. The cache serves when offline."""
+    from huggingface_hub import hf_hub_download
+
+    with _explained(name):
+        path = Path(hf_hub_download(name, "config.json", revision=revision))
+    return path, path.parent.name
+
+
+def has_file(name: str, commit: str, filename: str) -> bool:
+    from huggingface_hub import errors, get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
+
+    cached = try_to_load_from_cache(name, filename, revision=commit)
+    if cached is not None:
+        return isinstance(cached, str)
+    with _explained(name):
+        try:
+            get_hf_file_metadata(hf_hub_url(name, filename, revision=commit))
+        except errors.EntryNotFoundError:
+            return False
+        except (errors.GatedRepoError, errors.RepositoryNotFoundError):
+            raise
+        except Exception as error:
+            # Offline, a file may be cached under another of its names, so this is not final.
+            if _status(error) in (403, 404) or _any_weights_cached(name, commit):
+                return False
+            raise
+    return True
+
+
+def _any_weights_cached(name: str, commit: str) -> bool:
+    folder = fetch_config(name, commit)[0].parent
+    return any(path.suffix in (".safetensors", ".bin") for path in folder.iterdir())
+
+
+def _status(error: BaseException | None) -> int | None:
+    while error is not None:
+        if (response := getattr(error, "response", None)) is not None:
+            return int(response.status_code)
+        error = error.__cause__
+    return None
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    from huggingface_hub import errors
+
+    try:
+        yield
+    except errors.HFValidationError as error:
+        raise UserError(
+            f"“{name}” is neither a folder nor a Hugging Face id such as openai-community/gpt2."
+        ) from error
+    except errors.GatedRepoError as error:
+        raise UserError(
+            f"“{name}” is gated. Accept its licence on the Hugging Face Hub, then {_TOKEN}."
+        ) from error
+    except errors.RevisionNotFoundError as error:
+        raise UserError(f"The model “{name}” has no such revision.") from error
+    # The Hub's client lets its HTTP library's own errors through, and has changed that library.
+    except Exception as error:
+        status = _status(error)
+        if status in (401, 403, 404):
+            raise UserError(
+                f"The model “{name}” was not found on the Hugging Face Hub, or has no "
+                f"config.json. Check the spelling. If it is private or gated, {_TOKEN}."
+            ) from error
+        if isinstance(error, OSError) and error.errno and error.filename:
+            raise
+        raise UserError(
+            f"The model “{name}” is not in this machine's cache, and the Hugging Face Hub "
+            f"could not be reached ({status or type(error).__name__}). "
+            "Check the connection, or name a folder that holds the model."
+        ) from error

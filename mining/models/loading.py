@@ -1,0 +1,201 @@
+"""Loading a model and its tokenizer. A process holds one model at a time."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import torch
+from torch import nn
+from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers.activations import FastGELUActivation, NewGELUActivation
+from transformers.utils import logging as transformers_logging
+
+from mining.errors import UserError
+from mining.models.blocks import Block
+from mining.models.discovery import find_blocks
+from mining.models.preflight import ModelInfo, check_model, local_folder
+from mining.models.spec import ModelSpec
+
+Encoded = tuple[list[int], list[tuple[int, int]]]
+"""Token ids, without the start token, and each token's span of characters."""
+
+
+@dataclass(eq=False)
+class LoadedTokenizer:
+    spec: ModelSpec
+    """With its revision pinned."""
+    tokenizer: Any
+    start_id: int | None
+    """The tokenizer's BOS, else its EOS, else None."""
+    context: int
+    """The most tokens that are run at once, the start token included."""
+
+    @property
+    def start(self) -> list[int]:
+        """What goes before a sentence's ids."""
+        return [] if self.start_id is None else [self.start_id]
+
+    @property
+    def longest_prefix(self) -> int:
+        return self.context - len(self.start)
+
+    def encode(self, text: str) -> Encoded:
+        """Tokenise text as it stands. Text that spells a special token is ordinary text."""
+        return self.encode_all([text])[0]
+
+    def encode_all(self, texts: list[str]) -> list[Encoded]:
+        backend = self.tokenizer.backend_tokenizer
+        # Set on every call, because calling the wrapper resets them.
+        backend.no_padding()
+        backend.no_truncation()
+        backend.encode_special_tokens = True
+        return [(e.ids, e.offsets) for e in backend.encode_batch(texts, add_special_tokens=False)]
+
+
+@dataclass(eq=False)
+class LoadedModel(LoadedTokenizer):
+    model: Any
+    """The causal language model, in evaluation mode, with eager attention and no gradients."""
+    base: Any
+    """Its decoder, without the vocabulary projection."""
+    blocks: list[Block]
+    packs: bool | None = field(default=None, init=False)
+    """Whether the packed forward pass has been proved on this model. None until it is tried."""
+
+    @property
+    def device(self) -> torch.device:
+        """Where token ids go."""
+        return torch.device(self.base.get_input_embeddings().weight.device)
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.blocks[0].values().dtype
+
+
+_held: list[LoadedModel] = []
+
+
+def load_model(spec: ModelSpec) -> LoadedModel:
+    """Load a model and prove its blocks, or return the one in memory if it is the same."""
+    if _held and _held[0].spec == spec:
+        return _held[0]
+    info = check_model(spec)
+    if not (_held and _held[0].spec == info.spec):
+        unload_model()
+        _held.append(_load(info))
+    return _held[0]
+
+
+def unload_model() -> None:
+    if _held:
+        _held.clear()
+        gc.collect()
+        torch.cuda.empty_cache()
+
+
+def load_tokenizer(spec: ModelSpec) -> LoadedTokenizer:
+    """The tokenizer alone, for planning without the weights."""
+    return _tokenizer(check_model(spec))
+
+
+def resolve_device(name: str) -> torch.device:
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        device = torch.device(name)
+        torch.empty(1, device=device)
+    except (RuntimeError, AssertionError, ImportError) as error:
+        reason = str(error).splitlines()[0][:200]
+        raise UserError(f"The device “{name}” cannot be used here: {reason}") from error
+    return device
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Only CUDA has an error class for this; the CPU and other devices say it in words."""
+    words = ("out of memory", "can't allocate memory", "not enough memory")
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or (
+        isinstance(error, RuntimeError) and any(word in str(error) for word in words)
+    )
+
+
+class ModelTooLarge(UserError):
+    """The weights do not fit on the device."""
+
+
+@lru_cache(maxsize=2)
+def _tokenizer(info: ModelInfo) -> LoadedTokenizer:
+    spec = info.spec
+    with _explained(spec, "tokenizer"):
+        tokenizer = AutoTokenizer.from_pretrained(spec.name, **_source(spec))
+    if not hasattr(tokenizer, "backend_tokenizer"):
+        raise UserError(
+            f"The tokenizer of “{spec.name}” gives no character offsets, which prefixes are cut "
+            "by. It needs a tokenizer.json."
+        )
+    if len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise UserError(f"“{spec.name}” has no tokenizer files. Save its tokenizer beside it.")
+    start = tokenizer.bos_token_id if tokenizer.bos_token_id is not None else tokenizer.eos_token_id
+    return LoadedTokenizer(spec, tokenizer, start, info.context)
+
+
+def _load(info: ModelInfo) -> LoadedModel:
+    spec = info.spec
+    device = resolve_device(spec.device)
+    words = _tokenizer(info)
+    with _explained(spec, "weights"):
+        model, report = AutoModelForCausalLM.from_pretrained(
+            spec.name,
+            dtype=getattr(torch, spec.dtype),
+            attn_implementation="eager",
+            use_safetensors=None if spec.allow_pickle else True,
+            device_map=spec.device_map,
+            output_loading_info=True,
+            **_source(spec),
+        )
+        if spec.device_map is None:
+            model.to(device)
+    if missing := sorted(report["missing_keys"]):
+        raise UserError(
+            f"“{spec.name}” is not a whole causal language model: its weights lack {missing[0]}."
+        )
+    model.eval().requires_grad_(False)
+    _fuse_gelu(model)
+    base = getattr(model.base_model, "language_model", model.base_model)
+    blocks = find_blocks(base, spec.name)
+    return LoadedModel(spec, words.tokenizer, words.start_id, words.context, model, base, blocks)
+
+
+def _source(spec: ModelSpec) -> dict[str, Any]:
+    revision = None if local_folder(spec.name) else spec.revision
+    return {"revision": revision, "trust_remote_code": False}
+
+
+def _fuse_gelu(model: nn.Module) -> None:
+    """The same function in one kernel, where transformers spells it out in eight."""
+    for module in list(model.modules()):
+        for name, child in module.named_children():
+            if type(child) in (NewGELUActivation, FastGELUActivation):
+                setattr(module, name, nn.GELU(approximate="tanh"))
+
+
+@contextmanager
+def _explained(spec: ModelSpec, part: str) -> Iterator[None]:
+    verbosity = transformers_logging.get_verbosity()
+    transformers_logging.set_verbosity_error()
+    transformers_logging.disable_progress_bar()
+    try:
+        yield
+    # Damaged files surface as any of a dozen error classes, from several libraries.
+    except Exception as error:
+        if is_out_of_memory(error):
+            raise ModelTooLarge(
+                f"“{spec.name}” does not fit in memory in {spec.dtype}. "
+                "Try bfloat16, or a device map over several GPUs."
+            ) from error
+        reason = (str(error).strip() or type(error).__name__).splitlines()[0][:300]
+        raise UserError(f"The {part} of “{spec.name}” could not be loaded: {reason}") from error
+    finally:
+        transformers_logging.set_verbosity(verbosity)

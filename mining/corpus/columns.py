@@ -17,9 +17,11 @@ def choose_column(file: str, samples: Mapping[str, Sequence[str]], asked: str) -
     named = [name for name in filled if fold(name) in TEXT_NAMES]
     prose = [name for name in filled if _is_prose(samples[name])]
     worded = [name for name in filled if any(c.isalpha() for c in "".join(samples[name])[:2000])]
+    # Among other columns, one of single words is more likely to hold labels.
+    phrases = [name for name in worded if len(names) == 1 or " " in "".join(samples[name])]
     # A column called “sentence” may only number them, and “text” outranks its synonyms.
     named = [name for name in named if name in worded]
-    for candidates in ([n for n in named if fold(n) == "text"], named, prose, worded):
+    for candidates in ([n for n in named if fold(n) == "text"], named, prose, phrases):
         if len(candidates) == 1:
             return candidates[0]
         if candidates:

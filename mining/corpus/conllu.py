@@ -1,6 +1,6 @@
 """CoNLL-U: sentences with their words, tags and dependencies."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,17 +31,24 @@ class ParsedText:
     line: int
 
 
-def parse_conllu(lines: Iterable[str], name: str) -> Iterator[ParsedText]:
-    """Stream a file's sentences. `name` is for error messages."""
+def parse_conllu(
+    lines: Iterable[str], name: str, malformed: Callable[[str], None] | None = None
+) -> Iterator[ParsedText]:
+    """Stream a file's sentences. One that is malformed raises, or is reported to `malformed`."""
     document = ""
     for block in _blocks(lines):
         comments = dict(_comment(line) for _, line in block if line.startswith("#"))
         if "newdoc id" in comments or "newdoc" in comments:
             document = comments.get("newdoc id") or f"line {block[0][0]}"
-        rows = [_row(line, number, name) for number, line in block if not line.startswith("#")]
-        if tokens := _surface_tokens(rows):
-            text, words = _sentence(comments.get("text", ""), tokens, name)
-            yield ParsedText(text, words, document, block[0][0])
+        try:
+            rows = [_row(line, number, name) for number, line in block if not line.startswith("#")]
+            if tokens := _surface_tokens(rows):
+                text, words = _sentence(comments.get("text", ""), tokens, name)
+                yield ParsedText(text, words, document, block[0][0])
+        except UserError as error:
+            if malformed is None:
+                raise
+            malformed(str(error).removesuffix("."))
 
 
 def _blocks(lines: Iterable[str]) -> Iterator[list[tuple[int, str]]]:

@@ -22,7 +22,9 @@ _MARKS = (
 _BINARY = re.compile(rb"%PDF-\d|\x89PNG|\xff\xd8\xff|GIF8[79]a|\xd0\xcf\x11\xe0|\{\\rtf|7z\xbc\xaf")
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ud800-\udfff]")
+_CONTROL = re.compile(
+    "\x1b\\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ud800-\udfff]"
+)
 
 
 def read_lines(source: Source, summary: CorpusSummary, encoding: str = "") -> Iterator[str]:
@@ -66,7 +68,7 @@ def mend(text: str, where: str, summary: CorpusSummary) -> str:
 
 
 def clean(text: str, where: str, summary: CorpusSummary) -> str:
-    """Remove control characters but tab and newline. Those that part words become a space."""
+    """Remove colour codes and control characters but tab and newline. A break becomes a space."""
     text, removed = _CONTROL.subn(lambda match: " " if match[0].isspace() else "", text)
     if removed:
         summary.count("control_characters", where, removed)

@@ -3,10 +3,12 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain, islice
 
-from mining.corpus import records, treebanks, wikitext
+from mining.corpus import records, wikitext
 from mining.corpus.columns import TEXT_NAMES
+from mining.corpus.conllu import ParsedText, parse_conllu
 from mining.corpus.decoding import clean, read_lines
 from mining.corpus.options import CorpusOptions
 from mining.corpus.sources import Source
@@ -19,7 +21,8 @@ class Document(str):
     """A document's name. In a reader's stream, the sentences after it are that document's."""
 
 
-Reader = Callable[[Source, CorpusOptions, CorpusSummary], Iterator[str]]
+Items = Iterator[Document | str | ParsedText]
+Reader = Callable[[Source, CorpusOptions, CorpusSummary], Items]
 
 _SAMPLE_LINES = 400
 _GUTENBERG = re.compile(r"\*\*\* ?(START|END) OF (THE|THIS) PROJECT GUTENBERG", re.IGNORECASE)
@@ -65,11 +68,13 @@ def _is_json(line: str) -> bool:
     return True
 
 
-def _text(source: Source, options: CorpusOptions, summary: CorpusSummary) -> Iterator[str]:
-    lines: Iterator[str] = (
-        clean(line, f"{source.name}, line {number}", summary)
-        for number, line in enumerate(read_lines(source, summary, options.encoding), 1)
-    )
+def _clean_lines(source: Source, options: CorpusOptions, summary: CorpusSummary) -> Iterator[str]:
+    for number, line in enumerate(read_lines(source, summary, options.encoding), 1):
+        yield clean(line, f"{source.name}, line {number}", summary)
+
+
+def _text(source: Source, options: CorpusOptions, summary: CorpusSummary) -> Items:
+    lines = _clean_lines(source, options, summary)
     if options.split == "lines":
         for number, line in enumerate(lines, 1):
             yield Document(f"{source.name}, line {number}")
@@ -122,7 +127,7 @@ def _wikitext(lines: Iterable[str], summary: CorpusSummary) -> Iterator[str]:
 def _rows(read: Callable[[Source, CorpusOptions, CorpusSummary], records.Records]) -> Reader:
     """A reader that makes each row a document, unless the rows are WikiText's lines."""
 
-    def reader(source: Source, options: CorpusOptions, summary: CorpusSummary) -> Iterator[str]:
+    def reader(source: Source, options: CorpusOptions, summary: CorpusSummary) -> Items:
         def cleaned() -> records.Records:
             for place, text in read(source, options, summary):
                 name = f"{source.name}, {place}"
@@ -149,18 +154,14 @@ def _rows(read: Callable[[Source, CorpusOptions, CorpusSummary], records.Records
     return reader
 
 
-def _conllu(source: Source, options: CorpusOptions, summary: CorpusSummary) -> Iterator[str]:
+def _conllu(source: Source, options: CorpusOptions, summary: CorpusSummary) -> Items:
     yield Document(source.name)
-    for number, block in treebanks.sentence_blocks(read_lines(source, summary, options.encoding)):
-        where = f"{source.name}, line {number}"
-        comments = treebanks.comments(block)
-        if "newdoc" in comments:
-            yield Document(clean(comments["newdoc"], where, summary) or where)
-        text = comments.get("text") or treebanks.text_from_words(block)
-        if text is None:
-            summary.count("malformed_rows", f"{where}: a word does not have ten columns")
-        else:
-            yield clean(text, where, summary)
+    document = ""
+    lines = _clean_lines(source, options, summary)
+    for parsed in parse_conllu(lines, source.name, partial(summary.count, "malformed_rows")):
+        if parsed.document != document:
+            yield Document(document := parsed.document)
+        yield parsed
 
 
 READERS: dict[str, Reader] = {

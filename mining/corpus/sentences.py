@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mining.corpus.formats import READERS, Document, format_of
+from mining.corpus.conllu import ParsedText, Word
+from mining.corpus.formats import READERS, Document, Items, format_of
 from mining.corpus.options import CorpusOptions
 from mining.corpus.sources import NotText, find_sources
 from mining.corpus.summary import CorpusSummary
@@ -18,6 +19,8 @@ class Sentence:
     index: int
     document: str
     document_index: int
+    words: tuple[Word, ...] | None = None
+    """The tags and parse, where the file has them."""
 
 
 def read_sentences(
@@ -32,14 +35,18 @@ def read_sentences(
     for item in _stream(sources, options, summary):
         if isinstance(item, Document):
             document, begun = str(item), False
-        elif text := item.strip():
+            continue
+        text, words = (
+            (item.text, item.words) if isinstance(item, ParsedText) else (item.strip(), None)
+        )
+        if text:
             if summary.sentences == options.max_sentences > 0:
                 summary.stopped_early = True
                 return
             summary.documents += not begun
             begun = True
             summary.add_sentence(text)
-            yield Sentence(text, summary.sentences - 1, document, summary.documents - 1)
+            yield Sentence(text, summary.sentences - 1, document, summary.documents - 1, words)
     if not summary.sentences:
         names = ", ".join(Path(source).name for source in sources[:5]) or "it"
         raise UserError(
@@ -49,9 +56,7 @@ def read_sentences(
         )
 
 
-def _stream(
-    sources: Sequence[str | Path], options: CorpusOptions, summary: CorpusSummary
-) -> Iterator[str]:
+def _stream(sources: Sequence[str | Path], options: CorpusOptions, summary: CorpusSummary) -> Items:
     for source in find_sources(sources, summary):
         summary.files += 1
         try:

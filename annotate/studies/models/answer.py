@@ -25,10 +25,13 @@ class Assignment(models.Model):
     """Seeds the order in which this rater sees the prefixes."""
     claimed_at = models.DateTimeField(default=timezone.now)
     reserved_until = models.DateTimeField(null=True)
+    """Until when it holds one of the task's slots. Null if it holds none."""
     skip_reason = models.TextField(blank=True)
     draft = models.JSONField(null=True)
     revision = models.PositiveIntegerField(default=0)
     """Rises with each write, so that a stale one can be refused."""
+    writer = models.CharField(max_length=64, blank=True)
+    """Names the tab that wrote last, so that it knows its own write when the reply was lost."""
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["task", "member"], name="one_assignment")]

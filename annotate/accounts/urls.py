@@ -1,9 +1,26 @@
 from django.contrib.auth import views as auth
 from django.urls import URLPattern, URLResolver, path
+from rest_framework.routers import SimpleRouter
+
+from annotate.accounts.api import Invitations, People, Tokens
+from annotate.accounts.views import account, people
 
 pages: list[URLPattern | URLResolver] = [
     path("sign-in/", auth.LoginView.as_view(template_name="accounts/sign_in.html"), name="sign-in"),
     path("sign-out/", auth.LogoutView.as_view(), name="sign-out"),
-    path("account/", auth.PasswordChangeView.as_view(), name="account"),
+    path("join/<slug:secret>/", account.join, name="join"),
+    path("account/", account.account, name="account"),
+    path("account/tokens/", account.new_token, name="new-token"),
+    path("account/tokens/<int:token_id>/revoke/", account.revoke_token, name="revoke-token"),
+    path("people/", people.everyone, name="people"),
+    path("people/<int:user_id>/", people.change, name="change"),
+    path("people/<int:user_id>/reset/", people.reset, name="reset"),
+    path("people/links/<int:link_id>/withdraw/", people.withdraw, name="withdraw"),
+    path("people/model-raters/", people.add_model_rater, name="add-model-rater"),
 ]
-api: list[URLPattern | URLResolver] = []
+
+_router = SimpleRouter()
+_router.register("people", People, "person")
+_router.register("invitations", Invitations, "invitation")
+_router.register("tokens", Tokens, "token")
+api: list[URLPattern | URLResolver] = list(_router.urls)

@@ -1,0 +1,80 @@
+"""Invitations and password resets: links that expire and work once, with no mail server."""
+
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import QuerySet
+from django.urls import reverse
+from django.utils import timezone
+
+from annotate.accounts.models import Link, Role, User
+from annotate.accounts.secrets import digest, new_secret
+from mining.errors import UserError
+
+DEFAULT_DAYS = 7
+MAX_DAYS = 90
+SPENT = "This link has expired, been used or been withdrawn. Ask an admin for a new one."
+
+
+def live_links() -> QuerySet[Link]:
+    return Link.objects.filter(used_at=None, expires_at__gt=timezone.now())
+
+
+def find_link(secret: str) -> Link:
+    link = live_links().filter(digest=digest(secret)).first()
+    if link is None:
+        raise UserError(SPENT)
+    return link
+
+
+def spend(link: Link) -> None:
+    """Call it in the transaction that acts on the link: of two who race, one is refused."""
+    if not live_links().filter(pk=link.pk).update(used_at=timezone.now()):
+        raise UserError(SPENT)
+
+
+def withdraw(links: QuerySet[Link]) -> None:
+    links.update(expires_at=timezone.now())
+
+
+def invite(
+    role: str, by: User | None, note: str = "", days: int = DEFAULT_DAYS
+) -> tuple[Link, str]:
+    """A new invitation and its path, which cannot be read again."""
+    return _issue(Link(role=role, note=note, created_by=by), days)
+
+
+@transaction.atomic
+def password_reset(user: User, by: User | None) -> tuple[Link, str]:
+    """A link that sets the user's password, replacing any earlier one."""
+    if user.is_model:
+        raise UserError(f"{user} is a model rater, which has tokens and no password.")
+    if not user.is_active:
+        raise UserError(f"{user} is deactivated. Reactivate them first.")
+    withdraw(live_links().filter(user=user))
+    return _issue(Link(role=user.role, user=user, created_by=by), days=1)
+
+
+def first_admin_path() -> str | None:
+    """Make sure that an admin exists. Until one has a password, return a link that sets it."""
+    admins = list(User.objects.filter(role=Role.ADMIN, is_active=True))
+    if any(admin.has_usable_password() for admin in admins):
+        return None
+    if not admins and User.objects.filter(username__iexact="admin").exists():
+        return invite(Role.ADMIN, None, "First admin")[1]
+    admin = admins[0] if admins else User.objects.create_user("admin", role=Role.ADMIN)
+    return password_reset(admin, None)[1]
+
+
+def full_address(path: str, local: str) -> str:
+    """`path` at the installation's public address, or at `local` where it has none."""
+    return f"{settings.KEYLORE_PUBLIC_URL or local.rstrip('/')}{path}"
+
+
+def _issue(link: Link, days: int) -> tuple[Link, str]:
+    secret = new_secret()
+    link.digest = digest(secret)
+    link.expires_at = timezone.now() + timedelta(days=days)
+    link.save()
+    return link, reverse("accounts:join", args=[secret])

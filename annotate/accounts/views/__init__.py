@@ -1,0 +1,1 @@
+"""Pages: one's own account, and the admin's view of everyone."""

@@ -1,0 +1,16 @@
+"""Reading an API request through a serializer."""
+
+from typing import Any
+
+from rest_framework.request import Request
+from rest_framework.serializers import BaseSerializer
+
+
+def validated(
+    serializer: type[BaseSerializer[Any]], request: Request, **options: Any
+) -> dict[str, Any]:
+    """The request's checked body or, for a GET, its query. Anything else is answered with 400."""
+    data = request.query_params if request.method in ("GET", "HEAD") else request.data
+    reader = serializer(data=data, context={"request": request}, **options)
+    reader.is_valid(raise_exception=True)
+    return dict(reader.validated_data)

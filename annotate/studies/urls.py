@@ -1,4 +1,8 @@
-from django.urls import URLPattern, URLResolver
+from django.urls import URLPattern, URLResolver, path
 
-pages: list[URLPattern | URLResolver] = []
+from annotate.studies.views import unblind
+
+pages: list[URLPattern | URLResolver] = [
+    path("studies/<int:study_id>/unblind/", unblind.unblind, name="unblind"),
+]
 api: list[URLPattern | URLResolver] = []

@@ -17,11 +17,14 @@ class Study(models.Model):
     name = models.CharField(max_length=200)
     run = models.ForeignKey(Run, models.PROTECT, related_name="studies")
     state = models.CharField(max_length=8, choices=State, default=State.OPEN)
+    open_to_all = models.BooleanField(default=True)
+    """Anyone with an account may join by starting to label. Model raters are always added."""
     seed = models.PositiveIntegerField(default=0)
     annotators_per_key = models.PositiveSmallIntegerField(default=2)
     overlap_share = models.FloatField(default=1.0)
     """The share of keys that get `annotators_per_key` people. The rest get one."""
     decoy_share = models.FloatField(default=0.1)
+    """The share of all tasks that are decoys, as far as the run has them."""
     prefix_decoys = models.BooleanField(default=True)
     direction_decoys = models.BooleanField(default=True)
     practice = models.BooleanField(default=True)

@@ -1,0 +1,64 @@
+"""Who rates in a study."""
+
+from collections.abc import Iterable
+
+from django.core.exceptions import PermissionDenied
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from annotate.accounts.models import User
+from annotate.studies.locks import lock_study
+from annotate.studies.models import Member, Study
+from mining.errors import UserError
+
+
+def studies_for(user: User) -> QuerySet[Study]:
+    """The studies that `user` rates in or may join, whether open, paused or closed."""
+    own = Member.objects.filter(study=OuterRef("pk"), user=user)
+    allowed = Q(Exists(own.filter(active=True)))
+    if not user.is_model:
+        allowed |= Q(~Exists(own), open_to_all=True)
+    return Study.objects.filter(allowed)
+
+
+def join(study: Study, user: User) -> Member:
+    """The membership of someone who starts to label, made now if the study is open to all."""
+    if member := Member.objects.filter(study=study, user=user, active=True).first():
+        return member
+    if not studies_for(user).filter(pk=study.pk).exists():
+        raise PermissionDenied("You are not a rater in this study.")
+    return add_members(study, [user])[0]
+
+
+@transaction.atomic
+def add_members(study: Study, users: Iterable[User]) -> list[Member]:
+    """Add people and model raters. Someone who was removed comes back under the same pseudonym."""
+    lock_study(study)
+    members = []
+    for user in users:
+        if not user.is_active:
+            raise UserError(f"{user.username} has been deactivated, and cannot rate.")
+        member, _ = Member.objects.update_or_create(
+            study=study,
+            user=user,
+            defaults={"active": True},
+            create_defaults={"pseudonym": _next_pseudonym(study, user)},
+        )
+        members.append(member)
+    return members
+
+
+def remove_member(member: Member) -> None:
+    """They get no more keys, and those they hold are freed. Their answers stay, and still count."""
+    member.active = False
+    with transaction.atomic():
+        lock_study(member.study)
+        member.save(update_fields=["active"])
+        member.assignments.update(reserved_until=None)
+
+
+def _next_pseudonym(study: Study, user: User) -> str:
+    taken = set(study.members.values_list("pseudonym", flat=True))
+    stem = "model" if user.is_model else "annotator"
+    names = (f"{stem}-{number}" for number in range(1, len(taken) + 2))
+    return next(name for name in names if name not in taken)

@@ -1,0 +1,50 @@
+"""The keys that raters practise on, each with an answer to compare theirs with."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from django.db import transaction
+
+from annotate.paths import FIXTURES
+from annotate.studies.kinds import MIN_PREFIXES
+from annotate.studies.models import PracticeKey, Study, Task
+from annotate.studies.patterns import check_patterns
+from mining.errors import UserError
+
+MAX_PREFIXES = 50
+
+
+@transaction.atomic
+def add_practice_key(
+    study: Study,
+    prefixes: Sequence[str],
+    answer: Sequence[Mapping[str, Any]],
+    explanation: str = "",
+    *,
+    model_labelled: bool = False,
+) -> PracticeKey:
+    """A practice key is never edited, since answers point into it. Retire it and add another."""
+    texts = [prefix.strip() for prefix in prefixes]
+    if not MIN_PREFIXES <= len(texts) <= MAX_PREFIXES:
+        raise UserError(
+            f"A practice key needs {MIN_PREFIXES} to {MAX_PREFIXES} prefixes, not {len(texts)}."
+        )
+    if not all(texts):
+        raise UserError(f"Prefix {texts.index('') + 1} is empty.")
+    patterns = check_patterns(answer, len(texts), study.basis_rule)
+    position = study.practice_keys.count()
+    key = study.practice_keys.create(
+        prefixes=texts,
+        answer=[pattern._asdict() for pattern in patterns],
+        explanation=explanation,
+        model_labelled=model_labelled,
+    )
+    Task.objects.create(study=study, practice=key, position=position, wanted=0)
+    return key
+
+
+def add_shipped_practice_keys(study: Study) -> None:
+    shipped = json.loads((FIXTURES / "study" / "practice.json").read_text(encoding="utf-8"))
+    for key in shipped["keys"]:
+        add_practice_key(study, **key, model_labelled=True)

@@ -1,0 +1,146 @@
+"""Making a study, and changing what it asks of its raters."""
+
+import random
+import secrets
+from collections import Counter
+from collections.abc import Collection, Iterable
+from math import ceil
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef
+
+from annotate.accounts.models import User
+from annotate.runs.models import Job, Key, Run
+from annotate.studies import sampling
+from annotate.studies.answers import Status, study_answers
+from annotate.studies.guidelines import default_guideline, save_guideline
+from annotate.studies.kinds import MIN_PREFIXES
+from annotate.studies.locks import lock_study
+from annotate.studies.members import add_members
+from annotate.studies.models import Assignment, Study, Task
+from annotate.studies.ordering import order_of_work
+from annotate.studies.practice_keys import add_shipped_practice_keys
+from mining.errors import UserError
+
+OVERLAP = {"annotators_per_key", "overlap_share"}
+DECOYS = {"decoy_share", "prefix_decoys", "direction_decoys"}
+
+
+@transaction.atomic
+def create_study(
+    run: Run,
+    name: str = "",
+    *,
+    keys_per_layer: int | None = None,
+    layers: Collection[int] | None = None,
+    keys: Collection[tuple[int, int]] = (),
+    members: Iterable[User] = (),
+    **settings: Any,
+) -> Study:
+    """A study that is ready to label. `settings` are fields of `Study`; the rest is `add_keys`."""
+    if run.state != Job.State.DONE:
+        raise UserError(f"“{run.name}” has not finished mining, so it has no keys to label yet.")
+    # Not a fixed default: the order of work follows from the seed.
+    settings.setdefault("seed", secrets.randbelow(2**31))
+    study = Study.objects.create(run=run, name=name or run.name, **settings)
+    save_guideline(study, default_guideline())
+    add_shipped_practice_keys(study)
+    add_keys(study, keys_per_layer=keys_per_layer, layers=layers, keys=keys)
+    add_members(study, members)
+    return study
+
+
+@transaction.atomic
+def add_keys(
+    study: Study,
+    *,
+    keys_per_layer: int | None = None,
+    layers: Collection[int] | None = None,
+    keys: Collection[tuple[int, int]] = (),
+) -> int:
+    """Add the `keys` named by layer and index, or else a sample. Returns how many were added."""
+    study = lock_study(study)
+    rng = _generator(study)
+    if keys:
+        chosen = sampling.named_keys(study, keys)
+        if not chosen:
+            raise UserError("The study already has those keys.")
+    else:
+        chosen = sampling.sample_keys(study, keys_per_layer, layers, rng)
+        if not chosen:
+            raise UserError(
+                f"The run has no keys left to add{' in those layers' if layers else ''}. Dead "
+                f"keys, and keys with fewer than {MIN_PREFIXES} triggers, are not sampled."
+            )
+    _add_tasks(study, chosen, rng)
+    return len(chosen)
+
+
+@transaction.atomic
+def change_settings(study: Study, **settings: Any) -> Study:
+    """Change fields of a study, and bring its tasks into line. No answer stops counting."""
+    study = lock_study(study)
+    changed = {name for name, value in settings.items() if getattr(study, name) != value}
+    for name in changed:
+        setattr(study, name, settings[name])
+    study.save(update_fields=changed)
+    if changed & DECOYS:
+        study.tasks.exclude(key__decoy="").filter(~_begun(), practice=None).delete()
+        _add_tasks(study, [], _generator(study))
+    elif changed & OVERLAP:
+        _set_overlap(study)
+    return study
+
+
+def _generator(study: Study) -> random.Random:
+    return random.Random(f"{study.seed}:{study.tasks.filter(key__decoy='').count()}")
+
+
+def _begun() -> Exists:
+    return Exists(Assignment.objects.filter(task=OuterRef("pk")))
+
+
+def _add_tasks(study: Study, keys: list[int], rng: random.Random) -> None:
+    """Add keys with their decoys, mixed in among the tasks that nobody has begun."""
+    tasks = study.tasks.filter(practice=None)
+    new = keys + sampling.sample_decoys(study, tasks.filter(key__decoy="").count() + len(keys), rng)
+    # LOAD TRIGGERS
+    # A model rater may have been through every task, and that must not fix the order for people.
+    by_people = Assignment.objects.filter(task=OuterRef("pk"), member__user__is_model=False)
+    begun = list(tasks.filter(Exists(by_people)).values_list("key_id", flat=True))
+    existing = {task.key_id: task for task in tasks}
+    waiting = (set(filter(None, existing)) - set(begun)) | set(new)
+    real = Key.objects.filter(run=study.run_id, decoy="")
+    layer_of = dict(real.values_list("id", "layer"))
+    order = begun + order_of_work(
+        {key: layer_of[key] for key in waiting if key in layer_of},
+        waiting - layer_of.keys(),
+        Counter(layer_of[key] for key in begun if key in layer_of),
+        rng,
+    )
+    moved, created = [], []
+    for position, key in enumerate(order):
+        if (task := existing.get(key)) is None:
+            created.append(Task(study=study, key_id=key, position=position, wanted=1))
+        elif task.position != position:
+            task.position = position
+            moved.append(task)
+    Task.objects.bulk_update(moved, ["position"], batch_size=200)
+    # Made in the shuffled order, so that ids say nothing either.
+    Task.objects.bulk_create(created, batch_size=2000)
+    _set_overlap(study)
+
+
+def _set_overlap(study: Study) -> None:
+    """The shared tasks are the first in the order, so that agreement is known early."""
+    tasks = study.tasks.filter(practice=None)
+    answers = study_answers(study, patterns=False)
+    counted = Counter(answer.task_id for answer in answers if answer.status is Status.COUNTED)
+    # Rounded first, or 0.07 × 100 would make eight.
+    shared = ceil(round(study.overlap_share * tasks.count(), 6))
+    tasks.filter(position__lt=shared).update(wanted=study.annotators_per_key)
+    tasks.filter(position__gte=shared).update(wanted=1)
+    for pk, wanted in tasks.values_list("id", "wanted"):
+        if counted[pk] > wanted:
+            tasks.filter(pk=pk).update(wanted=counted[pk])

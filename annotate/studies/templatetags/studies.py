@@ -1,0 +1,37 @@
+"""The tabs of a study's pages."""
+
+from typing import NamedTuple
+
+from django import template
+
+from annotate.studies.models import Study
+
+register = template.Library()
+
+# By address, not by route name: the report and the export belong to apps above this one.
+_TABS = {
+    "": "Progress",
+    "report/": "Report",
+    "adjudicate/": "Adjudication",
+    "export/": "Export",
+    "raters/": "Raters",
+    "guideline/": "Guideline",
+    "practice/": "Practice",
+    "settings/": "Settings",
+}
+
+
+class Tab(NamedTuple):
+    label: str
+    url: str
+    current: bool
+
+
+@register.simple_tag(takes_context=True)
+def study_tabs(context: template.RequestContext, study: Study) -> list[Tab]:
+    root = f"/studies/{study.pk}/"
+    below = context.request.path.removeprefix(root)
+    return [
+        Tab(label, root + part, below.startswith(part) if part else not below)
+        for part, label in _TABS.items()
+    ]

@@ -4,5 +4,10 @@ A probe is `function(model: LoadedModel, **arguments) -> dict`, with JSON in and
 its own arguments and raises `UserError`. This module is free of torch.
 """
 
-PROBES: dict[str, str] = {}
+PROBES: dict[str, str] = {
+    "key_on_text": "mining.probes.keys:key_on_text",
+    "value_tokens": "mining.probes.keys:value_tokens",
+    "prompt_layers": "mining.probes.keys:prompt_layers",
+    "scale_key": "mining.probes.keys:scale_key",
+}
 """Name → `module:function`."""

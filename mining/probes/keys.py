@@ -1,0 +1,180 @@
+"""Questions about keys and values, for the explorer. Scores are float32 logits."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from mining.errors import UserError
+from mining.models.hooks import hooked, on_input
+from mining.models.loading import LoadedModel
+from mining.models.readout import Readout, readout_for
+from mining.models.states import LayerState, batch_of, coefficients, finite, layer_states
+from mining.models.vocabulary import token_text, top_tokens
+from mining.probes.arguments import check_choice, check_key, check_whole, read_prompt
+
+MAX_SCALE = 100
+_MOST_SHOWN = 50
+
+
+def key_on_text(model: LoadedModel, *, layer: int, index: int, text: str) -> dict[str, Any]:
+    """A key's coefficient on each token of a sentence."""
+    check_key(model, layer, index)
+    prompt = read_prompt(model, text)
+    found = coefficients(model, batch_of(model, [prompt.ids], [0]), layer)
+    along = found[0, len(model.start) :, index].tolist()
+    tokens = [{**token, "coefficient": m} for token, m in zip(prompt.tokens(), along, strict=True)]
+    return {"text": prompt.text, "tokens": tokens}
+
+
+def value_tokens(
+    model: LoadedModel,
+    *,
+    layer: int,
+    index: int,
+    sign: str = "positive",
+    readout: str = "normed",
+    count: int = 10,
+) -> dict[str, Any]:
+    """The tokens that a key's value promotes and suppresses most."""
+    check_key(model, layer, index)
+    check_choice("sign", sign, "positive", "negative")
+    check_choice("readout", readout, "normed", "raw")
+    check_whole("count", count, 1, _MOST_SHOWN)
+    reader = readout_for(model)
+    value = reader.values(layer, [index])[0]
+    scores = finite(model, reader.direction(-value if sign == "negative" else value, readout))
+    columns = {"score": scores, "probability": scores.softmax(0)}
+    return {
+        "sign": sign,
+        "readout": readout,
+        "promotes": _listed(model, scores, count, columns),
+        "suppresses": _listed(model, -scores, count, columns),
+    }
+
+
+def prompt_layers(model: LoadedModel, *, text: str, count: int = 5) -> dict[str, Any]:
+    """How the prediction after a prompt takes shape, and which keys shape it."""
+    check_whole("count", count, 1, 20)
+    prompt = read_prompt(model, text)
+    reader = readout_for(model)
+    states = layer_states(model, batch_of(model, [prompt.ids], [0]))
+    # Reading many vectors costs little more than reading one, so all layers go together.
+    before = reader.residual(torch.cat([state.residual for state in states])).softmax(-1)
+    after = reader.residual(torch.cat([state.output for state in states])).softmax(-1)
+    block_tops = top_tokens(reader.direction(torch.cat([state.write for state in states])))
+    predicted = int(after[-1].argmax())
+    toward = reader.attribution_direction(predicted, states[-1].output[0])
+    layers = [
+        {
+            "layer": layer,
+            "before": _likeliest(model, before[layer], 3),
+            "after": _likeliest(model, after[layer], 3),
+            "ffn": _token(model, int(block_tops[layer])),
+            "prediction_probability": float(after[layer, predicted]),
+            "prediction_rank": int((after[layer] > after[layer, predicted]).sum()) + 1,
+            **_leading_keys(model, reader, layer, state, toward, count),
+        }
+        for layer, state in enumerate(states)
+    ]
+    return {
+        "text": prompt.text,
+        "tokens": prompt.tokens(),
+        "prediction": _likeliest(model, after[-1], 5),
+        "layers": layers,
+    }
+
+
+def _leading_keys(
+    model: LoadedModel, reader: Readout, layer: int, state: LayerState, toward: Tensor, count: int
+) -> dict[str, Any]:
+    values = reader.values(layer)
+    m = state.coefficients[0].to(values)
+    weights = m * reader.post_norms[layer].scale(state.unnormed[0])
+    sizes, effects = weights.abs() * values.norm(dim=1), weights * (values @ toward)
+    count = min(count, len(m))
+    chosen = torch.cat([sizes.topk(count).indices, effects.topk(count).indices])
+    promoted = top_tokens(reader.direction(weights[chosen, None] * values[chosen]), 3)
+    keys = [
+        {
+            "index": index,
+            "coefficient": float(m[index]),
+            "size": float(sizes[index]),
+            "effect": float(effects[index]),
+            "promotes": [token_text(model, token) for token in tokens],
+        }
+        for index, tokens in zip(chosen.tolist(), promoted.tolist(), strict=True)
+    ]
+    return {"largest": keys[:count], "supporting": keys[count:]}
+
+
+@torch.no_grad()
+def scale_key(
+    model: LoadedModel,
+    *,
+    layer: int,
+    index: int,
+    text: str,
+    scale: float = 0.0,
+    positions: str = "all",
+    count: int = 10,
+) -> dict[str, Any]:
+    """The next-token distribution before and after a key's coefficient is multiplied by `scale`.
+
+    `positions` is `all` the prompt's tokens (never the start token), or its `last` alone.
+    """
+    check_key(model, layer, index)
+    check_choice("positions", positions, "all", "last")
+    check_whole("count", count, 1, _MOST_SHOWN)
+    if type(scale) not in (int, float) or not abs(scale) <= MAX_SCALE:
+        raise UserError(f"“scale” must be a number from −{MAX_SCALE} to {MAX_SCALE}.")
+    prompt = read_prompt(model, text)
+    batch = batch_of(model, [prompt.ids], [0])
+    first = len(model.start) if positions == "all" else -1
+    at_last: list[float] = []
+
+    def scaled(m: Tensor) -> Tensor:
+        changed = batch.unflatten(m).clone()
+        at_last.append(float(changed[0, -1, index]))
+        changed[0, first:, index] *= scale
+        return changed.reshape(m.shape)
+
+    def predict() -> Tensor:
+        logits = model.model(input_ids=batch.ids, use_cache=False, logits_to_keep=1).logits
+        return finite(model, logits[0, -1].float()).log_softmax(0)
+
+    before = predict()
+    with hooked([on_input(model.blocks[layer].down, scaled)]):
+        after = predict()
+    columns = {"before": before.exp(), "after": after.exp()}
+    change = columns["after"] - columns["before"]
+    return {
+        "text": prompt.text,
+        "coefficient": at_last[0],
+        "scale": scale,
+        "positions": positions,
+        "before": _listed(model, before, count, columns),
+        "after": _listed(model, after, count, columns),
+        "gained": _listed(model, change, min(count, int((change > 0).sum())), columns),
+        "lost": _listed(model, -change, min(count, int((change < 0).sum())), columns),
+        "moved": float(change.abs().sum() / 2),
+        "kl": max(0.0, float(columns["before"] @ (before - after))),
+    }
+
+
+def _token(model: LoadedModel, token: int) -> dict[str, Any]:
+    return {"id": token, "text": token_text(model, token)}
+
+
+def _listed(
+    model: LoadedModel, order: Tensor, count: int, columns: dict[str, Tensor]
+) -> list[dict[str, Any]]:
+    """The tokens that are highest in `order`, each with its entry of every column."""
+    return [
+        {**_token(model, token), **{name: float(column[token]) for name, column in columns.items()}}
+        for token in order.topk(min(count, len(order))).indices.tolist()
+    ]
+
+
+def _likeliest(model: LoadedModel, probabilities: Tensor, count: int) -> list[dict[str, Any]]:
+    return _listed(model, probabilities, count, {"probability": probabilities})

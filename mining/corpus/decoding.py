@@ -19,6 +19,13 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_LEGACY = [
+    *(f"cp{page}" for page in (874, 932, 950, *range(1250, 1258))),
+    "gb18030",
+    "euc_kr",
+    "euc_jp",
+    "koi8_r",
+]
 _BINARY = re.compile(rb"%PDF-\d|\x89PNG|\xff\xd8\xff|GIF8[79]a|\xd0\xcf\x11\xe0|\{\\rtf|7z\xbc\xaf")
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
@@ -101,13 +108,13 @@ def _detect(source: Source) -> str:
     sound = len(text) - len(text.encode("ascii", "ignore")) - stray
     if sound >= stray:
         return "utf-8"
-    # Detectors confuse the Latin code pages, so a few accents are taken as the commonest one.
-    if stray < len(sample) / 6:
+    # Detectors confuse the Latin code pages, so scattered accents are taken as the commonest.
+    if sum(map(len, re.findall(rb"[\x80-\xff]{3,}", sample))) < stray / 4:
         return "cp1252"
-    return _guess(sample[: sample.rfind(b"\n") + 1] or sample, None) or "cp1252"
+    return _guess(sample[: sample.rfind(b"\n") + 1] or sample, _LEGACY) or "cp1252"
 
 
-def _guess(sample: bytes, among: list[str] | None) -> str | None:
+def _guess(sample: bytes, among: list[str]) -> str | None:
     from charset_normalizer import from_bytes
 
     best = from_bytes(sample, cp_isolation=among).best()

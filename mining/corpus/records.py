@@ -152,7 +152,10 @@ def _flatten(row: Any, prefix: str = "", depth: int = 0) -> dict[str, str | None
         return {"text": _as_text(row)}
     fields: dict[str, str | None] = {}
     for key, value in row.items():
-        if isinstance(value, dict) and depth < 5:
+        # pandas writes a column as an object of row numbers.
+        if isinstance(value, dict) and value and all(str(row).isdecimal() for row in value):
+            fields[f"{prefix}{key}"] = _as_text(list(value.values()))
+        elif isinstance(value, dict) and depth < 5:
             fields |= _flatten(value, f"{prefix}{key}.", depth + 1)
         else:
             fields[f"{prefix}{key}"] = _as_text(value)

@@ -129,7 +129,8 @@ def _split(lines: Iterable[str], separator: str, width: int, skipped: int = 0) -
 
 def _one_row(lines: list[str], cells: int, separator: str, width: int) -> bool:
     """Whether quotes that span these lines were meant to. Many TSV files do not quote at all."""
-    if separator == "\t" and cells > 1 and all(line.count("\t") == cells - 1 for line in lines):
+    whole_rows = cells > 1 and all(line.count("\t") == cells - 1 for line in lines)
+    if separator == "\t" and whole_rows and lines[0].count('"') == 1:
         return False
     return not width or cells <= width
 
@@ -189,10 +190,13 @@ def _separator(sample: list[str], known: set[str], suffix: str) -> str:
 
 
 def _best_header(rows: list[Row], known: set[str]) -> tuple[int, int]:
-    """The most known names in one of the first rows, and the first row that has so many."""
-    names = [len(known & {fold(cell) for cell in row.cells}) for row in rows[:_TITLE_ROWS]]
-    most = max(names, default=0)
-    return most, names.index(most) if most else 0
+    """The most known names in one of the first rows, and the first such row that is no title."""
+    merits = [
+        (len(known & {fold(cell) for cell in row.cells}), any(row.cells[1:]))
+        for row in rows[:_TITLE_ROWS]
+    ]
+    best = max(merits, default=(0, False))
+    return best[0], merits.index(best) if best[0] else 0
 
 
 def _find_start(rows: list[Row], known: set[str]) -> tuple[int, bool]:
@@ -200,7 +204,7 @@ def _find_start(rows: list[Row], known: set[str]) -> tuple[int, bool]:
     width, _ = _usual_width(rows)
     names, at = _best_header(rows, known)
     # A lone known word may be a title, or a value in a table that has no header.
-    if names > 1 or (names and _could_be_header(rows[at], rows[at + 1 :], width)):
+    if names > 1 or (names and _could_be_header(rows[at], rows[at + 1 :], width, known)):
         return at, True
     for at, row in enumerate(rows[:_TITLE_ROWS]):
         if len(row.cells) >= width and (width == 1 or any(row.cells[1:])):
@@ -211,14 +215,15 @@ def _find_start(rows: list[Row], known: set[str]) -> tuple[int, bool]:
     return 0, False
 
 
-def _could_be_header(row: Row, below: list[Row], width: int) -> bool:
-    if any(len(cell) > 60 or _NUMBER.fullmatch(cell) for cell in row.cells):
+def _could_be_header(row: Row, below: list[Row], width: int, known: Collection[str] = ()) -> bool:
+    """Beside a known name, the other names may be numbers, as annotators' often are."""
+    if any(len(cell) > 60 or (not known and _NUMBER.fullmatch(cell)) for cell in row.cells):
         return False
     filled = [sum(map(bool, other.cells)) for other in below] or [0]
     if sum(map(bool, row.cells)) == 1 and row.cells[0] and width > 1 and min(filled) > 1:
         return False
     return not any(
-        cell and cell == value
+        cell and cell == value and (not known or fold(cell) in known)
         for other in below
         if other.cells != row.cells
         for cell, value in zip(row.cells, other.cells, strict=False)

@@ -9,6 +9,8 @@ _SPACED_STOP = re.compile(r" [.,] ")
 _TIGHT_STOP = re.compile(r"[a-z]{3}[.,] ")
 # An abbreviation keeps its full stop (“U.S.”), so one that stands alone ends a sentence.
 _END = re.compile(r"(?<= )[.!?](?: [.!?)\]”’])*(?= )")
+_NUMBERED = re.compile(r"\b(?:nos?|pp?|c|ca|vol|op) \. \d", re.IGNORECASE)
+_STARTS = re.compile(r" (?![,;:])[^\w]{0,12}(\w)")
 
 
 def is_wikitext(lines: Sequence[str]) -> bool:
@@ -33,8 +35,9 @@ def split_paragraph(text: str) -> Iterator[str]:
         counted = end
         if quotes % 2 and text.startswith(' "', end):
             end += 4 if text.startswith(' " )', end) else 2
-        following = text[end + 1 : end + 2]
-        if not following.islower() and following not in ",;:":
+        following = _STARTS.match(text, end)
+        numbered = _NUMBERED.search(text, max(0, end - 6), end + 2)
+        if following and not following[1].islower() and not numbered:
             yield text[start:end]
             start = end
     yield text[start:]

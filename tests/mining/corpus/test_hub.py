@@ -1,0 +1,152 @@
+"""Against a stand-in for the Hub on loopback, through the real `huggingface_hub` client."""
+
+import hashlib
+import io
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socket import create_connection
+
+import pyarrow
+import pyarrow.parquet
+import pytest
+from huggingface_hub import close_session, constants
+
+from mining.errors import UserError
+
+COMMIT = "a" * 40
+
+
+def parquet(*lines):
+    out = io.BytesIO()
+    pyarrow.parquet.write_table(pyarrow.table({"text": lines}), out)
+    return out.getvalue()
+
+
+def declared(name):
+    splits = [{"split": split, "path": f"{name}/{split}-*"} for split in ("test", "train")]
+    return {"config_name": name, "data_files": splits}
+
+
+CARDS = {"Salesforce/wikitext": {"configs": [declared("small"), declared("wikitext-103-raw-v1")]}}
+FILES = {
+    "Salesforce/wikitext": {
+        "README.md": b"About.",
+        "small/train-0.parquet": parquet("Small."),
+        "wikitext-103-raw-v1/test-0.parquet": parquet("Held out."),
+        "wikitext-103-raw-v1/train-0.parquet": parquet(
+            "", " = Harbour = \n", "", " It sold 3 @.@ 87 million . It fell . \n"
+        ),
+        "wikitext-103-raw-v1/train-1.parquet": parquet(" = Tide = \n", " It rose . \n"),
+    },
+    "lab/plain": {"data/train.csv": b"text\nLearn.\n", "data/dev.jsonl": b'{"text": "Check."}'},
+    "lab/script": {"script.py": b""},
+    "lab/gated": {"train.txt": b"Hidden."},
+}
+
+
+class Hub(BaseHTTPRequestHandler):
+    def do_GET(self):
+        path = self.path.partition("?")[0].removeprefix("/api").removeprefix("/datasets/")
+        name, _, file = path.partition(f"/resolve/{COMMIT}/")
+        status, headers, body = 200, {}, b""
+        if name not in FILES:
+            status, headers = 404, {"X-Error-Code": "RepoNotFound"}
+        elif not file:
+            siblings = [{"rfilename": file} for file in FILES[name]]
+            about = {"id": name, "sha": COMMIT, "siblings": siblings, "cardData": CARDS.get(name)}
+            body = json.dumps(about).encode()
+        elif name == "lab/gated":
+            status, headers = 403, {"X-Error-Code": "GatedRepo"}
+        else:
+            body = FILES[name][file]
+            headers = {"X-Repo-Commit": COMMIT, "ETag": hashlib.sha256(body).hexdigest()}
+            self.server.fetched.add(file)
+        self.send_response(status)
+        for header, value in (headers | {"Content-Length": str(len(body))}).items():
+            self.send_header(header, value)
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body)
+
+    do_HEAD = do_GET
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture(autouse=True)
+def hub(monkeypatch, tmp_path):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+        server.fetched = set()
+        address = f"http://127.0.0.1:{server.server_port}"
+        # The library builds this template from its endpoint once, on import.
+        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, address)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "ENDPOINT", address)
+
+        def connect(target, *arguments, **options):
+            assert target == server.server_address, f"a request left the stand-in for {target}"
+            return create_connection(target, *arguments, **options)
+
+        monkeypatch.setattr("socket.create_connection", connect)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        close_session()
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        close_session()
+        server.shutdown()
+
+
+def test_the_preset_reads_wikitexts_training_split_as_articles(read):
+    assert read.sources(["wikitext-103"]) == [
+        "It sold 3 @.@ 87 million .",
+        "It fell .",
+        "It rose .",
+    ]
+    assert [sentence.document for sentence in read.sentences] == ["Harbour", "Harbour", "Tide"]
+    assert read.summary.as_dict()["data_sets"] == {"Salesforce/wikitext": COMMIT}
+
+
+def test_only_the_files_that_are_read_are_fetched(read, hub):
+    read.sources(["wikitext-103"], max_sentences=1)
+    assert hub.fetched == {"wikitext-103-raw-v1/train-0.parquet"}
+
+
+@pytest.mark.parametrize(
+    ("source", "sentence"),
+    [
+        ("hf:Salesforce/wikitext:small", "Small."),
+        ("hf:Salesforce/wikitext:wikitext-103-raw-v1:test", "Held out."),
+        ("hf:lab/plain", "Learn."),
+        ("hf:lab/plain::validation", "Check."),
+    ],
+)
+def test_configurations_and_splits_are_found(read, source, sentence):
+    assert read.sources([source]) == [sentence]
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("hf:Salesforce/wikitext", "more than one configuration. Choose from small, wikitext-103"),
+        ("hf:lab/plain::test", "no split “test”. Choose from train, validation"),
+        ("hf:lab/script", "does not run loading scripts"),
+        ("hf:lab/gated", "is gated.*HF_TOKEN"),
+        ("hf:lab/nothing", "no data set lab/nothing.*HF_TOKEN"),
+        ("hf:../up", "not a data set's name"),
+        ("hf:", "not a data set's name"),
+    ],
+)
+def test_refusals_say_what_to_do(read, source, message):
+    with pytest.raises(UserError, match=message):
+        read.sources([source])
+
+
+def test_being_offline_is_explained(read, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    with pytest.raises(UserError, match="could not be fetched from the Hugging Face Hub"):
+        read.sources(["hf:lab/plain"])

@@ -130,7 +130,7 @@ def _split(lines: Iterable[str], separator: str, width: int, skipped: int = 0) -
 def _one_row(lines: list[str], cells: int, separator: str, width: int) -> bool:
     """Whether quotes that span these lines were meant to. Many TSV files do not quote at all."""
     whole_rows = cells > 1 and all(line.count("\t") == cells - 1 for line in lines)
-    if separator == "\t" and whole_rows and lines[0].count('"') == 1:
+    if separator == "\t" and whole_rows and "".join(lines).count('"') == 2:
         return False
     return not width or cells <= width
 

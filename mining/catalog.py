@@ -64,11 +64,30 @@ class CompositionOptions:
 @dataclass(frozen=True)
 class AttentionOptions:
     exemplars: int = option(5, "How many exemplar sentences each head keeps.", low=1, high=50)
+    spacy: str = option(
+        "", "An installed spaCy pipeline, such as en_core_web_sm, for text that is not CoNLL-U."
+    )
+    max_tokens: int = option(1024, "Longer sentences are cut, and counted.", low=10, high=8192)
 
 
 @dataclass(frozen=True)
 class RecallOptions:
     template: str = option("", "A prompt with {} for the subject, in place of the file's own.")
+    top_rank: int = option(
+        10, "Keep facts whose answer the model ranks this high; 0 keeps all.", low=0, high=10**6
+    )
+    heads: int = option(10, "How many of a relation's largest heads to class.", low=1, high=200)
+    threshold: float = option(
+        10.0,
+        "How many times more a subject or relation head draws from its source than the other.",
+        low=1,
+        high=10**6,
+    )
+    last_token: str = option(
+        "relation",
+        "In classing heads, count the prompt's last token with the relation, or keep it apart.",
+        choices=("relation", "apart"),
+    )
 
 
 @dataclass(frozen=True)
@@ -129,17 +148,19 @@ KINDS = {
             "Attention",
             "Measure each attention head against parts of speech and dependencies.",
             AttentionOptions,
-            "mining.analyses.attention:Attention",
+            "mining.analyses.attention.job:Attention",
             "sentences",
+            result="mining.analyses.attention.shape:AttentionResult",
         ),
         Kind(
             "recall",
             "Factual recall",
             "Attribute a recalled fact to heads, feed-forward blocks and keys.",
             RecallOptions,
-            "mining.analyses.recall:Recall",
+            "mining.analyses.recall.job:Recall",
             "facts",
             reads="facts",
+            result="mining.analyses.recall.shape:RecallResult",
         ),
     )
 }

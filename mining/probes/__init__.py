@@ -9,5 +9,8 @@ PROBES: dict[str, str] = {
     "value_tokens": "mining.probes.keys:value_tokens",
     "prompt_layers": "mining.probes.keys:prompt_layers",
     "scale_key": "mining.probes.keys:scale_key",
+    "attention_head": "mining.probes.attention:attention_head",
+    "attention_grid": "mining.probes.attention:attention_grid",
+    "fact_waterfall": "mining.probes.recall:fact_waterfall",
 }
 """Name → `module:function`."""

@@ -1,0 +1,102 @@
+"""The attention analysis as a job."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mining.analyses.attention import measure
+from mining.analyses.attention.figures import attention_figures
+from mining.analyses.attention.tokens import TaggedSentence, tag_tokens
+from mining.analyses.attention.totals import Totals
+from mining.analyses.result import header, write_result
+from mining.catalog import AttentionOptions
+from mining.corpus import CorpusOptions, CorpusSummary
+from mining.corpus.parses import read_parsed
+from mining.errors import UserError
+from mining.files import atomic_path
+from mining.models.loading import load_model, load_tokenizer
+from mining.options import parse_options
+from mining.work import Request, Shard, Tick
+
+SHARD_TOKENS = 16_000
+
+
+class Attention:
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.options = parse_options(AttentionOptions, request.options)
+
+    def plan(self, folder: Path, tick: Tick) -> Iterator[Shard]:
+        tokenizer = load_tokenizer(self.request.model)
+        longest = min(tokenizer.context, self.options.max_tokens)
+        options = parse_options(CorpusOptions, self.request.corpus_options)
+        summary = CorpusSummary()
+        held: list[TaggedSentence] = []
+        number = tokens = cut = 0
+        has_pairs = False
+        for sentence in read_parsed(self.request.inputs, options, summary, self.options.spacy):
+            if tokens >= SHARD_TOKENS:
+                yield _write_shard(folder / f"{number}.json", held, {})
+                tick(len(held))
+                held, number, tokens = [], number + 1, 0
+            ids, offsets = tokenizer.encode(sentence.text)
+            if ids:
+                cut += len(ids) > longest
+                held.append(tag_tokens(sentence, ids[:longest], offsets[:longest]))
+                tokens += len(held[-1].ids)
+                has_pairs |= len(ids) > 1
+        if not has_pairs:
+            raise UserError(
+                "Every sentence of this corpus is a single token, so there is no attention "
+                "between tokens to measure. Check the text column and how it is split."
+            )
+        # What is known only at the corpus's end travels with the last shard.
+        plan = {"source": summary.as_dict(), "shards": number + 1, "cut": cut}
+        yield _write_shard(folder / f"{number}.json", held, plan)
+
+    def run(self, shard: Path, out: Path, merged: Path | None, tick: Tick) -> None:
+        sentences, plan = _read_shard(shard)
+        model = load_model(self.request.model)
+        totals = measure.measure(model, sentences, self.options.exemplars, tick)
+        totals.plan = plan
+        totals.save(out)
+
+    def merge(self, parts: Iterable[Path], out: Path) -> None:
+        totals = Totals(self.options.exemplars)
+        for part in parts:
+            totals.absorb(Totals.load(part))
+        totals.save(out)
+
+    def finish(self, merged: Path, shard: Callable[[int], Path], out: Path, tick: Tick) -> None:
+        totals = Totals.load(merged)
+        totals.counts["cut"] = totals.plan["cut"]
+        deviation = np.zeros_like(totals.sums["null"])
+        if totals.counts["openings"]:
+            mean = totals.sums["opening"] / totals.counts["openings"]
+            for block in totals.openings or self._openings(totals.plan["shards"], shard):
+                deviation += np.abs(block - mean).sum(axis=(0, 3))
+                tick(0)
+        start = header(self.request, len(deviation), totals.plan["source"])
+        write_result(out, {**start, **attention_figures(totals, deviation)})
+
+    def _openings(self, shards: int, shard: Callable[[int], Path]) -> Iterator[NDArray[np.float32]]:
+        model = load_model(self.request.model)
+        for number in range(shards):
+            yield from measure.openings(model, _read_shard(shard(number))[0])
+
+
+def _write_shard(path: Path, sentences: list[TaggedSentence], plan: dict[str, Any]) -> Shard:
+    with atomic_path(path) as scratch:
+        content = {"sentences": [asdict(sentence) for sentence in sentences], "plan": plan}
+        scratch.write_text(json.dumps(content))
+    return Shard(path, len(sentences))
+
+
+def _read_shard(path: Path) -> tuple[list[TaggedSentence], dict[str, Any]]:
+    content = json.loads(path.read_bytes())
+    return [TaggedSentence(**fields) for fields in content["sentences"]], content["plan"]

@@ -1,0 +1,85 @@
+"""The attention analysis's result, field by field.
+
+Shares are fractions of 1, and a figure with nothing behind it is None.
+"""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+from typing_extensions import TypedDict
+
+from mining.analyses.memory_results import Number
+from mining.analyses.result import Count, Header, Share
+
+BY_TAG = ("to_pos", "from_pos", "to_label", "from_label")
+
+
+class Exemplar(TypedDict):
+    text: str
+    document: str
+    sentence_index: Count
+    offsets: list[Annotated[list[Count], Field(min_length=2, max_length=2)]]
+    """The span of each token, up to the one that attends."""
+    weights: list[Share]
+    """That token's attention to each of them."""
+    target: Count
+    weight: Share
+
+
+class Head(TypedDict):
+    layer: Count
+    head: Count
+    null_share: Share | None
+    distance: Number | None
+    entropy: Number | None
+    variability: Share | None
+    dependency_alignment: Share | None
+    to_parent: Share | None
+    """The part of the alignment that goes from a word to its syntactic head."""
+    to_child: Share | None
+    to_pos: dict[str, Share]
+    from_pos: dict[str, Share]
+    to_label: dict[str, Share]
+    from_label: dict[str, Share]
+    exemplars: list[Exemplar]
+
+
+class Baseline(TypedDict):
+    """What equal attention to every pair of tokens would score."""
+
+    distance: Number | None
+    dependency_alignment: Share | None
+    to_parent: Share | None
+    to_child: Share | None
+    to_pos: dict[str, Share]
+    from_pos: dict[str, Share]
+    to_label: dict[str, Share]
+    from_label: dict[str, Share]
+
+
+class Counts(TypedDict):
+    sentences: Count
+    tokens: Count
+    tagged: Count
+    parsed: Count
+    """Sentences with parts of speech, and with dependencies."""
+    cut: Count
+    """Sentences longer than the model's context or `max_tokens`."""
+    openings: Count
+    """Sentences long enough for variability."""
+
+
+def _whole_grid(heads: list[Head]) -> list[Head]:
+    width = sum(head["layer"] == 0 for head in heads)
+    places = [(head["layer"], head["head"]) for head in heads]
+    if not width or len(heads) % width or places != [divmod(n, width) for n in range(len(heads))]:
+        raise ValueError("every head of every layer must be listed once, in order")
+    return heads
+
+
+class AttentionResult(Header):
+    counts: Counts
+    baseline: Baseline
+    correlations: dict[str, Number | None]
+    """Pearson's r, over heads, of distance with entropy and with dependency alignment."""
+    heads: Annotated[list[Head], AfterValidator(_whole_grid)]

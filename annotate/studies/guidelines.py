@@ -1,5 +1,8 @@
 """A study's guideline, version by version."""
 
+from collections.abc import Mapping
+from string import Template
+
 from django.db import transaction
 
 from annotate.paths import FIXTURES
@@ -8,8 +11,10 @@ from annotate.studies.models import Guideline, Study
 from mining.errors import UserError
 
 
-def default_guideline() -> str:
-    return (FIXTURES / "study" / "guideline.md").read_text(encoding="utf-8")
+def default_guideline(basis_rule: Mapping[str, str]) -> str:
+    """The shipped guideline, which names each basis's kind as the study's rule has it."""
+    text = (FIXTURES / "study" / "guideline.md").read_text(encoding="utf-8")
+    return Template(text).substitute(basis_rule)
 
 
 def current_guideline(study: Study) -> Guideline:

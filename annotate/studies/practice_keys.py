@@ -48,3 +48,9 @@ def add_shipped_practice_keys(study: Study) -> None:
     shipped = json.loads((FIXTURES / "study" / "practice.json").read_text(encoding="utf-8"))
     for key in shipped["keys"]:
         add_practice_key(study, **key, model_labelled=True)
+
+
+def retire_practice_key(key: PracticeKey) -> None:
+    """Nobody else is given it. Answers to it are kept."""
+    key.active = False
+    key.save(update_fields=["active"])

@@ -4,9 +4,10 @@ import random
 import secrets
 from collections import Counter
 from collections.abc import Collection, Iterable
-from math import ceil
+from math import ceil, isnan
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Exists, OuterRef
 
@@ -15,7 +16,7 @@ from annotate.runs.models import Job, Key, Run
 from annotate.studies import sampling
 from annotate.studies.answers import Status, study_answers
 from annotate.studies.guidelines import default_guideline, save_guideline
-from annotate.studies.kinds import MIN_PREFIXES
+from annotate.studies.kinds import MIN_PREFIXES, Basis, Kind, default_basis_rule
 from annotate.studies.locks import lock_study
 from annotate.studies.members import add_members
 from annotate.studies.models import Assignment, Study, Task
@@ -43,8 +44,11 @@ def create_study(
         raise UserError(f"“{run.name}” has not finished mining, so it has no keys to label yet.")
     # Not a fixed default: the order of work follows from the seed.
     settings.setdefault("seed", secrets.randbelow(2**31))
-    study = Study.objects.create(run=run, name=name or run.name, **settings)
-    save_guideline(study, default_guideline())
+    rule = default_basis_rule() | settings.pop("basis_rule", {})
+    study = Study(run=run, name=name or run.name, basis_rule=rule, **settings)
+    _check(study)
+    study.save()
+    save_guideline(study, default_guideline(rule))
     add_shipped_practice_keys(study)
     add_keys(study, keys_per_layer=keys_per_layer, layers=layers, keys=keys)
     add_members(study, members)
@@ -84,9 +88,11 @@ def change_settings(study: Study, **settings: Any) -> Study:
     changed = {name for name, value in settings.items() if getattr(study, name) != value}
     for name in changed:
         setattr(study, name, settings[name])
+    _check(study)
     study.save(update_fields=changed)
     if changed & DECOYS:
-        study.tasks.exclude(key__decoy="").filter(~_begun(), practice=None).delete()
+        claimed = Exists(Assignment.objects.filter(task=OuterRef("pk")))
+        study.tasks.filter(~claimed, key__decoy__in=Key.Decoy.values).delete()
         _add_tasks(study, [], _generator(study))
     elif changed & OVERLAP:
         _set_overlap(study)
@@ -97,8 +103,19 @@ def _generator(study: Study) -> random.Random:
     return random.Random(f"{study.seed}:{study.tasks.filter(key__decoy='').count()}")
 
 
-def _begun() -> Exists:
-    return Exists(Assignment.objects.filter(task=OuterRef("pk")))
+def _check(study: Study) -> None:
+    try:
+        study.clean_fields()
+    except ValidationError as error:
+        faults = (f"{name}: {' '.join(found)}" for name, found in error.message_dict.items())
+        raise UserError(" ".join(faults)) from error
+    # NaN passes every comparison that a field's validators make.
+    if isnan(study.overlap_share + study.decoy_share):
+        raise UserError("A share must be a number.")
+    if study.basis_rule.keys() != set(Basis) or not set(study.basis_rule.values()) <= set(Kind):
+        raise UserError(
+            f"The basis rule gives “shallow” or “semantic” for each of {', '.join(Basis.values)}."
+        )
 
 
 def _add_tasks(study: Study, keys: list[int], rng: random.Random) -> None:

@@ -1,8 +1,36 @@
-from django.urls import URLPattern, URLResolver, path
+from django.urls import URLPattern, URLResolver, include, path
+from rest_framework.routers import SimpleRouter
 
-from annotate.studies.views import unblind
+from annotate.studies.api.adjudication import Tasks
+from annotate.studies.api.study import Guidelines, Members, PracticeKeys, Studies
+from annotate.studies.views import adjudication, raters, study, teaching, unblind
 
-pages: list[URLPattern | URLResolver] = [
-    path("studies/<int:study_id>/unblind/", unblind.unblind, name="unblind"),
+_of_a_study = [
+    path("", study.detail, name="detail"),
+    path("settings/", study.settings, name="settings"),
+    path("state/", study.set_state, name="state"),
+    path("unblind/", unblind.unblind, name="unblind"),
+    path("raters/", raters.raters, name="raters"),
+    path("raters/<int:member_id>/remove/", raters.remove, name="remove-rater"),
+    path("guideline/", teaching.guideline, name="guideline"),
+    path("guideline/edit/", teaching.edit_guideline, name="edit-guideline"),
+    path("practice/", teaching.practice, name="practice"),
+    path("practice/new/", teaching.new_practice_key, name="new-practice-key"),
+    path("practice/<int:key_id>/retire/", teaching.retire_practice_key, name="retire-practice-key"),
+    path("adjudicate/", adjudication.queue, name="disputes"),
+    path("adjudicate/next/", adjudication.next_key, name="next-dispute"),
+    path("adjudicate/<int:task_id>/", adjudication.key, name="adjudicate"),
 ]
-api: list[URLPattern | URLResolver] = []
+pages: list[URLPattern | URLResolver] = [
+    path("studies/", study.studies, name="list"),
+    path("studies/new/", study.new, name="new"),
+    path("studies/<int:study_id>/", include(_of_a_study)),
+]
+
+_router = SimpleRouter(use_regex_path=False)
+_router.register("studies", Studies, "study")
+_router.register("studies/<int:study_id>/members", Members, "member")
+_router.register("studies/<int:study_id>/guidelines", Guidelines, "guideline")
+_router.register("studies/<int:study_id>/practice-keys", PracticeKeys, "practice-key")
+_router.register("studies/<int:study_id>/tasks", Tasks, "task")
+api: list[URLPattern | URLResolver] = list(_router.urls)

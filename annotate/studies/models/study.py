@@ -1,5 +1,6 @@
 """A study, its people and its tasks."""
 
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils import timezone
 
@@ -17,22 +18,65 @@ class Study(models.Model):
     name = models.CharField(max_length=200)
     run = models.ForeignKey(Run, models.PROTECT, related_name="studies")
     state = models.CharField(max_length=8, choices=State, default=State.OPEN)
-    open_to_all = models.BooleanField(default=True)
-    """Anyone with an account may join by starting to label. Model raters are always added."""
-    seed = models.PositiveIntegerField(default=0)
-    annotators_per_key = models.PositiveSmallIntegerField(default=2)
-    overlap_share = models.FloatField(default=1.0)
-    """The share of keys that get `annotators_per_key` people. The rest get one."""
-    decoy_share = models.FloatField(default=0.1)
-    """The share of all tasks that are decoys, as far as the run has them."""
-    prefix_decoys = models.BooleanField(default=True)
-    direction_decoys = models.BooleanField(default=True)
-    practice = models.BooleanField(default=True)
-    verification = models.BooleanField(default=False)
-    selection_aids = models.BooleanField(default=True)
-    show_coefficients = models.BooleanField(default=False)
-    show_next_tokens = models.BooleanField(default=False)
-    basis_rule = models.JSONField(default=default_basis_rule)
+    open_to_all = models.BooleanField(
+        "open to everyone with an account",
+        default=True,
+        help_text="People join by starting to label. Otherwise only those you add can label. "
+        "Model raters are always added one by one.",
+    )
+    seed = models.PositiveIntegerField(
+        default=0, help_text="Fixes the sample of keys and the order of work."
+    )
+    annotators_per_key = models.PositiveSmallIntegerField(
+        "people for each key",
+        default=2,
+        validators=[MinValueValidator(1), MaxValueValidator(50)],
+        help_text="Agreement needs two or more.",
+    )
+    overlap_share = models.FloatField(
+        default=1.0,
+        validators=[MinValueValidator(0), MaxValueValidator(1)],
+        help_text="The share of keys that get that many people. The rest get one.",
+    )
+    decoy_share = models.FloatField(
+        default=0.1,
+        validators=[MinValueValidator(0), MaxValueValidator(0.5)],
+        help_text="The share of all tasks that are decoys, as far as the run has them. "
+        "They show how often people find a pattern in noise.",
+    )
+    prefix_decoys = models.BooleanField(
+        "random prefixes", default=True, help_text="Decoys made of text that no key chose."
+    )
+    direction_decoys = models.BooleanField(
+        "random directions",
+        default=True,
+        help_text="Decoys made of the triggers of a random vector in a key’s place.",
+    )
+    practice = models.BooleanField(
+        "practice keys first", default=True, help_text="Each is followed by feedback."
+    )
+    verification = models.BooleanField(
+        "verification round",
+        default=False,
+        help_text="Someone who did not label a key sorts unseen prefixes by its descriptions. "
+        "It needs a rater more than the number for each key.",
+    )
+    selection_aids = models.BooleanField(
+        default=True,
+        help_text="Search, ranges and grouping by last word. They save time, but more for "
+        "shallow patterns than for semantic ones.",
+    )
+    show_coefficients = models.BooleanField(
+        default=False, help_text="A heat map of the key’s coefficient on each token."
+    )
+    show_next_tokens = models.BooleanField(
+        default=False, help_text="The token that followed each prefix in the corpus."
+    )
+    basis_rule = models.JSONField(
+        default=default_basis_rule,
+        help_text="The kind that each basis sets. It is fixed once the study is made; "
+        "the report can be recomputed under another rule.",
+    )
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:

@@ -1,9 +1,10 @@
-"""The tabs of a study's pages."""
+"""What several of a study's pages show: its tabs and its basis rule."""
 
 from typing import NamedTuple
 
 from django import template
 
+from annotate.studies.kinds import Basis
 from annotate.studies.models import Study
 
 register = template.Library()
@@ -34,4 +35,12 @@ def study_tabs(context: template.RequestContext, study: Study) -> list[Tab]:
     return [
         Tab(label, root + part, below.startswith(part) if part else not below)
         for part, label in _TABS.items()
+    ]
+
+
+@register.simple_tag
+def basis_options(study: Study) -> list[dict[str, str]]:
+    return [
+        {"value": basis.value, "label": basis.label, "kind": study.basis_rule[basis]}
+        for basis in Basis
     ]

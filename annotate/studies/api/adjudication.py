@@ -1,0 +1,133 @@
+"""A study's tasks, disputes and adjudications. None of it is open to a blind rater."""
+
+from typing import Any
+
+from django.shortcuts import get_object_or_404
+from django_filters import rest_framework as filters
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from annotate.accounts.access import Researchers, person
+from annotate.studies import blinding
+from annotate.studies.adjudication import adjudicate
+from annotate.studies.api.serializers import StudyPatternSerializer
+from annotate.studies.api.study import StudyPart
+from annotate.studies.disputes import Show, compare, disputes, real_tasks
+from annotate.studies.models import Adjudication, Task
+from annotate.web.serializers import validated
+
+
+class StudyTaskSerializer(serializers.ModelSerializer[Task]):
+    layer = serializers.IntegerField(source="key.layer")
+    index = serializers.IntegerField(source="key.index", allow_null=True)
+    decoy = serializers.CharField(source="key.decoy", help_text="Its kind, or empty for a key.")
+
+    class Meta:
+        model = Task
+        fields = ["id", "position", "wanted", "layer", "index", "decoy"]
+
+
+class TaskFilter(filters.FilterSet):  # type: ignore[misc]
+    layer = filters.NumberFilter("key__layer")
+    is_decoy = filters.BooleanFilter("key__index", "isnull")
+
+
+class DisputeQuerySerializer(serializers.Serializer[Any]):
+    show = serializers.ChoiceField(Show.choices, default=Show.WAITING.value)
+
+
+class DisputeSerializer(serializers.Serializer[Any]):
+    task = serializers.IntegerField()
+    layer = serializers.IntegerField()
+    index = serializers.IntegerField()
+    answers = serializers.IntegerField()
+    wanted = serializers.IntegerField()
+    skips = serializers.IntegerField()
+    disagreement = serializers.FloatField(
+        allow_null=True, help_text="The share of prefixes on which two raters differ."
+    )
+    unmatched_patterns = serializers.IntegerField()
+    adjudicated = serializers.BooleanField()
+    outdated = serializers.BooleanField(help_text="An answer came in after the adjudication.")
+
+
+class ComparedPatternSerializer(StudyPatternSerializer):
+    label = serializers.CharField()  # type: ignore[assignment]
+    matches = serializers.ListField(child=serializers.CharField())
+
+
+class ComparedAnswerSerializer(serializers.Serializer[Any]):
+    label = serializers.CharField()  # type: ignore[assignment]
+    note = serializers.CharField()
+    patterns = ComparedPatternSerializer(many=True)
+
+
+class ComparedRowSerializer(serializers.Serializer[Any]):
+    rank = serializers.IntegerField()
+    opening = serializers.CharField()
+    last_token = serializers.CharField()
+    categories = serializers.ListField(child=serializers.CharField())
+    disputed = serializers.BooleanField()
+
+
+class AdjudicationSerializer(serializers.ModelSerializer[Adjudication]):
+    patterns = StudyPatternSerializer(many=True, help_text="None means “no pattern”.")
+    replaces = serializers.IntegerField(
+        write_only=True,
+        required=False,
+        allow_null=True,
+        help_text="The id of the adjudication that stands, if there is one.",
+    )
+
+    class Meta:
+        model = Adjudication
+        fields = ["id", "patterns", "note", "created_at", "replaces"]
+        read_only_fields = ["created_at"]
+
+
+class ComparisonSerializer(serializers.Serializer[Any]):
+    answers = ComparedAnswerSerializer(many=True)
+    rows = ComparedRowSerializer(many=True)
+    skip_reasons = serializers.ListField(child=serializers.CharField())
+    final = AdjudicationSerializer(allow_null=True)
+
+
+class Tasks(StudyPart):
+    """A study's keys and decoys, in the order of work."""
+
+    queryset = Task.objects.filter(practice=None).select_related("key")
+    serializer_class = StudyTaskSerializer
+    permission_classes = [Researchers]
+    filterset_class = TaskFilter
+
+    def check_permissions(self, request: Request) -> None:
+        super().check_permissions(request)
+        # The schema's generator asks too, and names no study.
+        if not getattr(self, "swagger_fake_view", False):
+            blinding.see_study(person(request), self.study)
+
+    @extend_schema(parameters=[DisputeQuerySerializer], responses=DisputeSerializer(many=True))
+    @action(["GET"], detail=False, filter_backends=[])
+    def disputes(self, request: Request, study_id: int) -> Response:
+        """The queue for adjudication, the most disputed keys first."""
+        found = disputes(self.study, **validated(DisputeQuerySerializer, request))
+        page = self.paginate_queryset(found)
+        return self.get_paginated_response(DisputeSerializer(page, many=True).data)
+
+    @extend_schema(responses=ComparisonSerializer)
+    @action(["GET"], detail=True)
+    def comparison(self, request: Request, study_id: int, pk: int) -> Response:
+        """A key's answers side by side, with no names, and its final answer."""
+        task = get_object_or_404(real_tasks(self.study), pk=pk)
+        return Response(ComparisonSerializer(compare(task)).data)
+
+    @extend_schema(request=AdjudicationSerializer, responses={201: AdjudicationSerializer})
+    @action(["POST"], detail=True)
+    def adjudication(self, request: Request, study_id: int, pk: int) -> Response:
+        """Record a key's final answer. It is 409 if another has been recorded unseen."""
+        task = get_object_or_404(real_tasks(self.study), pk=pk)
+        made = adjudicate(task, person(request), **validated(AdjudicationSerializer, request))
+        return Response(AdjudicationSerializer(made).data, status=201)

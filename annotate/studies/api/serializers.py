@@ -1,0 +1,126 @@
+"""The shapes that the API reads and writes for a study."""
+
+from typing import Any
+
+from rest_framework import serializers
+
+from annotate.accounts.models import User
+from annotate.runs.models import Run
+from annotate.studies.forms import SETTINGS
+from annotate.studies.kinds import Basis, Kind
+from annotate.studies.models import Guideline, Member, PracticeKey, Study
+
+
+def _number(**options: Any) -> serializers.IntegerField:
+    return serializers.IntegerField(**{"min_value": 0, "max_value": 2**31 - 1} | options)
+
+
+class StudyPatternSerializer(serializers.Serializer[Any]):
+    description = serializers.CharField(allow_blank=True)
+    kind = serializers.ChoiceField(Kind.choices, required=False, help_text="A basis overrules it.")
+    basis = serializers.ChoiceField(Basis.choices, required=False, allow_blank=True)
+    ranks = serializers.ListField(child=_number(), help_text="The prefixes it covers, from 0.")
+
+
+class StudySerializer(serializers.ModelSerializer[Study]):
+    basis_rule = serializers.DictField(child=serializers.ChoiceField(Kind.choices), read_only=True)
+
+    class Meta:
+        model = Study
+        # No seed: a blind rater could work out each task's layer from it.
+        fields = ["id", "name", "run", "state", *SETTINGS, "basis_rule", "created_at"]
+        read_only_fields = ["run", "created_at"]
+
+
+class KeyChoiceSerializer(serializers.Serializer[Any]):
+    keys_per_layer = _number(min_value=1, required=False, help_text="The size of the sample.")
+    layers = serializers.ListField(child=_number(), required=False, max_length=1000)
+    keys = serializers.ListField(
+        child=serializers.ListField(child=_number(), min_length=2, max_length=2),
+        required=False,
+        help_text="Pairs of layer and index, in place of a sample.",
+    )
+
+    def validate_keys(self, pairs: list[list[int]]) -> list[tuple[int, int]]:
+        return [(layer, index) for layer, index in pairs]
+
+
+class KeysAddedSerializer(serializers.Serializer[Any]):
+    added = serializers.IntegerField()
+
+
+class NewStudySerializer(KeyChoiceSerializer, serializers.ModelSerializer[Study]):
+    run = serializers.PrimaryKeyRelatedField(queryset=Run.objects.all())
+    seed = _number(required=False, help_text="Left out, one is drawn and recorded.")
+    members = serializers.PrimaryKeyRelatedField(
+        queryset=User.objects.all(), many=True, required=False, help_text="Ids of people."
+    )
+    basis_rule = serializers.DictField(child=serializers.ChoiceField(Kind.choices), required=False)
+
+    class Meta:
+        model = Study
+        fields = [
+            *("run", "name", "keys_per_layer", "layers", "keys", "members", "seed", "basis_rule"),
+            *SETTINGS,
+        ]
+        extra_kwargs = {"name": {"required": False}}
+
+
+class RaterProgressSerializer(serializers.Serializer[Any]):
+    member = serializers.IntegerField()
+    username = serializers.CharField()
+    pseudonym = serializers.CharField()
+    is_model = serializers.BooleanField()
+    active = serializers.BooleanField()
+    unblinded = serializers.BooleanField()
+    labelled = serializers.IntegerField()
+    counted = serializers.IntegerField()
+    skipped = serializers.IntegerField()
+    reserved = serializers.IntegerField()
+    verified = serializers.IntegerField()
+    median_seconds = serializers.FloatField(allow_null=True)
+    practice_done = serializers.IntegerField()
+    practice_agreement = serializers.FloatField(allow_null=True)
+
+
+class StudyProgressSerializer(serializers.Serializer[Any]):
+    tasks = serializers.IntegerField(help_text="Keys and decoys together.")
+    complete = serializers.IntegerField()
+    given_up = serializers.IntegerField(help_text="Short of answers, because the rest skipped.")
+    short_of_raters = serializers.IntegerField(help_text="Tasks that need someone else to join.")
+    finished = serializers.BooleanField()
+    answers_wanted = serializers.IntegerField()
+    answers_counted = serializers.IntegerField()
+    reserved = serializers.IntegerField()
+    skips = serializers.IntegerField()
+    median_seconds = serializers.FloatField(allow_null=True)
+    seconds_left = serializers.FloatField(allow_null=True)
+    practice_keys = serializers.IntegerField()
+    raters = RaterProgressSerializer(many=True)
+
+
+class MemberSerializer(serializers.ModelSerializer[Member]):
+    username = serializers.CharField(source="user.username", read_only=True)
+    is_model = serializers.BooleanField(source="user.is_model", read_only=True)
+
+    class Meta:
+        model = Member
+        fields = ["id", "user", "username", "is_model", "pseudonym", "active"]
+        read_only_fields = ["pseudonym", "active"]
+
+
+class GuidelineVersionSerializer(serializers.ModelSerializer[Guideline]):
+    class Meta:
+        model = Guideline
+        fields = ["version", "text", "created_at"]
+        read_only_fields = ["version", "created_at"]
+
+
+class PracticeKeySerializer(serializers.ModelSerializer[PracticeKey]):
+    prefixes = serializers.ListField(child=serializers.CharField(max_length=2000))
+    answer = StudyPatternSerializer(many=True)
+
+    class Meta:
+        model = PracticeKey
+        fields = ["id", "prefixes", "answer", "explanation", "model_labelled", "active"]
+        read_only_fields = ["active"]

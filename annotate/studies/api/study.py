@@ -1,0 +1,117 @@
+"""A study, its raters, its guideline and its practice keys. A blind rater may read all of it."""
+
+from functools import cached_property
+from typing import Any
+
+from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import extend_schema
+from rest_framework import mixins, viewsets
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from annotate.accounts.access import Researchers, ResearchersReadAdminsWrite, person
+from annotate.studies import blinding, guidelines, members, practice_keys, setup
+from annotate.studies.api import serializers as shapes
+from annotate.studies.models import Guideline, Member, PracticeKey, Study
+from annotate.studies.progress import study_progress
+from annotate.web.serializers import validated
+
+
+class Studies(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.GenericViewSet[Study]):
+    queryset = Study.objects.all()
+    serializer_class = shapes.StudySerializer
+    permission_classes = [ResearchersReadAdminsWrite]
+    lookup_value_converter = "int"
+    filterset_fields = ["run", "state"]
+    lookup_url_kwarg = "study_id"
+
+    @extend_schema(request=shapes.NewStudySerializer, responses={201: shapes.StudySerializer})
+    def create(self, request: Request) -> Response:
+        """Make a study from a run that has finished. Only `run` is required."""
+        study = setup.create_study(**validated(shapes.NewStudySerializer, request))
+        return Response(self.get_serializer(study).data, status=201)
+
+    def partial_update(self, request: Request, study_id: int) -> Response:
+        """Change settings, or pause, close or reopen the study through `state`."""
+        changes = validated(shapes.StudySerializer, request, partial=True)
+        return Response(self.get_serializer(setup.change_settings(self.get_object(), **changes)).data)
+
+    @extend_schema(request=shapes.KeyChoiceSerializer, responses={201: shapes.KeysAddedSerializer})
+    @action(["POST"], detail=True)
+    def keys(self, request: Request, study_id: int) -> Response:
+        """Add more of the run's keys, with their share of decoys. Nothing is mined."""
+        added = setup.add_keys(self.get_object(), **validated(shapes.KeyChoiceSerializer, request))
+        return Response({"added": added}, status=201)
+
+    @extend_schema(responses=shapes.StudyProgressSerializer)
+    @action(["GET"], detail=True)
+    def progress(self, request: Request, study_id: int) -> Response:
+        return Response(shapes.StudyProgressSerializer(study_progress(self.get_object())).data)
+
+    @extend_schema(request=None, responses={204: None})
+    @action(["POST"], detail=True, permission_classes=[Researchers])
+    def unblind(self, request: Request, study_id: int) -> Response:
+        """Give up being blind in this study, for good. Your later labels will not count."""
+        blinding.unblind(person(request), [self.get_object()])
+        return Response(status=204)
+
+
+class StudyPart(mixins.ListModelMixin, viewsets.GenericViewSet[Any]):
+    """Rows of `queryset` that belong to the study in the address."""
+
+    permission_classes = [ResearchersReadAdminsWrite]
+    lookup_value_converter = "int"
+
+    @cached_property
+    def study(self) -> Study:
+        return get_object_or_404(Study, pk=self.kwargs["study_id"])
+
+    def filter_queryset(self, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        return super().filter_queryset(queryset.filter(study=self.study))
+
+    def created(self, made: Any) -> Response:
+        return Response(self.get_serializer(made).data, status=201)
+
+
+class Members(mixins.DestroyModelMixin, StudyPart):
+    """A study's raters. Removing one keeps their answers."""
+
+    queryset = Member.objects.select_related("user")
+    serializer_class = shapes.MemberSerializer
+    filterset_fields = ["active"]
+
+    def create(self, request: Request, study_id: int) -> Response:
+        user = validated(shapes.MemberSerializer, request)["user"]
+        return self.created(members.add_members(self.study, [user])[0])
+
+    def perform_destroy(self, instance: Member) -> None:
+        members.remove_member(instance)
+
+
+class Guidelines(StudyPart):
+    """The versions of a study's guideline, the current one first."""
+
+    queryset = Guideline.objects.all()
+    serializer_class = shapes.GuidelineVersionSerializer
+    filterset_fields = ["version"]
+
+    def create(self, request: Request, study_id: int) -> Response:
+        text = validated(shapes.GuidelineVersionSerializer, request)["text"]
+        return self.created(guidelines.save_guideline(self.study, text))
+
+
+class PracticeKeys(mixins.DestroyModelMixin, StudyPart):
+    """A study's practice keys. Deleting one retires it."""
+
+    queryset = PracticeKey.objects.all()
+    serializer_class = shapes.PracticeKeySerializer
+    filterset_fields = ["active"]
+
+    def create(self, request: Request, study_id: int) -> Response:
+        data = validated(shapes.PracticeKeySerializer, request)
+        return self.created(practice_keys.add_practice_key(self.study, **data))
+
+    def perform_destroy(self, instance: PracticeKey) -> None:
+        practice_keys.retire_practice_key(instance)

@@ -1,0 +1,186 @@
+"""Where raters differ: the queue for adjudication, and one key's answers side by side."""
+
+import random
+from collections import Counter
+from dataclasses import dataclass
+from itertools import combinations
+from statistics import fmean
+
+from django.db import models
+from django.db.models import Max
+
+from annotate.stats.categories import Pattern, categorise
+from annotate.stats.matching import match_patterns, match_tally
+from annotate.studies.answers import Answer, FinalAnswer, counted_answers, final_answers
+from annotate.studies.models import Annotation, Assignment, Study, Task
+
+
+class Show(models.TextChoices):
+    WAITING = "waiting", "To adjudicate"
+    ADJUDICATED = "adjudicated"
+    SKIPPED = "skipped"
+
+
+@dataclass(frozen=True, slots=True)
+class Dispute:
+    task: int
+    layer: int
+    index: int
+    answers: int
+    wanted: int
+    skips: int
+    disagreement: float | None
+    """The share of prefixes that two raters put in different categories, averaged over pairs."""
+    unmatched_patterns: int
+    """Patterns with no counterpart in the other rater's answer, summed over pairs."""
+    adjudicated: bool
+    outdated: bool
+    """An answer that counts was submitted after the adjudication."""
+
+
+@dataclass(frozen=True, slots=True)
+class ShownPattern:
+    label: str
+    description: str
+    kind: str
+    basis: str
+    ranks: list[int]
+    matches: list[str]
+    """The labels of other raters' patterns that cover much the same prefixes."""
+
+
+@dataclass(frozen=True, slots=True)
+class ShownAnswer:
+    label: str
+    """A letter, dealt anew for each key."""
+    note: str
+    patterns: list[ShownPattern]
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    rank: int
+    opening: str
+    last_token: str
+    categories: list[str]
+    """One for each answer."""
+    disputed: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    answers: list[ShownAnswer]
+    rows: list[Row]
+    """Disputed prefixes first, and then by rank."""
+    skip_reasons: list[str]
+    final: FinalAnswer | None
+
+
+def real_tasks(study: Study) -> models.QuerySet[Task]:
+    """Decoys enter no layer's figures, so they are not adjudicated."""
+    return study.tasks.filter(key__decoy="")
+
+
+def disputes(study: Study, show: str = Show.WAITING) -> list[Dispute]:
+    """Keys that have an answer or a skip, the most disputed first."""
+    counted = counted_answers(study)
+    adjudicated = dict(
+        real_tasks(study)
+        .filter(adjudications__isnull=False)
+        .values_list("id")
+        .annotate(Max("adjudications__created_at"))
+    )
+    to_adjudicated = Annotation.objects.filter(
+        assignment__task__study=study, assignment__task__adjudications__isnull=False
+    )
+    submitted = dict(to_adjudicated.values_list("id", "submitted_at"))
+    skips = Counter(_skips(study).values_list("task_id", flat=True))
+    found = []
+    for task, layer, index, size, wanted in real_tasks(study).values_list(
+        "id", "key__layer", "key__index", "key__size", "wanted"
+    ):
+        answers, when = counted.get(task, []), adjudicated.get(task)
+        outdated = when is not None and any(submitted[a.id] > when for a in answers)
+        belongs = {
+            Show.WAITING: bool(answers) and (when is None or outdated),
+            Show.ADJUDICATED: when is not None,
+            Show.SKIPPED: skips[task] > 0,
+        }
+        if belongs[Show(show)]:
+            masks = [_masks(answer) for answer in answers]
+            tallies = [match_tally(*pair) for pair in combinations(masks, 2)]
+            found.append(
+                Dispute(
+                    task=task,
+                    layer=layer,
+                    index=index,
+                    answers=len(answers),
+                    wanted=wanted,
+                    skips=skips[task],
+                    disagreement=_disagreement(masks, size),
+                    unmatched_patterns=sum(t.patterns - 2 * t.matches for t in tallies),
+                    adjudicated=when is not None,
+                    outdated=outdated,
+                )
+            )
+    return sorted(
+        found,
+        key=lambda d: (d.disagreement is None, -(d.disagreement or 0), -d.unmatched_patterns),
+    )
+
+
+def compare(task: Task) -> Comparison:
+    """The answers that count, in an order that says nothing of who gave them."""
+    assert task.key is not None
+    answers = counted_answers(task.study, [task.pk]).get(task.pk, [])
+    random.Random(f"{task.study.seed}:{task.pk}").shuffle(answers)
+    notes = dict(Annotation.objects.filter(assignment__task=task).values_list("id", "note"))
+    masks = [_masks(answer) for answer in answers]
+    shown = [_shown(answer, _letter(n), notes[answer.id]) for n, answer in enumerate(answers)]
+    for one, other in combinations(range(len(answers)), 2):
+        for match in match_patterns(masks[one], masks[other]):
+            first, second = shown[one].patterns[match.first], shown[other].patterns[match.second]
+            first.matches.append(second.label)
+            second.matches.append(first.label)
+
+    categories = [categorise(patterns, task.key.size) for patterns in masks]
+    rows = []
+    for trigger in task.key.triggers.filter(rank__lt=task.key.size):
+        given = [each[trigger.rank] for each in categories]
+        opening, last = trigger.prefix[: trigger.offsets[-1][0]], trigger.prefix[trigger.offsets[-1][0] :]
+        rows.append(Row(trigger.rank, opening, last, given, len(set(given)) > 1))
+    return Comparison(
+        answers=shown,
+        rows=sorted(rows, key=lambda row: not row.disputed),
+        skip_reasons=sorted(_skips(task.study).filter(task=task).values_list("skip_reason", flat=True)),
+        final=final_answers(task.study, [task.pk]).get(task.pk),
+    )
+
+
+def _skips(study: Study) -> models.QuerySet[Assignment]:
+    return Assignment.objects.filter(
+        task__study=study, state=Assignment.State.SKIPPED, member__user__is_model=False
+    )
+
+
+def _masks(answer: Answer) -> list[Pattern]:
+    return [Pattern.of(pattern.kind, pattern.ranks) for pattern in answer.patterns]
+
+
+def _disagreement(answers: list[list[Pattern]], size: int) -> float | None:
+    if len(answers) < 2:
+        return None
+    pairs = combinations([categorise(patterns, size) for patterns in answers], 2)
+    return fmean([a != b for first, second in pairs for a, b in zip(first, second, strict=True)])
+
+
+def _letter(number: int) -> str:
+    return chr(ord("A") + number % 26) * (number // 26 + 1)
+
+
+def _shown(answer: Answer, letter: str, note: str) -> ShownAnswer:
+    patterns = [
+        ShownPattern(f"{letter}{number}", *pattern, matches=[])
+        for number, pattern in enumerate(answer.patterns, 1)
+    ]
+    return ShownAnswer(letter, note, patterns)

@@ -1,0 +1,152 @@
+"""The forms for making and changing a study."""
+
+import re
+from typing import Any, ClassVar
+
+from django import forms
+from django.db.models import QuerySet
+
+from annotate.accounts.models import User
+from annotate.runs.models import Run
+from annotate.studies.kinds import Basis, Kind, default_basis_rule
+from annotate.studies.models import Study
+from annotate.studies.sampling import DEFAULT_PER_LAYER, MOST_TAKEN_WHOLE
+
+SECTIONS = {
+    "Raters": ["annotators_per_key", "overlap_share", "open_to_all", "practice"],
+    "Controls": ["decoy_share", "prefix_decoys", "direction_decoys", "verification"],
+    "What raters see": ["selection_aids", "show_coefficients", "show_next_tokens"],
+}
+SETTINGS = [name for names in SECTIONS.values() for name in names]
+
+
+class Percentage(forms.FloatField):
+    """A share that is typed and shown in per cent."""
+
+    def prepare_value(self, value: Any) -> Any:
+        return f"{value * 100:g}" if isinstance(value, float) else value
+
+    def clean(self, value: Any) -> float:
+        return float(super().clean(value)) / 100
+
+
+def _percentage(name: str, label: str, most: int) -> Percentage:
+    help_text = Study._meta.get_field(name).help_text  # type: ignore[union-attr]
+    return Percentage(label=f"{label} (%)", min_value=0, max_value=most, help_text=help_text)
+
+
+class SettingsForm(forms.ModelForm):  # type: ignore[type-arg]
+    overlap_share = _percentage("overlap_share", "Overlap", 100)
+    decoy_share = _percentage("decoy_share", "Decoys", 50)
+
+    class Meta:
+        model = Study
+        fields: ClassVar[list[str]] = ["name", *SETTINGS]
+
+    def sections(self) -> list[tuple[str, list[forms.BoundField]]]:
+        return [(title, [self[name] for name in names]) for title, names in SECTIONS.items()]
+
+
+class KeysForm(forms.Form):
+    keys_per_layer = forms.IntegerField(
+        label="Keys from each layer",
+        min_value=1,
+        required=False,
+        help_text=f"A random sample. Left empty, it takes every key, or {DEFAULT_PER_LAYER} a "
+        f"layer from a run that has over {MOST_TAKEN_WHOLE}. Dead keys are left out.",
+    )
+    layers = forms.CharField(
+        required=False, help_text="Such as 0-3, 11. Layers count from 0. Left empty, all of them."
+    )
+    keys = forms.CharField(
+        label="Or these keys",
+        required=False,
+        help_text="Layer and index, such as 0:12, 9:652, in place of a sample.",
+    )
+
+    def clean_layers(self) -> list[int]:
+        spans = _read(self.cleaned_data["layers"], r"(\d{1,4})(?:[-–](\d{1,4}))?", "0-3 or 11")
+        ends = [sorted((int(first), int(last or first))) for first, last in spans]
+        return sorted({layer for first, last in ends for layer in range(first, last + 1)})
+
+    def clean_keys(self) -> list[tuple[int, int]]:
+        pairs = _read(self.cleaned_data["keys"], r"(\d{1,9}):(\d{1,9})", "9:652")
+        return [(int(layer), int(index)) for layer, index in pairs]
+
+
+class NewStudyForm(SettingsForm, KeysForm):
+    run = forms.ModelChoiceField(Run.objects.none(), empty_label=None)
+    join = forms.BooleanField(
+        label="I will label too",
+        required=False,
+        help_text="You then stay blind, like any rater, until you choose to see the results.",
+    )
+    seed = forms.IntegerField(
+        min_value=0,
+        max_value=2**31 - 1,
+        required=False,
+        help_text="Fixes the sample and the order of work. Left empty, one is drawn and recorded.",
+    )
+
+    def __init__(self, *args: Any, runs: QuerySet[Run], **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["run"].queryset = runs  # type: ignore[attr-defined]
+        self.fields["name"].required = False
+        self.fields["name"].help_text = "Raters see it. Left empty, it is the run’s name."
+        for basis in Basis:
+            self.fields[basis.value] = forms.ChoiceField(
+                label=basis.label, choices=Kind.choices, initial=default_basis_rule()[basis]
+            )
+
+    def bases(self) -> list[forms.BoundField]:
+        return [self[basis] for basis in Basis.values]
+
+    def arguments(self, creator: User) -> dict[str, Any]:
+        """For `create_study`."""
+        data = dict(self.cleaned_data)
+        data["basis_rule"] = {basis: data.pop(basis) for basis in Basis.values}
+        data["members"] = [creator] if data.pop("join") else []
+        return {name: value for name, value in data.items() if value is not None}
+
+
+class StateForm(forms.Form):
+    state = forms.ChoiceField(choices=Study.State.choices)
+
+
+class _People(forms.ModelMultipleChoiceField):  # type: ignore[type-arg]
+    def label_from_instance(self, obj: User) -> str:
+        return f"{obj.username} ({'model rater' if obj.is_model else obj.role})"
+
+
+class RatersForm(forms.Form):
+    users = _People(
+        User.objects.none(),
+        label="People and model raters",
+        widget=forms.CheckboxSelectMultiple,
+        error_messages={"required": "Tick at least one."},
+    )
+
+    def __init__(self, *args: Any, study: Study) -> None:
+        super().__init__(*args)
+        rating = study.members.filter(active=True).values("user")
+        self.candidates = User.objects.filter(is_active=True).exclude(pk__in=rating)
+        self.fields["users"].queryset = self.candidates  # type: ignore[attr-defined]
+
+
+class GuidelineForm(forms.Form):
+    text = forms.CharField(
+        label="Guideline",
+        widget=forms.Textarea({"rows": 28, "class": "source"}),
+        help_text="Markdown. Saving adds a version, and each answer records the version it was "
+        "made under.",
+    )
+
+
+def _read(text: str, shape: str, example: str) -> list[tuple[str, ...]]:
+    """The groups of each item in a list that commas, semicolons or spaces divide."""
+    found = []
+    for item in re.findall(r"[^\s,;]+", re.sub(r"\s*([-–:])\s*", r"\1", text)):
+        if not (match := re.fullmatch(shape, item)):
+            raise forms.ValidationError(f"“{item}” cannot be read. Write it like {example}.")
+        found.append(match.groups())
+    return found

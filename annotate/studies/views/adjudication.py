@@ -1,0 +1,55 @@
+"""The queue of disputed keys, and the page for settling one. It saves through the API."""
+
+from dataclasses import asdict
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from annotate.accounts.access import person, researchers
+from annotate.studies import blinding
+from annotate.studies.disputes import Show, compare, disputes, real_tasks
+from annotate.studies.models import Study
+from annotate.web.paging import page_of
+
+
+def _seen(request: HttpRequest, study_id: int) -> Study:
+    study = get_object_or_404(Study, pk=study_id)
+    blinding.see_study(person(request), study)
+    return study
+
+
+@researchers
+def queue(request: HttpRequest, study_id: int) -> HttpResponse:
+    study = _seen(request, study_id)
+    show = asked if (asked := request.GET.get("show", "")) in Show.values else Show.WAITING
+    page = page_of(request, disputes(study, show))
+    context = {"study": study, "page": page, "show": show, "shows": Show.choices}
+    return render(request, "studies/disputes.html", context)
+
+
+@researchers
+def next_key(request: HttpRequest, study_id: int) -> HttpResponse:
+    study = _seen(request, study_id)
+    if waiting := disputes(study):
+        return redirect("studies:adjudicate", study.pk, waiting[0].task)
+    return redirect("studies:disputes", study.pk)
+
+
+@researchers
+def key(request: HttpRequest, study_id: int, task_id: int) -> HttpResponse:
+    study = _seen(request, study_id)
+    task = get_object_or_404(real_tasks(study), pk=task_id)
+    comparison = compare(task)
+    final = comparison.final
+    context = {
+        "study": study,
+        "task": task,
+        "comparison": comparison,
+        "disputed": sum(row.disputed for row in comparison.rows),
+        "data": {
+            "answers": [asdict(answer) for answer in comparison.answers],
+            "patterns": [pattern._asdict() for pattern in final.patterns] if final else [],
+            "replaces": final.id if final else None,
+        },
+    }
+    return render(request, "studies/adjudicate.html", context)

@@ -1,0 +1,33 @@
+"""The page of a study's raters."""
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from annotate.accounts.access import admins, researchers_read_admins_write
+from annotate.studies import members
+from annotate.studies.forms import RatersForm
+from annotate.studies.models import Study
+from annotate.web.forms import posted
+
+
+@researchers_read_admins_write
+def raters(request: HttpRequest, study_id: int) -> HttpResponse:
+    study = get_object_or_404(Study, pk=study_id)
+    form = RatersForm(posted(request), study=study)
+    if form.is_valid():
+        added = members.add_members(study, form.cleaned_data["users"])
+        messages.success(request, f"Added {', '.join(str(member.user) for member in added)}.")
+        return redirect("studies:raters", study.pk)
+    unblinded = dict(study.unblindings.values_list("user_id", "at"))
+    rows = [(one, unblinded.get(one.user_id)) for one in study.members.select_related("user")]
+    return render(request, "studies/raters.html", {"study": study, "form": form, "rows": rows})
+
+
+@admins
+@require_POST
+def remove(request: HttpRequest, study_id: int, member_id: int) -> HttpResponse:
+    study = get_object_or_404(Study, pk=study_id)
+    members.remove_member(get_object_or_404(study.members, pk=member_id))
+    return redirect("studies:raters", study.pk)

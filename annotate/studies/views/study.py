@@ -1,0 +1,92 @@
+"""The list of studies, and a study's progress and settings."""
+
+from django.contrib import messages
+from django.db.models import Count
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.template.defaultfilters import pluralize
+from django.views.decorators.http import require_POST
+
+from annotate.accounts.access import admins, person, researchers, researchers_read_admins_write
+from annotate.runs.models import Job, Run
+from annotate.studies import blinding, setup
+from annotate.studies.forms import KeysForm, NewStudyForm, SettingsForm, StateForm
+from annotate.studies.models import Study
+from annotate.studies.progress import answer_counts, study_progress
+from annotate.web.forms import errors_on, posted, valid_data
+from annotate.web.paging import page_of
+
+_READY_RUNS = Run.objects.filter(state=Job.State.DONE, archived=False)
+
+
+@researchers
+def studies(request: HttpRequest) -> HttpResponse:
+    page = page_of(request, Study.objects.select_related("run"), 20)
+    context = {
+        "page": page,
+        "rows": [(study, *answer_counts(study)) for study in page],
+        "has_runs": _READY_RUNS.exists(),
+        "mining": Run.objects.filter(state__in=[Job.State.QUEUED, Job.State.RUNNING]).first(),
+    }
+    return render(request, "studies/list.html", context)
+
+
+@admins
+def new(request: HttpRequest) -> HttpResponse:
+    form = NewStudyForm(posted(request), runs=_READY_RUNS, initial={"run": request.GET.get("run")})
+    if form.is_valid():
+        with errors_on(form):
+            study = setup.create_study(**form.arguments(person(request)))
+            messages.success(request, "The study is open.")
+            return redirect("studies:detail", study.pk)
+    return render(request, "studies/new.html", {"form": form, "has_runs": _READY_RUNS.exists()})
+
+
+@researchers
+def detail(request: HttpRequest, study_id: int) -> HttpResponse:
+    study, user = get_object_or_404(Study, pk=study_id), person(request)
+    context = {
+        "study": study,
+        "progress": study_progress(study),
+        "rating": study.members.filter(user=user, active=True).exists(),
+        "unblinded": blinding.is_unblinded(user, study),
+    }
+    return render(request, "studies/progress.html", context)
+
+
+@researchers_read_admins_write
+def settings(request: HttpRequest, study_id: int) -> HttpResponse:
+    study = get_object_or_404(Study, pk=study_id)
+    adding = "add_keys" in request.POST
+    # The form gets a copy, since it writes what was typed into its instance.
+    form = SettingsForm(None if adding else posted(request), instance=Study.objects.get(pk=study_id))
+    keys_form = KeysForm(request.POST if adding else None)
+    if form.is_valid():
+        with errors_on(form):
+            setup.change_settings(study, **form.cleaned_data)
+            messages.success(request, "The settings are saved.")
+            return redirect("studies:settings", study.pk)
+    if keys_form.is_valid():
+        with errors_on(keys_form):
+            added = setup.add_keys(study, **keys_form.cleaned_data)
+            messages.success(request, f"Added {added:,} key{pluralize(added)}.")
+            return redirect("studies:settings", study.pk)
+    kinds = study.tasks.filter(practice=None).values_list("key__decoy")
+    counts = dict(kinds.annotate(Count("id")))
+    context = {
+        "study": study,
+        "form": form,
+        "keys_form": keys_form,
+        "keys": counts.pop("", 0),
+        "decoys": sum(counts.values()),
+        "run_keys": study.run.keys.filter(decoy="").count(),
+    }
+    return render(request, "studies/settings.html", context)
+
+
+@admins
+@require_POST
+def set_state(request: HttpRequest, study_id: int) -> HttpResponse:
+    study = get_object_or_404(Study, pk=study_id)
+    setup.change_settings(study, **valid_data(StateForm(request.POST)))
+    return redirect("studies:detail", study.pk)

@@ -1,0 +1,55 @@
+"""The pages of what raters are taught: the guideline and the practice keys."""
+
+from django.contrib import messages
+from django.db.models import Count
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from annotate.accounts.access import admins, researchers
+from annotate.studies import guidelines, practice_keys
+from annotate.studies.forms import GuidelineForm
+from annotate.studies.models import Study
+from annotate.web.forms import posted
+
+
+@researchers
+def guideline(request: HttpRequest, study_id: int) -> HttpResponse:
+    study = get_object_or_404(Study, pk=study_id)
+    versions = list(study.guidelines.annotate(answers=Count("annotations")).order_by("-version"))
+    asked = request.GET.get("version")
+    shown = next((each for each in versions if str(each.version) == asked), versions[0])
+    context = {"study": study, "versions": versions, "shown": shown}
+    return render(request, "studies/guideline.html", context)
+
+
+@admins
+def edit_guideline(request: HttpRequest, study_id: int) -> HttpResponse:
+    study = get_object_or_404(Study, pk=study_id)
+    form = GuidelineForm(posted(request), initial={"text": guidelines.current_guideline(study).text})
+    if form.is_valid() and "preview" not in request.POST:
+        saved = guidelines.save_guideline(study, form.cleaned_data["text"])
+        messages.success(request, f"Raters now see version {saved.version}.")
+        return redirect("studies:guideline", study.pk)
+    return render(request, "studies/guideline_edit.html", {"study": study, "form": form})
+
+
+@researchers
+def practice(request: HttpRequest, study_id: int) -> HttpResponse:
+    study = get_object_or_404(Study, pk=study_id)
+    context = {"study": study, "keys": study.practice_keys.filter(active=True)}
+    return render(request, "studies/practice.html", context)
+
+
+@admins
+def new_practice_key(request: HttpRequest, study_id: int) -> HttpResponse:
+    study = get_object_or_404(Study, pk=study_id)
+    return render(request, "studies/practice_new.html", {"study": study})
+
+
+@admins
+@require_POST
+def retire_practice_key(request: HttpRequest, study_id: int, key_id: int) -> HttpResponse:
+    study = get_object_or_404(Study, pk=study_id)
+    practice_keys.retire_practice_key(get_object_or_404(study.practice_keys, pk=key_id))
+    return redirect("studies:practice", study.pk)

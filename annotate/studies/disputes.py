@@ -147,12 +147,17 @@ def compare(task: Task) -> Comparison:
     rows = []
     for trigger in task.key.triggers.filter(rank__lt=task.key.size):
         given = [each[trigger.rank] for each in categories]
-        opening, last = trigger.prefix[: trigger.offsets[-1][0]], trigger.prefix[trigger.offsets[-1][0] :]
+        opening, last = (
+            trigger.prefix[: trigger.offsets[-1][0]],
+            trigger.prefix[trigger.offsets[-1][0] :],
+        )
         rows.append(Row(trigger.rank, opening, last, given, len(set(given)) > 1))
     return Comparison(
         answers=shown,
         rows=sorted(rows, key=lambda row: not row.disputed),
-        skip_reasons=sorted(_skips(task.study).filter(task=task).values_list("skip_reason", flat=True)),
+        skip_reasons=sorted(
+            _skips(task.study).filter(task=task).values_list("skip_reason", flat=True)
+        ),
         final=final_answers(task.study, [task.pk]).get(task.pk),
     )
 

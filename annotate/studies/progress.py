@@ -1,4 +1,4 @@
-"""How far a study has come. Nothing here tells one task from another, so blind raters may see it."""
+"""How far a study has come. It tells no task from another, so blind raters may see it."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -16,7 +16,6 @@ from annotate.studies.models import Annotation, Assignment, Member, Study, Verif
 class RaterProgress:
     member: int
     username: str
-    pseudonym: str
     is_model: bool
     active: bool
     unblinded: bool
@@ -106,7 +105,7 @@ def study_progress(study: Study) -> Progress:
         median_seconds=pace,
         seconds_left=None if pace is None else pace * sum(left.values()),
         practice_keys=len(practice_tasks),
-        raters=list(raters.values()),
+        raters=sorted(raters.values(), key=lambda rater: rater.username),
     )
 
 
@@ -122,7 +121,6 @@ def _raters(study: Study) -> dict[int, RaterProgress]:
         member.pk: RaterProgress(
             member=member.pk,
             username=member.user.username,
-            pseudonym=member.pseudonym,
             is_model=member.user.is_model,
             active=member.active and member.user.is_active,
             unblinded=member.user_id in unblinded,

@@ -69,7 +69,6 @@ class NewStudySerializer(KeyChoiceSerializer, serializers.ModelSerializer[Study]
 class RaterProgressSerializer(serializers.Serializer[Any]):
     member = serializers.IntegerField()
     username = serializers.CharField()
-    pseudonym = serializers.CharField()
     is_model = serializers.BooleanField()
     active = serializers.BooleanField()
     unblinded = serializers.BooleanField()
@@ -102,11 +101,15 @@ class StudyProgressSerializer(serializers.Serializer[Any]):
 class MemberSerializer(serializers.ModelSerializer[Member]):
     username = serializers.CharField(source="user.username", read_only=True)
     is_model = serializers.BooleanField(source="user.is_model", read_only=True)
+    pseudonym = serializers.SerializerMethodField(help_text="Shown to admins only.")
 
     class Meta:
         model = Member
         fields = ["id", "user", "username", "is_model", "pseudonym", "active"]
-        read_only_fields = ["pseudonym", "active"]
+        read_only_fields = ["active"]
+
+    def get_pseudonym(self, member: Member) -> str | None:
+        return member.pseudonym if self.context["request"].user.is_admin else None
 
 
 class GuidelineVersionSerializer(serializers.ModelSerializer[Guideline]):

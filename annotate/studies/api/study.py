@@ -36,7 +36,9 @@ class Studies(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.Generic
     def partial_update(self, request: Request, study_id: int) -> Response:
         """Change settings, or pause, close or reopen the study through `state`."""
         changes = validated(shapes.StudySerializer, request, partial=True)
-        return Response(self.get_serializer(setup.change_settings(self.get_object(), **changes)).data)
+        return Response(
+            self.get_serializer(setup.change_settings(self.get_object(), **changes)).data
+        )
 
     @extend_schema(request=shapes.KeyChoiceSerializer, responses={201: shapes.KeysAddedSerializer})
     @action(["POST"], detail=True)

@@ -21,7 +21,8 @@ def raters(request: HttpRequest, study_id: int) -> HttpResponse:
         messages.success(request, f"Added {', '.join(str(member.user) for member in added)}.")
         return redirect("studies:raters", study.pk)
     unblinded = dict(study.unblindings.values_list("user_id", "at"))
-    rows = [(one, unblinded.get(one.user_id)) for one in study.members.select_related("user")]
+    by_name = study.members.select_related("user").order_by("user__username")
+    rows = [(member, unblinded.get(member.user_id)) for member in by_name]
     return render(request, "studies/raters.html", {"study": study, "form": form, "rows": rows})
 
 

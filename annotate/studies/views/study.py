@@ -59,7 +59,9 @@ def settings(request: HttpRequest, study_id: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=study_id)
     adding = "add_keys" in request.POST
     # The form gets a copy, since it writes what was typed into its instance.
-    form = SettingsForm(None if adding else posted(request), instance=Study.objects.get(pk=study_id))
+    form = SettingsForm(
+        None if adding else posted(request), instance=Study.objects.get(pk=study_id)
+    )
     keys_form = KeysForm(request.POST if adding else None)
     if form.is_valid():
         with errors_on(form):

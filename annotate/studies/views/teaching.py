@@ -26,7 +26,9 @@ def guideline(request: HttpRequest, study_id: int) -> HttpResponse:
 @admins
 def edit_guideline(request: HttpRequest, study_id: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=study_id)
-    form = GuidelineForm(posted(request), initial={"text": guidelines.current_guideline(study).text})
+    form = GuidelineForm(
+        posted(request), initial={"text": guidelines.current_guideline(study).text}
+    )
     if form.is_valid() and "preview" not in request.POST:
         saved = guidelines.save_guideline(study, form.cleaned_data["text"])
         messages.success(request, f"Raters now see version {saved.version}.")

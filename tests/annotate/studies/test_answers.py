@@ -1,17 +1,8 @@
 import random
 
-import pytest
-
 from annotate.studies.answers import counted_answers, final_answers, stream_answers, study_answers
 from tests.support import factories, studies
 from tests.support.studies import pattern, submit
-
-pytestmark = pytest.mark.django_db
-
-
-@pytest.fixture
-def people():
-    return [factories.user(f"annotator{n}") for n in range(1, 5)]
 
 
 def statuses(study):

@@ -1,0 +1,113 @@
+import re
+
+import pytest
+from django.core.exceptions import PermissionDenied
+
+from annotate.studies import blinding, setup
+from annotate.studies.answers import study_answers
+from annotate.studies.members import add_members
+from tests.support import factories, studies
+from tests.support.studies import pattern, submit
+
+
+def test_an_admin_who_labels_unblinds_on_purpose_and_later_labels_are_flagged(study, admin, pages):
+    first, second = studies.key_tasks(study)[:2]
+    submit(first, admin)
+    client, url = pages(admin), f"/studies/{study.pk}/adjudicate/"
+    refused = client.get(url)
+    assert (refused.status_code, "Unblind me" in refused.text) == (403, True)
+    assert client.get(f"/studies/{study.pk}/unblind/").status_code == 200
+    assert not blinding.is_unblinded(admin, study)
+
+    assert client.post(f"/studies/{study.pk}/unblind/", {"next": url}).url == url
+    assert client.get(url).status_code == 200
+    submit(second, admin)
+    assert {a.task_id: a.status for a in study_answers(study)} == {
+        first.pk: "counted",
+        second.pk: "later",
+    }
+
+
+@pytest.mark.parametrize("target", ["https://example.org/", "//example.org/", "studies:list"])
+def test_unblinding_leads_only_to_a_page_of_this_site(study, admin, pages, target):
+    answer = pages(admin).post(f"/studies/{study.pk}/unblind/", {"next": target})
+    assert answer.url == f"/studies/{study.pk}/"
+
+
+def test_staff_who_look_before_joining_are_recorded(study, researcher, pages):
+    pages(researcher).get(f"/studies/{study.pk}/")
+    assert not blinding.is_unblinded(researcher, study)
+    blinding.see_study(researcher, study)
+    assert submit(studies.key_tasks(study)[0], researcher).unblinded
+
+
+def test_an_annotator_can_neither_look_nor_unblind(study, annotator, api):
+    with pytest.raises(PermissionDenied):
+        blinding.see_study(annotator, study)
+    assert api(annotator).post(f"/api/v1/studies/{study.pk}/unblind/").status_code == 403
+    assert not study.unblindings.exists()
+
+
+def test_any_run_of_the_model_is_guarded_until_the_study_closes(study, admin):
+    add_members(study, [admin])
+    same_model = factories.run(layers=1, keys=1)
+    blinding.see_run(admin, factories.run(layers=1, keys=1, model="tests/other"))
+    with pytest.raises(blinding.Blind):
+        blinding.see_run(admin, same_model)
+    assert list(blinding.blind_studies(admin)) == [study]
+
+    study = setup.change_settings(study, state="closed")
+    with pytest.raises(blinding.Blind):
+        blinding.see_study(admin, study)
+    blinding.see_run(admin, same_model)
+    assert blinding.is_unblinded(admin, study)
+
+
+def test_another_study_is_guarded_only_if_it_has_the_same_keys(admin):
+    rated = studies.study(factories.run(layers=1, keys=2), [admin], keys=[(0, 100)])
+    other_run = factories.run(layers=1, keys=2)
+    blinding.see_study(admin, studies.study(other_run, keys=[(0, 107)]))
+    assert not blinding.is_unblinded(admin, rated)
+    with pytest.raises(blinding.Blind, match=f"study {rated.pk}"):
+        blinding.see_study(admin, studies.study(other_run, keys=[(0, 100)]))
+
+
+def test_results_are_refused_to_a_blind_rater_in_the_api(study, admin, api):
+    task = studies.key_tasks(study)[0]
+    submit(task, admin)
+    client, tasks = api(admin), f"/api/v1/studies/{study.pk}/tasks/"
+    reads = [tasks, f"{tasks}disputes/", f"{tasks}{task.pk}/comparison/"]
+    # A task that does not exist gets the same answer, or ids could be probed for decoys.
+    for url in [*reads, f"{tasks}999999/comparison/"]:
+        assert "Unblind yourself" in client.get(url).data["detail"]
+    assert client.post(f"{tasks}{task.pk}/adjudication/", {"patterns": []}).status_code == 403
+    assert client.post(f"/api/v1/studies/{study.pk}/unblind/").status_code == 204
+    assert [client.get(url).status_code for url in reads] == [200] * 3
+
+
+def test_what_a_blind_admin_manages_is_the_same_whatever_was_labelled(admin, people, pages, api):
+    """Swap the key behind a labelled task for a decoy of another layer, and change the answer."""
+    study = studies.study(members=[admin], decoy_share=0.2, seed=987654321)
+    key, decoy = studies.key_tasks(study)[0], studies.decoy_tasks(study)[0]
+    written = submit(key, people[0], pattern(), note="A private note")
+    skipped = studies.skip(key, people[1])
+    parts = ["", "raters/", "guideline/", "guideline/edit/", "practice/", "settings/", "unblind/"]
+    api_parts = ["", "progress/", "members/", "guidelines/", "practice-keys/"]
+    browser, client = pages(admin), api(admin)
+
+    def everything():
+        answers = [browser.get(f"/studies/{study.pk}/{part}") for part in parts]
+        answers += [client.get(f"/api/v1/studies/{study.pk}/{part}") for part in api_parts]
+        answers.append(browser.get("/studies/"))
+        assert {answer.status_code for answer in answers} == {200}
+        return [re.sub(r'csrfmiddlewaretoken" value="\w+', "", answer.text) for answer in answers]
+
+    before = everything()
+    key.assignments.update(task=decoy)
+    written.patterns.update(description="Another", kind="semantic", ranks=[5, 6, 7, 8])
+    written.note, skipped.skip_reason = "Changed", "Changed"
+    written.save()
+    skipped.save(update_fields=["skip_reason"])
+    assert everything() == before
+    assert not any("987654321" in text for text in before)
+    assert not blinding.is_unblinded(admin, study)

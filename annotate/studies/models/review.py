@@ -37,6 +37,8 @@ class Verification(models.Model):
     member = models.ForeignKey(Member, models.PROTECT, related_name="verifications")
     prefixes = models.JSONField()
     """The texts, in the order shown."""
+    endings = models.JSONField(default=list)
+    """For each prefix: where its last token starts, and whether it stops inside a word."""
     truth = models.JSONField()
     """For each prefix, whether it is one of the key's own."""
     chosen = models.JSONField(null=True)

@@ -58,3 +58,17 @@ def traced(root: nn.Module) -> Iterator[list[Call]]:
     leaves = [module for module in root.modules() if not list(module.children())]
     with hooked(leaf.register_forward_hook(record) for leaf in leaves):
         yield calls
+
+
+@contextmanager
+def hooks_set_aside(root: nn.Module) -> Iterator[None]:
+    """Run a check of one's own without the caller's hooks seeing it or changing it."""
+    tables = [t for m in root.modules() for t in (m._forward_pre_hooks, m._forward_hooks) if t]
+    saved = [table.copy() for table in tables]
+    for table in tables:
+        table.clear()
+    try:
+        yield
+    finally:
+        for table, hooks in zip(tables, saved, strict=True):
+            table.update(hooks)

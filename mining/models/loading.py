@@ -64,6 +64,8 @@ class LoadedModel(LoadedTokenizer):
     blocks: list[Block]
     packs: bool | None = field(default=None, init=False)
     """Whether the packed forward pass has been proved on this model. None until it is tried."""
+    batch_limit: int | None = field(default=None, init=False)
+    """The most tokens a batch may hold, once a larger one has run out of memory."""
 
     @property
     def device(self) -> torch.device:

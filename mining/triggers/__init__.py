@@ -1,0 +1,1 @@
+"""Mining each key's triggers. `store`, `storing`, `runfile` and `keys` are free of torch."""

@@ -1,0 +1,79 @@
+"""Attention over a pack, plugged into the model's own layers through transformers' interface."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import AttentionInterface
+
+from mining.triggers.batches import Tree
+
+_NAME = "keylore_packed"
+
+
+class _Layout:
+    def __init__(self, tree: Tree, device: torch.device, dtype: torch.dtype) -> None:
+        queries, keys, reach = (
+            torch.from_numpy(array).to(device, non_blocking=True)
+            for array in (tree.queries, tree.keys, tree.reach)
+        )
+        self.chunks = len(queries)
+        self.queries, self.keys = queries.flatten(), keys.flatten()
+        sees = (keys[:, None] <= queries[..., None]) & (queries[..., None] <= reach[:, None])
+        self.mask = torch.where(sees, 0.0, -torch.inf).to(dtype)[:, None]
+        """[chunks, 1, queries, keys]"""
+
+    def chunked(self, states: Tensor, positions: Tensor) -> Tensor:
+        """[1, heads, positions, d] → [chunks, heads, the chunk's positions, d]"""
+        rows = states[0].transpose(0, 1).index_select(0, positions.to(states.device))
+        return rows.unflatten(0, (self.chunks, -1)).transpose(1, 2)
+
+
+_layout: ContextVar[_Layout] = ContextVar("layout")
+
+
+def _attend(
+    module: nn.Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: Tensor | None,
+    scaling: float | None = None,
+    softcap: float | None = None,
+    **others: Any,
+) -> tuple[Tensor, None]:
+    tensors = {name for name, given in others.items() if isinstance(given, Tensor)}
+    if attention_mask is not None or tensors - {"position_ids", "cache_position"}:
+        raise NotImplementedError("This attention takes a bias or a mask that a pack would lose.")
+    layout, size = _layout.get(), query.shape[2]
+    q = layout.chunked(query, layout.queries)
+    k, v = layout.chunked(key, layout.keys), layout.chunked(value, layout.keys)
+    mask = layout.mask.to(q)
+    if (group := q.shape[1] // k.shape[1]) > 1:
+        k, v = k.repeat_interleave(group, dim=1), v.repeat_interleave(group, dim=1)
+    if softcap is None:
+        out = nn.functional.scaled_dot_product_attention(q, k, v, mask, scale=scaling)
+    else:
+        scores = q @ k.mT * (scaling or q.shape[-1] ** -0.5)
+        scores = torch.tanh(scores / softcap) * softcap + mask
+        out = scores.softmax(dim=-1, dtype=torch.float32).to(v.dtype) @ v
+    return out.transpose(1, 2).flatten(0, 1)[None, :size], None
+
+
+AttentionInterface.register(_NAME, _attend)
+
+
+@contextmanager
+def packed_attention(
+    config: Any, tree: Tree, device: torch.device, dtype: torch.dtype
+) -> Iterator[None]:
+    before, token = config._attn_implementation, _layout.set(_Layout(tree, device, dtype))
+    config._attn_implementation = _NAME
+    try:
+        yield
+    finally:
+        config._attn_implementation = before
+        _layout.reset(token)

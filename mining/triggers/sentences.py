@@ -1,0 +1,159 @@
+"""Tokenised sentences as arrays: the contents of a shard, and the sources in a trigger store."""
+
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Self
+
+import numpy as np
+
+from mining.corpus import Sentence
+from mining.records import Trigger
+from mining.triggers.arrays import Array, Ragged, spans
+
+Span = tuple[int, int]
+_UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
+
+
+@dataclass(frozen=True)
+class SentenceTable:
+    """A prefix is named by `at`: the index of its last token in `tokens.values`."""
+
+    tokens: Ragged
+    offsets: Array
+    """[tokens, 2]: each token's span of characters in its sentence."""
+    texts: Ragged
+    documents: Ragged
+    indexes: Array
+    """[sentences, 2]: the sentence's and its document's places in the corpus."""
+    origins: Array
+    """[sentences]: how many tokens of the corpus come before each."""
+
+    @classmethod
+    def of(
+        cls,
+        sentences: Sequence[Sentence],
+        encoded: Sequence[tuple[Sequence[int], Sequence[Span]]],
+        origin: int = 0,
+    ) -> Self:
+        tokens = Ragged.of([ids for ids, _ in encoded], np.int32)
+        pairs = chain.from_iterable(offsets for _, offsets in encoded)
+        return cls(
+            tokens,
+            np.fromiter(chain.from_iterable(pairs), np.int32).reshape(-1, 2),
+            Ragged.of_texts(sentence.text for sentence in sentences),
+            Ragged.of_texts(sentence.document for sentence in sentences),
+            np.array([(s.index, s.document_index) for s in sentences], np.int64).reshape(-1, 2),
+            origin + tokens.starts[:-1],
+        )
+
+    @classmethod
+    def joined(cls, tables: Sequence["SentenceTable"]) -> Self:
+        return cls(
+            Ragged.joined([table.tokens for table in tables]),
+            np.concatenate([table.offsets for table in tables]),
+            Ragged.joined([table.texts for table in tables]),
+            Ragged.joined([table.documents for table in tables]),
+            np.concatenate([table.indexes for table in tables]),
+            np.concatenate([table.origins for table in tables]),
+        )
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
+        tokens, texts, documents = (
+            Ragged.named(name, arrays) for name in ("tokens", "texts", "documents")
+        )
+        return cls(
+            tokens, arrays["offsets"], texts, documents, arrays["indexes"], arrays["origins"]
+        )
+
+    def arrays(self) -> dict[str, Array]:
+        return {
+            **self.tokens.arrays("tokens"),
+            **self.texts.arrays("texts"),
+            **self.documents.arrays("documents"),
+            "offsets": self.offsets,
+            "indexes": self.indexes,
+            "origins": self.origins,
+        }
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    def take(self, rows: Array) -> "SentenceTable":
+        tokens = self.tokens.take(rows)
+        return SentenceTable(
+            tokens,
+            self.offsets[spans(self.tokens.starts[rows], tokens.lengths)],
+            self.texts.take(rows),
+            self.documents.take(rows),
+            self.indexes[rows],
+            self.origins[rows],
+        )
+
+    @property
+    def places(self) -> Array:
+        """[tokens]: how many tokens of the corpus come before each."""
+        return spans(self.origins, self.tokens.lengths)
+
+    def rows_at(self, at: Array) -> Array:
+        """The sentence of each prefix."""
+        return np.searchsorted(self.tokens.starts, at, side="right") - 1
+
+    def lengths_at(self, at: Array) -> Array:
+        lengths: Array = at - self.tokens.starts[self.rows_at(at)] + 1
+        return lengths
+
+    def trigger(
+        self, at: int, coefficient: float, coefficients: list[float] | None, count: int
+    ) -> Trigger:
+        row = int(self.tokens.starts.searchsorted(at, side="right")) - 1
+        first, beyond = self.tokens.starts[row : row + 2].tolist()
+        text = self.texts.text(row)
+        offsets = [(start, end) for start, end in self.offsets[first : at + 1].tolist()]
+        end = offsets[-1][1]
+        following = self.offsets[at + 1].tolist() if at + 1 < beyond else None
+        # Two tokens share a character when each holds some of its bytes.
+        partial = following is not None and following[0] < end and not text[end - 1].isascii()
+        sentence_index, document_index = self.indexes[row].tolist()
+        return Trigger(
+            prefix=text[:end],
+            token_ids=self.tokens.values[first : at + 1].tolist(),
+            offsets=offsets,
+            coefficient=coefficient,
+            coefficients=coefficients,
+            next_token=None if following is None else text[following[0] : following[1]],
+            next_token_id=None if following is None else int(self.tokens.values[at + 1]),
+            count=count,
+            sentence=text,
+            sentence_index=sentence_index,
+            document=self.documents.text(row),
+            document_index=document_index,
+            partial=partial,
+            mid_word=0 < end < len(text) and _in_word(text[end - 1]) and _in_word(text[end]),
+        )
+
+
+def _in_word(character: str) -> bool:
+    """Scripts that are written without spaces do not show where their words end."""
+    if character.isascii():
+        return character.isalnum()
+    letter = unicodedata.category(character)[0] in "LMN"
+    return letter and not unicodedata.name(character, "").startswith(_UNSPACED_SCRIPTS)
+
+
+def scramble(numbers: Array) -> Array:
+    """SplitMix64's finaliser: a one-to-one map of 64-bit numbers that looks random."""
+    bits = numbers.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    scrambled: Array = (bits ^ (bits >> np.uint64(31))).view(np.int64)
+    return scrambled
+
+
+def prefix_hashes(tokens: Ragged) -> Array:
+    """[tokens]: 64 bits that name the token ids of the prefix ending at each token."""
+    sums = np.concatenate([[0], scramble(tokens.depths << 32 | tokens.values).cumsum()])
+    hashes: Array = sums[1:] - np.repeat(sums[tokens.starts[:-1]], tokens.lengths)
+    return hashes

@@ -1,0 +1,1 @@
+"""The raters' API. What comes in and what goes out have separate serializers."""

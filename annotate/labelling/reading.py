@@ -1,0 +1,123 @@
+"""What a rater may read: their own assignments, and how far they have got."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import Count, Q, QuerySet
+
+from annotate.accounts.models import User
+from annotate.labelling import slots, verification
+from annotate.labelling.feedback import Feedback, feedback_on
+from annotate.labelling.rows import Row, by_row, row_order, rows_of
+from annotate.studies.blinding import is_unblinded
+from annotate.studies.guidelines import current_guideline
+from annotate.studies.models import Assignment, Member, Study
+from annotate.studies.patterns import PatternData
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    answered: int
+    skipped: int
+    left: int
+    """Tasks that the rater could take now, with the one in hand. Others may take them first."""
+    held_by_others: int
+    practice_done: int
+    practice_left: int
+    verified: int
+    to_verify: int
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    """The settings of a study that its raters are told."""
+
+    id: int
+    name: str
+    state: str
+    selection_aids: bool
+    show_next_tokens: bool
+    basis_rule: dict[str, str]
+    guideline_version: int
+    unblinded: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Sheet:
+    """All that the screen shows of one assignment."""
+
+    assignment: Assignment
+    study: Rules
+    rows: list[Row]
+    answer: dict[str, Any] | None
+    feedback: Feedback | None
+
+
+def own_assignments(user: User) -> QuerySet[Assignment]:
+    return Assignment.objects.filter(member__user=user, member__active=True).select_related(
+        "task__key", "task__practice", "task__study", "member__user"
+    )
+
+
+def rules_of(study: Study, user: User) -> Rules:
+    return Rules(
+        id=study.pk,
+        name=study.name,
+        state=study.state,
+        selection_aids=study.selection_aids,
+        show_next_tokens=study.show_next_tokens,
+        basis_rule=study.basis_rule,
+        guideline_version=current_guideline(study).version,
+        unblinded=is_unblinded(user, study),
+    )
+
+
+def sheet_of(assignment: Assignment) -> Sheet:
+    task, order = assignment.task, row_order(assignment)
+    answer = feedback = None
+    if assignment.state == Assignment.State.SUBMITTED:
+        latest = assignment.annotations.select_related("guideline").latest("id")
+        patterns = by_row(latest.patterns.values(*PatternData._fields), order)
+        answer = {
+            "patterns": patterns,
+            "note": latest.note,
+            "aids": latest.aids,
+            "active_seconds": latest.active_seconds,
+            "submitted_at": latest.submitted_at,
+            "guideline_version": latest.guideline.version,
+        }
+        feedback = task.practice and feedback_on(patterns, task.practice, order)
+    rules = rules_of(task.study, assignment.member.user)
+    return Sheet(assignment, rules, rows_of(assignment), answer, feedback)
+
+
+def progress_in(study: Study, user: User) -> Progress:
+    """Also for someone who has yet to join, and so has no membership."""
+    member = study.members.filter(user=user).first() or Member(pk=0, study=study, user=user)
+    return progress_of(member)
+
+
+def progress_of(member: Member) -> Progress:
+    real = Q(task__practice=None)
+    done = member.assignments.aggregate(
+        answered=Count("pk", filter=real & Q(state=Assignment.State.SUBMITTED)),
+        skipped=Count("pk", filter=real & Q(state=Assignment.State.SKIPPED)),
+        practice_done=Count("pk", filter=~real & ~Q(state=Assignment.State.OPEN)),
+    )
+    tasks = slots.keys_left(member)
+    if slots.takes_slots(member):
+        own = Q(pk__in=slots.in_hand(member).values("task"))
+        left = tasks.filter(own | slots.has_room(member)).count()
+        # Only of interest once nothing is left, and it costs a second pass over the tasks.
+        held = 0 if left else tasks.filter(slots.lacks_answers()).count()
+    else:
+        left, held = tasks.count(), 0
+    verifying = member.study.verification
+    return Progress(
+        **done,
+        left=left,
+        held_by_others=held,
+        practice_left=slots.practice_left(member).count(),
+        verified=member.verifications.exclude(submitted_at=None).count() if verifying else 0,
+        to_verify=verification.count_left(member) if verifying and not left else 0,
+    )

@@ -1,0 +1,65 @@
+"""Which tasks have room for a rater.
+
+A task has `wanted` slots. A person's blind answer fills one and a live reservation holds one.
+Model raters and unblinded people take none, since their answers never count.
+"""
+
+from datetime import timedelta
+
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce
+from django.utils import timezone
+
+from annotate.studies.blinding import is_unblinded
+from annotate.studies.models import Annotation, Assignment, Member, Task, Verification
+
+RESERVATION = timedelta(minutes=30)
+"""How long a claim holds its slot after the last save."""
+
+
+def takes_slots(member: Member) -> bool:
+    return not member.user.is_model and not is_unblinded(member.user, member.study)
+
+
+def practice_left(member: Member) -> QuerySet[Task]:
+    tasks = _unfinished(member).filter(practice__active=True)
+    return tasks if member.study.practice else tasks.none()
+
+
+def keys_left(member: Member) -> QuerySet[Task]:
+    """The tasks that `member` has yet to answer or skip, whether or not they have room."""
+    # Whoever verified a key has read someone else's answer to it.
+    verified = Verification.objects.filter(member=member).values("annotation__assignment__task")
+    return _unfinished(member).filter(practice=None).exclude(pk__in=verified)
+
+
+def has_room(member: Member) -> Q:
+    """On tasks: other people's answers and reservations leave a slot."""
+    taken = _answered() | Q(reserved_until__gt=timezone.now())
+    return Q(wanted__gt=_count(taken & ~Q(member=member)))
+
+
+def lacks_answers() -> Q:
+    """On tasks: a slot is empty, or only reserved."""
+    return Q(wanted__gt=_count(_answered()))
+
+
+def in_hand(member: Member) -> QuerySet[Assignment]:
+    """The keys that `member` holds or has begun. They come back even if their slot has gone."""
+    begun = Q(reserved_until__gt=timezone.now()) | Q(draft__isnull=False)
+    return member.assignments.filter(begun, state=Assignment.State.OPEN, task__practice=None)
+
+
+def _unfinished(member: Member) -> QuerySet[Task]:
+    finished = member.assignments.exclude(state=Assignment.State.OPEN).values("task")
+    return Task.objects.filter(study=member.study_id).exclude(pk__in=finished)
+
+
+def _answered() -> Q:
+    blind = Annotation.objects.filter(assignment=OuterRef("pk"), unblinded=False)
+    return Q(Exists(blind), member__user__is_model=False)
+
+
+def _count(condition: Q) -> Coalesce:
+    rows = Assignment.objects.filter(condition, task=OuterRef("pk")).values("task")
+    return Coalesce(Subquery(rows.annotate(count=Count("pk")).values("count")), 0)

@@ -1,0 +1,143 @@
+"""The verification round: can someone tell a key's unseen prefixes from its descriptions alone?"""
+
+import random
+from collections import defaultdict
+from collections.abc import Collection
+
+from django.db import transaction
+from django.db.models import F, Q, QuerySet
+from django.utils import timezone
+
+from annotate.accounts.models import User
+from annotate.labelling import slots
+from annotate.labelling.rows import Row, hashed, last_token_start
+from annotate.runs.models import Key, Trigger
+from annotate.studies.answers import Status, study_answers
+from annotate.studies.blinding import is_unblinded
+from annotate.studies.locks import lock_study
+from annotate.studies.models import Annotation, Member, Pattern, Study, Task, Verification
+from annotate.web.errors import Conflict
+from mining.errors import UserError
+
+EACH = 10
+"""How many of the key's prefixes are shown, and how many random ones."""
+
+
+def own_verifications(user: User) -> QuerySet[Verification]:
+    own = Verification.objects.filter(member__user=user, member__active=True)
+    return own.select_related("member__study", "member__user")
+
+
+def rows_to_sort(verification: Verification) -> list[Row]:
+    shown = zip(verification.prefixes, verification.endings, strict=True)
+    return [Row(n, text, text[start:], mid) for n, (text, (start, mid)) in enumerate(shown)]
+
+
+def count_left(member: Member) -> int:
+    return member.verifications.filter(submitted_at=None).count() + len(_unverified(member))
+
+
+@transaction.atomic
+def claim(member: Member) -> Verification | None:
+    """The verification in hand, or else a new one. None if there is none now."""
+    member.study = study = lock_study(member.study)
+    if not study.verification:
+        raise UserError("This study has no verification round.")
+    if study.state != Study.State.OPEN:
+        return None
+    if begun := member.verifications.filter(submitted_at=None).first():
+        return begun
+    if not (waiting := _unverified(member)):
+        return None
+    annotation = Annotation.objects.select_related("assignment__task").get(pk=waiting[0])
+    task = annotation.assignment.task
+    rng = random.Random(hashed(study.seed, member.pseudonym, task.pk))
+    shown = _mixture(task, rng)
+    return member.verifications.create(
+        annotation=annotation,
+        prefixes=[trigger.prefix for trigger in shown],
+        endings=[[last_token_start(each), each.mid_word or each.partial] for each in shown],
+        truth=[trigger.key_id == task.key_id for trigger in shown],
+    )
+
+
+@transaction.atomic
+def submit(verification: Verification, rows: Collection[int]) -> None:
+    """Record the rows judged to fit. Sending the same rows again changes nothing."""
+    study = lock_study(verification.member.study)
+    verification.refresh_from_db(fields=["chosen"])
+    size = len(verification.prefixes)
+    if strays := [row for row in rows if not 0 <= row < size]:
+        raise UserError(f"There is no row {strays[0]}: rows run from 0 to {size - 1}.")
+    chosen = [row in rows for row in range(size)]
+    if verification.chosen == chosen:
+        return
+    if verification.chosen is not None:
+        raise Conflict("These prefixes have already been sorted, and that answer stands.")
+    if study.state == Study.State.CLOSED:
+        raise Conflict("The study is closed and takes no more answers.")
+    verification.chosen, verification.submitted_at = chosen, timezone.now()
+    verification.unblinded = is_unblinded(verification.member.user, study)
+    verification.save()
+
+
+def _unverified(member: Member) -> list[int]:
+    """One annotation from each key that `member` may verify, least verified keys first."""
+    study = member.study
+    if _random_pool(study).count() < EACH:
+        return []
+    # A key that still lacks answers is held back, or its verifier could no longer label it.
+    tasks = (
+        slots.keys_left(member)
+        .filter(~slots.lacks_answers(), key__decoy="")
+        .filter(key__triggers__rank=F("key__size") + EACH - 1)
+        .exclude(assignments__member=member)
+    )
+    positions = dict(tasks.values_list("id", "position"))
+    described = Pattern.objects.filter(annotation__assignment__task__study=study)
+    with_patterns = set(described.values_list("annotation", flat=True))
+    taken = _taken(study) if slots.takes_slots(member) else set()
+    verified: dict[int, int] = defaultdict(int)
+    waiting: dict[int, int] = {}
+    for answer in study_answers(study, patterns=False):
+        if answer.task_id not in positions or answer.status is not Status.COUNTED:
+            continue
+        if answer.id in taken:
+            verified[answer.task_id] += 1
+        elif answer.id in with_patterns:
+            waiting.setdefault(answer.task_id, answer.id)
+    return [waiting[task] for task in sorted(waiting, key=lambda t: (verified[t], positions[t]))]
+
+
+def _taken(study: Study) -> set[int]:
+    """The annotations that a blind person has verified, or is verifying."""
+    recent = Q(submitted_at=None, claimed_at__gt=timezone.now() - slots.RESERVATION)
+    rows = Verification.objects.filter(
+        recent & ~Q(member__user__unblindings__study=study)
+        | Q(submitted_at__isnull=False, unblinded=False),
+        member__study=study,
+        member__user__is_model=False,
+    )
+    return set(rows.values_list("annotation", flat=True))
+
+
+def _random_pool(study: Study) -> QuerySet[Trigger]:
+    """The reserves of the random-prefix decoys, which no task shows."""
+    return Trigger.objects.filter(
+        key__run=study.run_id, key__decoy=Key.Decoy.RANDOM_PREFIXES, rank__gte=F("key__size")
+    )
+
+
+def _mixture(task: Task, rng: random.Random) -> list[Trigger]:
+    """Prefixes from the key's reserve, each with a random one of about its length, shuffled."""
+    triggers = Trigger.objects.filter(key=task.key)
+    own = rng.sample(list(triggers.filter(rank__gte=F("key__size"))), EACH)
+    pool = list(_random_pool(task.study))
+    rng.shuffle(pool)
+    # A random prefix that happens to be one of the key's own is the last resort.
+    known = set(triggers.values_list("prefix", flat=True))
+    others = []
+    for trigger in own:
+        misfit = [(o.prefix in known, abs(len(o.offsets) - len(trigger.offsets))) for o in pool]
+        others.append(pool.pop(misfit.index(min(misfit))))
+    return rng.sample(own + others, 2 * EACH)

@@ -1,0 +1,86 @@
+"""The annotator's pages. The screens themselves are drawn by the modules under static/."""
+
+from uuid import UUID
+
+from django.db.models import Prefetch
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.csrf import ensure_csrf_cookie
+from django.views.decorators.http import require_safe
+
+from annotate.accounts.access import person
+from annotate.labelling import reading
+from annotate.labelling.api.inputs import MAX_NOTE
+from annotate.studies.guidelines import current_guideline
+from annotate.studies.kinds import MIN_PREFIXES
+from annotate.studies.members import studies_for
+from annotate.studies.models import Annotation, Study
+from annotate.studies.patterns import MAX_DESCRIPTION
+from annotate.web.paging import page_of
+
+
+def _study(request: HttpRequest, study_id: int) -> Study:
+    return get_object_or_404(studies_for(person(request)), pk=study_id)
+
+
+def _standing(request: HttpRequest, study: Study) -> dict[str, object]:
+    progress = reading.progress_in(study, person(request))
+    return {"study": reading.rules_of(study, person(request)), "progress": progress}
+
+
+@require_safe
+def home(request: HttpRequest) -> HttpResponse:
+    page = page_of(request, studies_for(person(request)), 12)
+    standings = [_standing(request, study) for study in page]
+    return render(request, "labelling/home.html", {"page": page, "standings": standings})
+
+
+@require_safe
+@ensure_csrf_cookie
+def screen(request: HttpRequest, study_id: int, public_id: UUID | None = None) -> HttpResponse:
+    """With no assignment named, the screen claims the next one."""
+    study = _study(request, study_id)
+    if public_id:
+        own = reading.own_assignments(person(request))
+        get_object_or_404(own, public_id=public_id, task__study=study)
+    context = {
+        "study": reading.rules_of(study, person(request)),
+        "public_id": public_id,
+        "limits": {"rows": MIN_PREFIXES, "description": MAX_DESCRIPTION, "note": MAX_NOTE},
+    }
+    return render(request, "labelling/screen.html", context)
+
+
+@require_safe
+@ensure_csrf_cookie
+def verify(request: HttpRequest, study_id: int) -> HttpResponse:
+    study = _study(request, study_id)
+    if not study.verification:
+        return redirect("labelling:done", study_id)
+    rules = reading.rules_of(study, person(request))
+    return render(request, "labelling/verify.html", {"study": rules})
+
+
+@require_safe
+def done(request: HttpRequest, study_id: int) -> HttpResponse:
+    return render(request, "labelling/done.html", _standing(request, _study(request, study_id)))
+
+
+@require_safe
+def guideline(request: HttpRequest, study_id: int) -> HttpResponse:
+    study = _study(request, study_id)
+    context = {
+        "study": reading.rules_of(study, person(request)),
+        "guideline": current_guideline(study),
+    }
+    return render(request, "labelling/guideline.html", context)
+
+
+@require_safe
+def history(request: HttpRequest, study_id: int) -> HttpResponse:
+    study = _study(request, study_id)
+    newest_first = Annotation.objects.order_by("-id").prefetch_related("patterns")
+    own = reading.own_assignments(person(request)).filter(task__study=study).order_by("-id")
+    page = page_of(request, own.prefetch_related(Prefetch("annotations", newest_first, "answers")))
+    context = {"study": reading.rules_of(study, person(request)), "page": page}
+    return render(request, "labelling/history.html", context)

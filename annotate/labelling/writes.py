@@ -1,0 +1,139 @@
+"""Saving a draft, submitting and skipping.
+
+Each write names the revision that it builds on and goes through only if that is still the latest,
+so one that arrives late, or from another tab, changes nothing.
+"""
+
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from typing import Any
+from uuid import UUID, uuid4
+
+from django.db import transaction
+from django.utils import timezone
+
+from annotate.labelling.claims import reserve
+from annotate.labelling.rows import row_order, task_size
+from annotate.labelling.slots import RESERVATION
+from annotate.studies.blinding import is_unblinded
+from annotate.studies.guidelines import current_guideline
+from annotate.studies.locks import lock_study
+from annotate.studies.models import Annotation, Assignment, Guideline, Pattern, Study
+from annotate.studies.patterns import check_patterns
+from annotate.web.errors import Conflict
+from mining.errors import UserError
+
+Patterns = Sequence[Mapping[str, Any]]
+"""Each with a description, kind, basis and rows."""
+
+# A reservation with less than this left could lapse, and go to someone else, while it is renewed.
+_MARGIN = timedelta(minutes=1)
+
+
+def save_draft(
+    assignment: Assignment, revision: int, draft: Mapping[str, Any] | None, writer: str = ""
+) -> None:
+    """Keep unfinished work, or with None discard it. Usually one UPDATE, and no lock."""
+    if draft:
+        _check_rows(assignment, draft["patterns"])
+    now, until = timezone.now(), assignment.reserved_until
+    if until is None:
+        _write(assignment, revision, writer, draft=draft)
+    elif until > now + _MARGIN:
+        _write(assignment, revision, writer, draft=draft, reserved_until=now + RESERVATION)
+    else:
+        with transaction.atomic():
+            lock_study(assignment.task.study)
+            _write(assignment, revision, writer, draft=draft)
+            reserve(assignment)
+
+
+@transaction.atomic
+def submit(
+    assignment: Assignment,
+    revision: int,
+    patterns: Patterns,
+    *,
+    submission_id: UUID | None = None,
+    guideline_version: int | None = None,
+    writer: str = "",
+    **details: Any,
+) -> Annotation:
+    """Answer, or revise an answer. No patterns means "no pattern".
+
+    `details` are the note, the aids and the active seconds. It needs no slot: an answer that
+    comes after the task has filled is kept, and `studies.answers` leaves it out of the figures.
+    """
+    # Under the lock, answers get their ids in the order in which they commit.
+    study = lock_study(assignment.task.study)
+    if replayed := assignment.annotations.filter(submission_id=submission_id).first():
+        assignment.refresh_from_db(fields=["state", "revision"])
+        return replayed
+    _refuse_if_closed(study)
+    if assignment.task.practice_id and assignment.state == Assignment.State.SUBMITTED:
+        raise Conflict("This practice key has been answered, and cannot be revised.")
+    _check_rows(assignment, patterns)
+    order = row_order(assignment)
+    checked = check_patterns(
+        [{**pattern, "ranks": [order[row] for row in pattern["rows"]]} for pattern in patterns],
+        len(order),
+        study.basis_rule,
+    )
+    finished = {"state": Assignment.State.SUBMITTED, "reserved_until": None}
+    _write(assignment, revision, writer, draft=None, skip_reason="", **finished)
+    annotation = assignment.annotations.create(
+        submission_id=submission_id or uuid4(),
+        guideline=_guideline(study, guideline_version),
+        unblinded=is_unblinded(assignment.member.user, study),
+        **details,
+    )
+    Pattern.objects.bulk_create(Pattern(annotation=annotation, **p._asdict()) for p in checked)
+    return annotation
+
+
+@transaction.atomic
+def skip(assignment: Assignment, revision: int, reason: str, writer: str = "") -> None:
+    """Pass the task on to the others. Its draft stays, since a skipped task can be taken up."""
+    study = lock_study(assignment.task.study)
+    if assignment.state == Assignment.State.SKIPPED and assignment.skip_reason == reason:
+        return
+    _refuse_if_closed(study)
+    if assignment.state == Assignment.State.SUBMITTED:
+        raise Conflict("This key has been answered, so it cannot be skipped. Revise it instead.")
+    finished = {"state": Assignment.State.SKIPPED, "reserved_until": None}
+    _write(assignment, revision, writer, skip_reason=reason, **finished)
+
+
+def _write(assignment: Assignment, revision: int, writer: str, **fields: Any) -> None:
+    fields |= {"revision": revision + 1, "writer": writer}
+    latest = Assignment.objects.filter(pk=assignment.pk, revision=revision)
+    # The first test ties the write to the state that the caller read and checked.
+    if revision != assignment.revision or not latest.update(**fields):
+        raise Conflict(
+            f"Revision {revision} of this answer is not the latest, so nothing was written. "
+            "Read the assignment again for its revision."
+        )
+    for name, value in fields.items():
+        setattr(assignment, name, value)
+
+
+def _check_rows(assignment: Assignment, patterns: Patterns) -> None:
+    size = task_size(assignment.task)
+    for number, pattern in enumerate(patterns, 1):
+        if strays := [row for row in pattern["rows"] if not 0 <= row < size]:
+            raise UserError(
+                f"Pattern {number} names row {strays[0]}, but rows run from 0 to {size - 1}."
+            )
+
+
+def _guideline(study: Study, version: int | None) -> Guideline:
+    if version is None:
+        return current_guideline(study)
+    if guideline := study.guidelines.filter(version=version).first():
+        return guideline
+    raise UserError(f"The guideline has no version {version}.")
+
+
+def _refuse_if_closed(study: Study) -> None:
+    if study.state == Study.State.CLOSED:
+        raise Conflict("The study is closed and takes no more answers. Your draft is kept.")

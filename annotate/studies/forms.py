@@ -31,8 +31,14 @@ class Percentage(forms.FloatField):
 
 
 def _percentage(name: str, label: str, most: int) -> Percentage:
-    help_text = Study._meta.get_field(name).help_text  # type: ignore[union-attr]
-    return Percentage(label=f"{label} (%)", min_value=0, max_value=most, help_text=help_text)
+    field: Any = Study._meta.get_field(name)
+    return Percentage(
+        label=f"{label} (%)",
+        min_value=0,
+        max_value=most,
+        initial=field.default,
+        help_text=field.help_text,
+    )
 
 
 class SettingsForm(forms.ModelForm):  # type: ignore[type-arg]

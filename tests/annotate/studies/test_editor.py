@@ -22,6 +22,7 @@ def test_adjudicating_a_key(live_server, new_page, study, people, researcher):
     page = new_page(live_server.url, "researcher1")
     page.goto(f"/studies/{study.pk}/adjudicate/")
     page.get_by_role("link", name="Start adjudicating").click()
+    page.get_by_text("No pattern so far").wait_for()
     page.get_by_role("button", name="Use all of").click()
     tick(page, 2).uncheck()
     page.get_by_label("Pattern 1: description").fill("Rivers and ships")

@@ -1,0 +1,37 @@
+"""Tags that place a figure or a table on a page."""
+
+from typing import Any
+
+from django import template
+
+from annotate.reports.figures import Figure, Table
+from annotate.reports.figures.figure import DOWNLOADS, LINKED
+
+register = template.Library()
+
+
+@register.inclusion_tag("reports/figure_head.html")
+def figure_head() -> dict[str, Any]:
+    """For the `head` block of any page with a figure or a table."""
+    return {}
+
+
+@register.inclusion_tag("reports/figure.html", takes_context=True)
+def figure(context: template.Context, shown: Figure, open_table: bool = False) -> dict[str, Any]:
+    query = context["request"].GET.copy()
+
+    def address(form: str) -> str:
+        query["figure"] = f"{shown.name}.{form}"
+        return f"?{query.urlencode()}"
+
+    return {
+        "figure": shown,
+        "picture": address(LINKED),
+        "downloads": {form: address(form) for form in DOWNLOADS},
+        "open_table": open_table,
+    }
+
+
+@register.inclusion_tag("reports/table.html")
+def data_table(table: Table, label: str) -> dict[str, Any]:
+    return {"columns": table.columns, "rows": table.shown_rows(), "label": label}

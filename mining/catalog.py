@@ -125,6 +125,7 @@ KINDS = {
             "mining.analyses.ablation:Ablation",
             "triggers",
             reuses_triggers=True,
+            result="mining.analyses.memory_results:AblationResult",
         ),
         Kind(
             "values",
@@ -134,6 +135,7 @@ KINDS = {
             "mining.analyses.values:Values",
             "keys",
             reuses_triggers=True,
+            result="mining.analyses.memory_results:ValuesResult",
         ),
         Kind(
             "composition",
@@ -142,6 +144,7 @@ KINDS = {
             CompositionOptions,
             "mining.analyses.composition:Composition",
             "prefixes",
+            result="mining.analyses.memory_results:CompositionResult",
         ),
         Kind(
             "attention",

@@ -4,7 +4,7 @@ Shares are fractions of 1. An interval is `[low, high]` at 95%. A figure with no
 None. Layers and keys count from 0, and a token's rank from 1.
 """
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Final, Literal
 
 from pydantic import AfterValidator, Field
 from typing_extensions import TypedDict
@@ -19,8 +19,8 @@ Intervals = dict[str, Interval | None]
 Sign = Literal["positive", "negative"]
 Readout = Literal["normed", "raw"]
 
-DELETIONS = ("first", "last", "random")
-CASES = ("residual", "agreement", "ffn", "composition")
+DELETIONS: Final = ("first", "last", "random")
+CASES: Final = ("residual", "agreement", "ffn", "composition")
 
 
 class AblationLayer(TypedDict):

@@ -5,7 +5,7 @@ With `E` the output embedding, a direction `d` (a value, or a block's output) re
 and head. How a model ends is found by watching it run, and then checked against its own logits.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from weakref import WeakKeyDictionary
 
@@ -17,6 +17,10 @@ from mining.models.hooks import hidden_states, hooked, on_output
 from mining.models.loading import LoadedModel
 from mining.models.norms import Norm
 
+Chunks = Iterator[tuple[slice, Tensor]]
+"""Some rows and their scores, which the next chunk overwrites."""
+
+_CHUNK_SCORES = 2**25
 # Wide enough for bfloat16's rounding; a model that is read wrongly misses by far more.
 _TOLERANCE = 0.05
 _readouts: WeakKeyDictionary[nn.Module, "Readout"] = WeakKeyDictionary()
@@ -51,6 +55,7 @@ class Readout:
                 self._head_bias += self.unembedding @ projection.bias.to(self.unembedding)
             self.unembedding = self.unembedding @ projection.weight.to(self.unembedding)
             between.pop()
+        self._has_head_bias = bool(self._head_bias.any())
         width = outputs[-1].shape[-1]
         _check_writes_add(model, ids, outputs)
         self.final = Norm(between[0] if between else None, width, device)
@@ -80,21 +85,44 @@ class Readout:
         values = self._blocks[layer].values()[chosen]
         return self.post_norms[layer].linear(values) * self._blocks[layer].scale
 
-    def direction(self, directions: Tensor, readout: str = "normed") -> Tensor:
+    def direction(
+        self, directions: Tensor, readout: str = "normed", *, out: Tensor | None = None
+    ) -> Tensor:
         """Scores of values or blocks' outputs, `normed` or `raw`. [..., d] → [..., vocabulary]"""
         directions = directions.to(self.unembedding)
         if readout != "raw":
             directions = self.final.linear(directions)
-        return directions @ self.unembedding.T
+        return torch.matmul(directions, self.unembedding.T, out=out)
 
-    def residual(self, vectors: Tensor, *, capped: bool = True) -> Tensor:
+    def residual(
+        self, vectors: Tensor, *, capped: bool = True, out: Tensor | None = None
+    ) -> Tensor:
         """The logits that the model would give if it ended here. [..., d] → [..., vocabulary]"""
-        logits = nn.functional.linear(self.final(vectors), self.unembedding, self._head_bias)
+        logits = torch.matmul(self.final(vectors), self.unembedding.T, out=out)
+        if self._has_head_bias:
+            logits += self._head_bias
         if self.logit_scale != 1:
             logits *= self.logit_scale
         if capped and self.soft_cap:
-            return torch.tanh(logits / self.soft_cap) * self.soft_cap
+            logits.div_(self.soft_cap).tanh_().mul_(self.soft_cap)
         return logits
+
+    def directions_in_chunks(self, directions: Tensor, readout: str) -> Chunks:
+        """`direction` for any number of rows, in bounded memory."""
+        return self._in_chunks(directions, partial(self.direction, readout=readout))
+
+    def residuals_in_chunks(self, vectors: Tensor) -> Chunks:
+        """`residual` for any number of rows, in bounded memory."""
+        return self._in_chunks(vectors, self.residual)
+
+    def _in_chunks(self, vectors: Tensor, read: Callable[..., Tensor]) -> Chunks:
+        size = len(self.unembedding)
+        step = max(1, min(len(vectors), _CHUNK_SCORES // size))
+        # One buffer serves every chunk: fresh pages would cost a large part of the product's time.
+        buffer = self.unembedding.new_empty(step, size)
+        for start in range(0, len(vectors), step):
+            rows = vectors[start : start + step]
+            yield slice(start, start + step), read(rows, out=buffer[: len(rows)])
 
     def attribution_direction(self, token: int, final_residual: Tensor) -> Tensor:
         """`u` such that `write · u` is a write's share of the token's centred logit.

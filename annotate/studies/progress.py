@@ -67,6 +67,9 @@ def study_progress(study: Study) -> Progress:
     ended = list(
         turns.exclude(state=Assignment.State.OPEN).values_list("task_id", "member_id", "state")
     )
+    # Whoever verified a key has read an answer to it, so they have had their turn too.
+    verifiers = Verification.objects.filter(member__study=study)
+    verified = set(verifiers.values_list("annotation__assignment__task_id", "member_id"))
     # Read after what raters have done, so that none who did anything is missing.
     raters = _raters(study)
     counted: Counter[int] = Counter()
@@ -76,7 +79,7 @@ def study_progress(study: Study) -> Progress:
             raters[answer.member_id].counted += 1
 
     able = {pk for pk, r in raters.items() if r.active and not (r.is_model or r.unblinded)}
-    had_turn: Counter[int] = Counter()
+    had_turn = Counter(task for task, member in verified if member in able)
     skips: Counter[int] = Counter()
     for task, member, state in ended:
         had_turn[task] += member in able

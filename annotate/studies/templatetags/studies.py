@@ -1,4 +1,4 @@
-"""What several of a study's pages show: its tabs and its basis rule."""
+"""What several of a study's pages show: its tabs, its basis rule and times."""
 
 from typing import NamedTuple
 
@@ -36,6 +36,12 @@ def study_tabs(context: template.RequestContext, study: Study) -> list[Tab]:
         Tab(label, root + part, below.startswith(part) if part else not below)
         for part, label in _TABS.items()
     ]
+
+
+@register.filter
+def seconds(time: float | None) -> str:
+    """Raters differ by less than the whole minutes that `duration` rounds to."""
+    return "–" if time is None else f"{time:,.0f} s"
 
 
 @register.simple_tag

@@ -64,7 +64,7 @@ export class PatternEditor {
 
   #tick(pattern, name, row, recount) {
     const rank = Number(row.dataset.rank);
-    const label = `${name}: ${row.querySelector(".prefix").textContent}`;
+    const label = `${name}: ${row.querySelector("bdi").textContent}`;
     const box = element("input", { type: "checkbox", "aria-label": label, checked: pattern.ranks.has(rank) });
     const set = (marked) => {
       box.checked = marked;
@@ -105,15 +105,15 @@ export class PatternEditor {
       const ruled = kind.selectedOptions[0].dataset.kind;
       Object.assign(pattern, { kind: ruled ?? kind.value, basis: ruled ? kind.value : "" });
     });
-    const remove = element("button", { type: "button", class: "small quiet", "aria-label": `Remove ${name}` }, "Remove");
+    const remove = element("button", { type: "button", class: "small quiet", title: "Remove", "aria-label": `Remove ${name}` }, "×");
     remove.addEventListener("click", () => {
       this.#patterns.splice(place, 1);
       this.#unsaved = true;
       this.draw();
       byId("add-pattern").focus();
     });
-    const details = element("div", { class: "row" }, kind, count, remove);
-    return element("div", { class: "written" }, element("strong", {}, `${place + 1}`), description, details);
+    const details = element("div", { class: "row" }, kind, count);
+    return element("div", { class: "written" }, element("strong", {}, `${place + 1}`), description, remove, details);
   }
 
   async #save(form, body) {

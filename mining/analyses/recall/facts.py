@@ -105,7 +105,8 @@ def _check_template(template: str) -> None:
         )
     if not _SLOT.search(template):
         raise UserError(
-            f"The template “{template:.200}” has no slot. Put {{}} where the subject goes, {example}."
+            f"The template “{template:.200}” has no slot. "
+            f"Put {{}} where the subject goes, {example}."
         )
 
 

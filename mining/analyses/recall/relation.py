@@ -82,7 +82,7 @@ def analyse_relation(
 def _attribute(
     attributor: Attributor, prompts: Sequence[Prompt], top_rank: int, tick: Tick
 ) -> tuple[list[Fact], list[Tensor], float]:
-    """Each fact; the kept facts' sums by head, block, key and coefficient; and the largest error."""
+    """The facts, the kept ones' sums by head, block, key and coefficient, and the worst error."""
     answers = defaultdict(set)
     for prompt in prompts:
         answers[prompt.target].add(prompt.answer)

@@ -4,12 +4,12 @@ import random
 from collections import Counter
 from dataclasses import dataclass
 from itertools import combinations
-from statistics import fmean
 
+import numpy as np
 from django.db import models
 from django.db.models import Max
 
-from annotate.stats.categories import Pattern, categorise
+from annotate.stats.categories import Pattern, categorise, category_codes
 from annotate.stats.matching import match_patterns, match_tally
 from annotate.studies.answers import Answer, FinalAnswer, counted_answers, final_answers
 from annotate.studies.models import Annotation, Assignment, Study, Task
@@ -175,8 +175,9 @@ def _masks(answer: Answer) -> list[Pattern]:
 def _disagreement(answers: list[list[Pattern]], size: int) -> float | None:
     if len(answers) < 2:
         return None
-    pairs = combinations([categorise(patterns, size) for patterns in answers], 2)
-    return fmean([a != b for first, second in pairs for a, b in zip(first, second, strict=True)])
+    codes = category_codes(answers, size)
+    differences = np.count_nonzero(codes[:, None] != codes[None, :])
+    return int(differences) / (len(answers) * (len(answers) - 1) * size)
 
 
 def _letter(number: int) -> str:

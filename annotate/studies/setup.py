@@ -126,8 +126,7 @@ def _add_tasks(study: Study, keys: list[int], rng: random.Random) -> None:
     # A model rater may have been through every task, and that must not fix the order for people.
     by_people = Assignment.objects.filter(task=OuterRef("pk"), member__user__is_model=False)
     begun = list(tasks.filter(Exists(by_people)).values_list("key_id", flat=True))
-    existing = {task.key_id: task for task in tasks}
-    waiting = (set(filter(None, existing)) - set(begun)) | set(new)
+    waiting = {*new, *tasks.values_list("key_id", flat=True)} - set(begun)
     real = Key.objects.filter(run=study.run_id, decoy="")
     layer_of = dict(real.values_list("id", "layer"))
     order = begun + order_of_work(
@@ -136,16 +135,14 @@ def _add_tasks(study: Study, keys: list[int], rng: random.Random) -> None:
         Counter(layer_of[key] for key in begun if key in layer_of),
         rng,
     )
-    moved, created = [], []
-    for position, key in enumerate(order):
-        if (task := existing.get(key)) is None:
-            created.append(Task(study=study, key_id=key, position=position, wanted=1))
-        elif task.position != position:
-            task.position = position
-            moved.append(task)
-    Task.objects.bulk_update(moved, ["position"], batch_size=200)
-    # Made in the shuffled order, so that ids say nothing either.
-    Task.objects.bulk_create(created, batch_size=2000)
+    # Made in the shuffled order, so that ids say nothing either. Those that exist only move.
+    Task.objects.bulk_create(
+        [Task(study=study, key_id=key, position=n, wanted=1) for n, key in enumerate(order)],
+        batch_size=2000,
+        update_conflicts=True,
+        unique_fields=["study", "key"],
+        update_fields=["position"],
+    )
     _set_overlap(study)
 
 

@@ -107,6 +107,7 @@ def disputes(study: Study, show: str = Show.WAITING) -> list[Dispute]:
             Show.SKIPPED: skips[task] > 0,
         }
         if belongs[Show(show)]:
+            assert index is not None
             masks = [_masks(answer) for answer in answers]
             tallies = [match_tally(*pair) for pair in combinations(masks, 2)]
             found.append(

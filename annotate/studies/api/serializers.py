@@ -11,8 +11,8 @@ from annotate.studies.kinds import Basis, Kind
 from annotate.studies.models import Guideline, Member, PracticeKey, Study
 
 
-def _number(**options: Any) -> serializers.IntegerField:
-    return serializers.IntegerField(**{"min_value": 0, "max_value": 2**31 - 1} | options)
+def _number(least: int = 0, **options: Any) -> serializers.IntegerField:
+    return serializers.IntegerField(min_value=least, max_value=2**31 - 1, **options)
 
 
 class StudyPatternSerializer(serializers.Serializer[Any]):
@@ -33,7 +33,7 @@ class StudySerializer(serializers.ModelSerializer[Study]):
 
 
 class KeyChoiceSerializer(serializers.Serializer[Any]):
-    keys_per_layer = _number(min_value=1, required=False, help_text="The size of the sample.")
+    keys_per_layer = _number(least=1, required=False, help_text="The size of the sample.")
     layers = serializers.ListField(child=_number(), required=False, max_length=1000)
     keys = serializers.ListField(
         child=serializers.ListField(child=_number(), min_length=2, max_length=2),

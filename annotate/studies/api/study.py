@@ -1,5 +1,6 @@
 """A study, its raters, its guideline and its practice keys. A blind rater may read all of it."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +9,7 @@ from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, viewsets
 from rest_framework.decorators import action
+from rest_framework.permissions import BasePermission
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -63,7 +65,7 @@ class Studies(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.Generic
 class StudyPart(mixins.ListModelMixin, viewsets.GenericViewSet[Any]):
     """Rows of `queryset` that belong to the study in the address."""
 
-    permission_classes = [ResearchersReadAdminsWrite]
+    permission_classes: Sequence[type[BasePermission]] = [ResearchersReadAdminsWrite]
     lookup_value_converter = "int"
 
     @cached_property

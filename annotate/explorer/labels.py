@@ -1,0 +1,119 @@
+"""What raters wrote about keys, gathered over studies."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from itertools import groupby
+from operator import attrgetter
+
+from django.db.models import QuerySet
+
+from annotate.runs.models import Run
+from annotate.stats.categories import Pattern, categorise
+from annotate.studies.answers import Status, final_answers, study_answers
+from annotate.studies.models import Study, Task
+from annotate.studies.patterns import PatternData
+
+Address = tuple[int, int]
+"""A key's layer and index."""
+
+_STANDING = (Status.COUNTED, Status.SURPLUS, Status.LATER, Status.MODEL)
+
+
+@dataclass(frozen=True)
+class RaterAnswer:
+    rater: str
+    """A pseudonym."""
+    by_model: bool
+    status: Status
+    patterns: list[PatternData]
+
+
+@dataclass
+class Labels:
+    """One study's answers for one key. No patterns means "no pattern"."""
+
+    study: Study
+    task_id: int
+    size: int
+    answers: list[RaterAnswer] = field(default_factory=list)
+    adjudicated: list[PatternData] | None = None
+
+    @property
+    def disputed(self) -> bool:
+        """Whether two people who count put some prefix in different categories."""
+        given = {
+            tuple(categorise([Pattern.of(p.kind, p.ranks) for p in answer.patterns], self.size))
+            for answer in self.answers
+            if answer.status is Status.COUNTED
+        }
+        return len(given) > 1
+
+
+@dataclass(frozen=True)
+class Description:
+    text: str
+    kind: str
+    model_labelled: bool
+
+
+def labels_of(
+    runs: Collection[Run], addresses: Collection[Address] | None = None
+) -> dict[Address, list[Labels]]:
+    """The labels of the given keys, or of all. A key that nobody has answered is left out."""
+    tasks: QuerySet[Task] = Task.objects.filter(key__run__in=runs, key__decoy="")
+    if addresses is not None:
+        tasks = tasks.filter(key__index__in={index for _, index in addresses})
+    by_study: dict[int, dict[int, tuple[Address, int]]] = defaultdict(dict)
+    for study_id, task_id, layer, index, size in tasks.values_list(
+        "study_id", "id", "key__layer", "key__index", "key__size"
+    ):
+        if addresses is None or (layer, index) in addresses:
+            by_study[study_id][task_id] = ((layer, index), size)
+
+    found = defaultdict(list)
+    for study in Study.objects.filter(pk__in=by_study):
+        keys = by_study[study.pk]
+        labels = {task: Labels(study, task, size) for task, (_, size) in keys.items()}
+        _fill(study, labels, whole=addresses is None)
+        for task, one in labels.items():
+            if one.answers or one.adjudicated is not None:
+                found[keys[task][0]].append(one)
+    return dict(found)
+
+
+def descriptions(labels: Collection[Labels]) -> list[Description]:
+    """A key's patterns in short: the adjudicated ones where there are some, else everyone's."""
+    return list(dict.fromkeys(text for one in labels for text in _descriptions(one)))
+
+
+def twin_runs(run: Run) -> list[Run]:
+    """The runs whose labels also describe this run's keys: the same weights and the same end."""
+    others = Run.objects.filter(model=run.model, revision=run.revision, state=Run.State.DONE)
+    return [other for other in others if sign_of(other) == sign_of(run)]
+
+
+def sign_of(run: Run) -> str:
+    return str(run.header.get("sign", "positive"))
+
+
+def _fill(study: Study, labels: dict[int, Labels], whole: bool) -> None:
+    tasks = None if whole else list(labels)
+    names = dict(study.members.values_list("id", "pseudonym"))
+    standing = (a for a in study_answers(study, tasks) if a.status in _STANDING)
+    for task, answers in groupby(standing, attrgetter("task_id")):
+        if task in labels:
+            labels[task].answers = [
+                RaterAnswer(names[a.member_id], a.by_model, a.status, a.patterns) for a in answers
+            ]
+    for task, final in final_answers(study, tasks).items():
+        if task in labels:
+            labels[task].adjudicated = final.patterns
+
+
+def _descriptions(labels: Labels) -> Iterator[Description]:
+    if labels.adjudicated is not None:
+        yield from (Description(p.description, p.kind, False) for p in labels.adjudicated)
+        return
+    for answer in labels.answers:
+        yield from (Description(p.description, p.kind, answer.by_model) for p in answer.patterns)

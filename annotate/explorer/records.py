@@ -1,0 +1,48 @@
+"""A run's keys with their triggers, from its store or, if it came with a study, from rows."""
+
+from dataclasses import fields
+
+from django.db.models import Count, F
+from django.shortcuts import get_object_or_404
+
+from annotate.accounts.models import User
+from annotate.explorer.labels import Address
+from annotate.runs.models import Key, Run, Trigger
+from annotate.runs.stores import open_store
+from annotate.studies.blinding import see_run
+from annotate.web.errors import Conflict
+from mining import records
+
+
+def explorable_run(user: User, run_id: int) -> Run:
+    """The run, if it has finished and showing it would unblind nobody by accident."""
+    run = get_object_or_404(Run, pk=run_id)
+    if not run.is_done:
+        raise Conflict(f"“{run}” has not finished, so it has no keys to show yet.")
+    see_run(user, run)
+    return run
+
+
+class Records:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._store = open_store(run) if run.result else None
+
+    def of(self, key: Key) -> records.KeyRecord:
+        if self._store and key.index is not None:
+            return self._store.key(key.layer, key.index)
+        names = [item.name for item in fields(records.Trigger)]
+        ranked = [records.Trigger(**row) for row in key.triggers.values(*names)]
+        return records.KeyRecord(
+            key.layer, key.index, ranked[: key.size], ranked[key.size :], flags=key.flags
+        )
+
+    def search(self, text: str) -> list[Address]:
+        """The keys with a trigger that contains `text`, those with the most such first."""
+        if self._store:
+            return self._store.search(text)
+        hits = Trigger.objects.filter(
+            key__run=self._run, key__decoy="", rank__lt=F("key__size"), prefix__icontains=text
+        )
+        ranked = hits.values_list("key__layer", "key__index").annotate(hits=Count("id"))
+        return [row[:2] for row in ranked.order_by("-hits", "key__layer", "key__index")]

@@ -1,0 +1,68 @@
+"""The explorer's pages."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from annotate.accounts.access import person, researchers
+from annotate.explorer.activity import activity_figure
+from annotate.explorer.forms import SearchForm
+from annotate.explorer.labels import descriptions, labels_of, sign_of, twin_runs
+from annotate.explorer.promotions import promotions_for
+from annotate.explorer.records import Records, explorable_run
+from annotate.explorer.search import Search, find_keys, rows_for
+from annotate.explorer.triggers import shown
+from annotate.reports.figures import render_with_figures
+from annotate.runs.models import Key
+from annotate.web.forms import errors_on
+from annotate.web.paging import page_of
+
+
+@researchers
+def keys(request: HttpRequest, run_id: int) -> HttpResponse:
+    run = explorable_run(person(request), run_id)
+    form = SearchForm(request.GET)
+    found = []
+    if form.is_valid():
+        with errors_on(form):
+            found = find_keys(run, Search(**form.cleaned_data))
+    page = page_of(request, found, size=25)
+    context = {
+        "run": run,
+        "form": form,
+        "page": page,
+        "rows": rows_for(run, list(page), form.cleaned_data.get("text", "")),
+        "has_values": promotions_for(run) is not None,
+    }
+    return render(request, "explorer/keys.html", context)
+
+
+@researchers
+def key(request: HttpRequest, run_id: int, layer: int, index: int) -> HttpResponse:
+    run = explorable_run(person(request), run_id)
+    found = get_object_or_404(Key, run=run, layer=layer, index=index)
+    record = Records(run).of(found)
+    labels = labels_of(twin_runs(run), {(layer, index)}).get((layer, index), [])
+    promotions = promotions_for(run)
+    same_layer = Key.objects.filter(run=run, layer=layer, decoy="")
+    context = {
+        "run": run,
+        "key": found,
+        "sign": sign_of(run),
+        "record": record,
+        "triggers": shown(record.triggers, 0),
+        "reserve": shown(record.reserve, len(record.triggers)),
+        "lower": shown(record.lower, None),
+        "labels": labels,
+        "descriptions": descriptions(labels),
+        "promotes": promotions.tokens((layer, index)) if promotions else [],
+        "previous": same_layer.filter(index__lt=index).last(),
+        "next": same_layer.filter(index__gt=index).first(),
+    }
+    figures = [activity_figure(record.activity)] if record.activity else []
+    return render_with_figures(request, "explorer/key.html", context, figures)
+
+
+@researchers
+def prompt(request: HttpRequest, run_id: int) -> HttpResponse:
+    context = {"run": explorable_run(person(request), run_id), "text": request.GET.get("text", "")}
+    return render(request, "explorer/prompt.html", context)

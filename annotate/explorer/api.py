@@ -19,11 +19,18 @@ from annotate.web.forms import valid_data
 from annotate.web.serializers import validated
 
 
-
 class KeySummarySerializer(serializers.ModelSerializer[Key]):
     class Meta:
         model = Key
-        fields = ["id", "layer", "index", "flags", "top_coefficient", "active_share", "last_token_share"]
+        fields = [
+            "id",
+            "layer",
+            "index",
+            "flags",
+            "top_coefficient",
+            "active_share",
+            "last_token_share",
+        ]
 
 
 class KeyTriggerSerializer(serializers.ModelSerializer[Trigger]):
@@ -147,7 +154,9 @@ class KeyNotes(_View):
     def get(self, request: Request, run_id: int) -> Response:
         """What raters wrote about the named keys of this run's model, in any study."""
         run = explorable_run(person(request), run_id)
-        pairs = (key.split(":") for key in validated(KeyLookupSerializer, request)["keys"].split(","))
+        pairs = (
+            key.split(":") for key in validated(KeyLookupSerializer, request)["keys"].split(",")
+        )
         addresses = [(int(layer), int(index)) for layer, index in pairs]
         labels = labels_of(twin_runs(run), set(addresses))
         here = run.keys.filter(index__in={index for _, index in addresses})

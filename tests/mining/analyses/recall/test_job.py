@@ -13,7 +13,12 @@ from tests.support.steps import run_steps
 from tests.support.tiny import FAMILIES, tiny_model
 
 TEMPLATE = "After the war the old capital of {} was the city of"
-FACTS = [("France", "Paris"), ("the north", "river"), ("new Seán", "king"), ("the old south", "ship")]
+FACTS = [
+    ("France", "Paris"),
+    ("the north", "river"),
+    ("new Seán", "king"),
+    ("the old south", "ship"),
+]
 ALL = {"top_rank": 0, "heads": 6, "threshold": 2.0}
 
 

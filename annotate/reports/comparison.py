@@ -1,0 +1,74 @@
+"""Several studies side by side, on relative depth."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from rest_framework import serializers
+
+from annotate.accounts.models import User
+from annotate.reports.distribution import Distribution, distribution
+from annotate.reports.labels import StudyData
+from annotate.reports.selection import Selection, read_query
+from annotate.stats.agreement import Agreement, agreement
+from annotate.studies import blinding
+from annotate.studies.models import Study
+from mining.errors import UserError
+
+MOST_STUDIES = 6
+
+
+class ComparisonQuerySerializer(serializers.Serializer[Any]):
+    study = serializers.ListField(
+        child=serializers.IntegerField(min_value=1, max_value=2**63 - 1),
+        default=list,
+        max_length=MOST_STUDIES,
+        error_messages={"max_length": f"Compare at most {MOST_STUDIES} studies at once."},
+        help_text="Give it once for each study.",
+    )
+
+
+@dataclass(frozen=True)
+class ComparedStudy:
+    study: int
+    name: str
+    model: str
+    corpus: str
+    rule_changes: dict[str, str]
+    """Where its basis rule was replaced by the first study's, so that like is compared to like."""
+    distribution: Distribution
+    agreement: Agreement
+
+
+@dataclass(frozen=True)
+class StudyComparison:
+    studies: list[ComparedStudy]
+
+
+def chosen_studies(user: User, query: Any) -> list[Study]:
+    """The studies that a query names, if `user` may see all of their results."""
+    ids = list(dict.fromkeys(read_query(ComparisonQuerySerializer, query)["study"]))
+    found = Study.objects.select_related("run__corpus").in_bulk(ids)
+    if unknown := [pk for pk in ids if pk not in found]:
+        raise UserError(f"There is no study {unknown[0]}.")
+    for study in found.values():
+        blinding.see_study(user, study)
+    return [found[pk] for pk in ids]
+
+
+def compare(studies: list[Study]) -> StudyComparison:
+    compared = []
+    for study in studies:
+        rule = {b: kind for b, kind in studies[0].basis_rule.items() if study.basis_rule[b] != kind}
+        labels = StudyData(study).select(Selection(rule=rule))
+        compared.append(
+            ComparedStudy(
+                study=study.pk,
+                name=study.name,
+                model=study.run.model,
+                corpus=study.run.corpus.name if study.run.corpus else "",
+                rule_changes=rule,
+                distribution=distribution(labels),
+                agreement=agreement(labels.ratings),
+            )
+        )
+    return StudyComparison(compared)

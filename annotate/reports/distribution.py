@@ -1,0 +1,113 @@
+"""What share of each layer's prefixes lies in shallow patterns, semantic ones, both or neither."""
+
+from dataclasses import dataclass
+
+from annotate.reports.figures import relative_depth
+from annotate.reports.labels import Labels, StudyData
+from annotate.reports.selection import Selection
+from annotate.stats.categories import NOT_COVERED, SEMANTIC, SHALLOW
+from annotate.stats.estimate import FEW_KEYS, Estimate
+from annotate.stats.intervals import mean_estimate, share_estimate
+from annotate.stats.ratings import Integers
+from annotate.stats.trend import Trend, depth_trend
+from annotate.studies.models import Study
+
+
+@dataclass(frozen=True)
+class Shares:
+    """Averaged over a key's raters and then over keys. Intervals are over keys."""
+
+    keys: int
+    answers: int
+    shallow: Estimate
+    both: Estimate
+    semantic: Estimate
+    not_covered: Estimate
+    coverage: Estimate
+    any_pattern: Estimate
+    """How often a rater found at least one pattern."""
+    patterns_per_key: Estimate
+
+    def of(self, category: str) -> Estimate:
+        estimate: Estimate = getattr(self, category.replace("-", "_"))
+        return estimate
+
+
+@dataclass(frozen=True)
+class LayerShares(Shares):
+    layer: int
+    depth: float
+
+
+@dataclass(frozen=True)
+class Distribution:
+    layers: list[LayerShares]
+    """Every layer of the model. One with no labelled key reads "no data"."""
+    overall: Shares
+    trend: Trend
+    trend_sentence: str
+
+
+def study_distribution(study: Study, selection: Selection | None = None) -> Distribution:
+    """It does not check blinding: the caller does."""
+    return distribution(StudyData(study).select(selection))
+
+
+def distribution(labels: Labels) -> Distribution:
+    data, keys = labels.data, labels.labelled
+    layer_of = data.layer[keys]
+    trend = depth_trend(layer_of, labels.shares[keys, SEMANTIC] - labels.shares[keys, SHALLOW])
+    layers = [
+        LayerShares(
+            **vars(shares_of(labels, keys[layer_of == layer])),
+            layer=layer,
+            depth=relative_depth(layer, data.layers),
+        )
+        for layer in range(data.layers)
+    ]
+    return Distribution(layers, shares_of(labels, keys), trend, trend_sentence(trend))
+
+
+def shares_of(labels: Labels, keys: Integers) -> Shares:
+    prefixes, answers = int(labels.data.size[keys].sum()), int(labels.answers[keys].sum())
+    shares = labels.shares[keys]
+    shallow, both, semantic, not_covered = (share_estimate(share, prefixes) for share in shares.T)
+    return Shares(
+        keys=len(keys),
+        answers=answers,
+        shallow=shallow,
+        both=both,
+        semantic=semantic,
+        not_covered=not_covered,
+        coverage=share_estimate(1 - shares[:, NOT_COVERED], prefixes),
+        any_pattern=share_estimate(labels.any_pattern[keys], answers),
+        patterns_per_key=mean_estimate(labels.patterns_per_answer[keys]),
+    )
+
+
+def trend_sentence(trend: Trend) -> str:
+    rho = trend.rho.value
+    if rho is None or trend.p_value is None:
+        if trend.keys < 3 or trend.layers < 2:
+            return "A trend with depth needs at least 3 labelled keys in at least 2 layers."
+        return "Every key has the same balance of semantic and shallow, so the trend is undefined."
+    evidence = (
+        f"(Spearman’s ρ = {trend.rho.text()}, permutation {p_text(trend.p_value)}; "
+        f"{trend.keys:,} keys in {trend.layers} layers)"
+    )
+    if trend.p_value >= 0.05:
+        return (
+            f"These keys show no clear trend with depth {evidence}. "
+            "That does not show that there is none."
+        )
+    more, less = ("semantic", "shallow") if rho > 0 else ("shallow", "semantic")
+    weak = "slightly " if abs(rho) < 0.2 else ""
+    caution = " So few keys give only a rough idea of its size." if trend.keys < FEW_KEYS else ""
+    return (
+        f"Among these keys, those in deeper layers tend to be {weak}more {more} and less {less} "
+        f"{evidence}.{caution}"
+    )
+
+
+def p_text(p_value: float) -> str:
+    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"

@@ -1,0 +1,96 @@
+"""The keys behind a bar, with their shares and everyone's patterns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from rest_framework import serializers
+
+from annotate.reports.labels import Labels
+from annotate.reports.selection import MIN_DOCUMENTS, SelectionSerializer
+from annotate.stats.categories import CATEGORIES
+
+
+class KeysQuerySerializer(SelectionSerializer):
+    layer = serializers.IntegerField(min_value=0, default=None)
+    category = serializers.ChoiceField(
+        CATEGORIES, default=None, help_text="Keys with a prefix in it, the largest share first."
+    )
+    flagged = serializers.BooleanField(
+        default=False, help_text="Keys with a pattern drawn from fewer than 3 documents."
+    )
+
+
+@dataclass(frozen=True)
+class ReportedPattern:
+    description: str
+    kind: str
+    basis: str
+    prefixes: int
+    documents: int
+    few_documents: bool
+
+
+@dataclass(frozen=True)
+class ReportedAnswer:
+    rater: str
+    patterns: list[ReportedPattern]
+
+
+@dataclass(frozen=True)
+class ReportedKey:
+    task: int
+    layer: int
+    index: int | None
+    shares: dict[str, float]
+    disagreement: float | None
+    answers: list[ReportedAnswer]
+
+
+def find_keys(labels: Labels, query: dict[str, Any]) -> list[int]:
+    """The places of the labelled keys that a checked `KeysQuerySerializer` asks for."""
+    data = labels.data
+    keys: list[int] = labels.labelled.tolist()
+    if query["layer"] is not None:
+        keys = [key for key in keys if data.keys[key].layer == query["layer"]]
+    if query["flagged"]:
+        keys = [
+            key
+            for key in keys
+            if any(
+                data.documents(key, pattern) < MIN_DOCUMENTS
+                for label in labels.by_key[key]
+                for pattern in label.written
+            )
+        ]
+    if query["category"]:
+        share = labels.shares[:, CATEGORIES.index(query["category"])]
+        keys = sorted((key for key in keys if share[key]), key=lambda key: -share[key])
+    return keys
+
+
+def reported_key(labels: Labels, key: int) -> ReportedKey:
+    data = labels.data
+    answers = []
+    for label in labels.by_key[key]:
+        patterns = []
+        for written, pattern in zip(label.written, label.patterns, strict=True):
+            documents = data.documents(key, written)
+            patterns.append(
+                ReportedPattern(
+                    description=written.description,
+                    kind=pattern.kind,
+                    basis=written.basis,
+                    prefixes=len(written.ranks),
+                    documents=documents,
+                    few_documents=documents < MIN_DOCUMENTS,
+                )
+            )
+        answers.append(ReportedAnswer(label.rater, patterns))
+    return ReportedKey(
+        task=data.keys[key].task,
+        layer=data.keys[key].layer,
+        index=data.keys[key].number,
+        shares=dict(zip(CATEGORIES, labels.shares[key].tolist(), strict=True)),
+        disagreement=labels.disagreement.get(key),
+        answers=answers,
+    )

@@ -1,0 +1,196 @@
+"""A study's answers, read once with a fixed number of queries, in the form that statistics need."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from django.db.models import F
+
+from annotate.reports.selection import MIN_DOCUMENTS, Selection, Source
+from annotate.runs.models import Trigger
+from annotate.stats.categories import CATEGORIES, Pattern, category_codes
+from annotate.stats.intervals import Floats
+from annotate.stats.ratings import Integers, Ratings, cross_count
+from annotate.studies.answers import Status, final_answers, study_answers
+from annotate.studies.models import Study
+from annotate.studies.patterns import PatternData
+
+ADJUDICATOR = "Adjudicated"
+
+
+class StudyKey(NamedTuple):
+    task: int
+    layer: int
+    number: int | None
+    """Its index in the layer. None for a decoy."""
+    decoy: str
+    size: int
+    last_token_share: float | None
+    wanted: int
+
+
+class Label(NamedTuple):
+    """One rater's answer to one key."""
+
+    key: int
+    """A place in `StudyData.keys`."""
+    rater: str
+    written: list[PatternData]
+    patterns: list[Pattern]
+    """The same, with the kinds that the report's rule gives them."""
+    annotation: int | None = None
+
+
+class StudyData:
+    """`keys` holds real keys and decoys. Practice has no part in any report."""
+
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        tasks = study.tasks.filter(practice=None).order_by("key__layer", "key__index", "id")
+        columns = [f"key__{name}" for name in ("layer", "index", "decoy", "size")]
+        rows = tasks.values_list("id", *columns, "key__last_token_share", "wanted")
+        self.keys = [StudyKey._make(row) for row in rows]
+        self.layer = np.array([key.layer for key in self.keys], dtype=np.int64)
+        self.size = np.array([key.size for key in self.keys], dtype=np.int64)
+        self.real = np.array([not key.decoy for key in self.keys], dtype=np.bool_)
+        self.layers = max(study.run.layers, int(self.layer.max(initial=0)) + 1)
+        self._places = {key.task: place for place, key in enumerate(self.keys)}
+
+        answers = [answer for answer in study_answers(study) if answer.task_id in self._places]
+        names = dict(study.members.values_list("id", "pseudonym"))
+        self.statuses = Counter(answer.status for answer in answers)
+        self.people, self.models = (
+            [
+                self._label(answer.task_id, names[answer.member_id], answer.patterns, answer.id)
+                for answer in answers
+                if answer.status is status
+            ]
+            for status in (Status.COUNTED, Status.MODEL)
+        )
+
+    @cached_property
+    def adjudicated(self) -> list[Label]:
+        finals = final_answers(self.study).items()
+        return [
+            self._label(task, ADJUDICATOR, final.patterns)
+            for task, final in finals
+            if task in self._places
+        ]
+
+    @cached_property
+    def _documents(self) -> dict[int, list[int]]:
+        """Task → the document of each trigger, by rank."""
+        shown = Trigger.objects.filter(key__tasks__study=self.study, rank__lt=F("key__size"))
+        found = defaultdict(list)
+        for task, document in shown.values_list("key__tasks", "document_index").iterator(10_000):
+            found[task].append(document)
+        return found
+
+    def documents(self, key: int, pattern: PatternData) -> int:
+        """How many documents a pattern's prefixes come from."""
+        return len(set(map(self._documents[self.keys[key].task].__getitem__, pattern.ranks)))
+
+    def select(self, selection: Selection | None = None) -> "Labels":
+        selection = selection or Selection()
+        if selection.source in (Source.PEOPLE, Source.MODELS):
+            labels = self.models if selection.model_labelled else self.people
+        elif selection.source == Source.ADJUDICATED_ONLY:
+            labels = self.adjudicated
+        else:
+            settled = {label.key for label in self.adjudicated}
+            labels = self.adjudicated + [one for one in self.people if one.key not in settled]
+        if selection.rater:
+            labels = [label for label in labels if label.rater == selection.rater]
+        if selection.rule or selection.many_documents:
+            labels = [self._recast(label, selection) for label in labels]
+        return Labels(self, labels)
+
+    def _label(
+        self, task: int, rater: str, written: list[PatternData], annotation: int | None = None
+    ) -> Label:
+        patterns = [Pattern.of(pattern.kind, pattern.ranks) for pattern in written]
+        return Label(self._places[task], rater, written, patterns, annotation)
+
+    def _recast(self, label: Label, selection: Selection) -> Label:
+        written, patterns = [], []
+        for given, pattern in zip(label.written, label.patterns, strict=True):
+            if not selection.many_documents or self.documents(label.key, given) >= MIN_DOCUMENTS:
+                kind = selection.rule.get(given.basis)
+                written.append(given)
+                patterns.append(Pattern(kind, pattern.mask) if kind else pattern)
+        return Label(label.key, label.rater, written, patterns, label.annotation)
+
+
+class Labels:
+    """Chosen answers. The arrays have a row for each of the study's keys, labelled or not."""
+
+    def __init__(self, data: StudyData, labels: Sequence[Label]) -> None:
+        self.data, self.labels = data, labels
+        self._key = np.array([label.key for label in labels], dtype=np.int64)
+        self._width = int(data.size.max(initial=1))
+        self._codes = category_codes([label.patterns for label in labels], self._width)
+        self._shown = np.arange(self._width) < data.size[self._key, None]
+        self.answers: Integers = np.bincount(self._key, minlength=len(data.keys))
+
+    @cached_property
+    def labelled(self) -> Integers:
+        """The places of the real keys that have an answer."""
+        return np.flatnonzero(self.data.real & (self.answers > 0))
+
+    @cached_property
+    def shares(self) -> Floats:
+        """[keys, categories]: averaged over a key's raters."""
+        keys = np.repeat(self._key, self.data.size[self._key])
+        counts = cross_count(keys, self._codes[self._shown], (len(self.answers), len(CATEGORIES)))
+        return counts / np.maximum(self.answers * self.data.size, 1)[:, None]
+
+    @cached_property
+    def patterns_per_answer(self) -> Floats:
+        return self._mean(len(label.patterns) for label in self.labels)
+
+    @cached_property
+    def any_pattern(self) -> Floats:
+        return self._mean(bool(label.patterns) for label in self.labels)
+
+    @cached_property
+    def of_real_keys(self) -> list[Label]:
+        return [label for label in self.labels if not self.data.keys[label.key].decoy]
+
+    @cached_property
+    def raters(self) -> list[str]:
+        # By length first, so that rater 10 follows rater 9.
+        names = {label.rater for label in self.of_real_keys}
+        return sorted(names, key=lambda name: (len(name), name))
+
+    @cached_property
+    def ratings(self) -> Ratings:
+        """An item is one prefix of one real key. A rating's `key` is that key's place."""
+        answer, rank = np.nonzero(self._shown & self.data.real[self._key, None])
+        number = {name: place for place, name in enumerate(self.raters)}
+        rater = np.array([number.get(label.rater, 0) for label in self.labels], dtype=np.int64)
+        key = self._key[answer]
+        item = key * self._width + rank
+        return Ratings(item, key, rater[answer], self._codes[answer, rank], self.raters, CATEGORIES)
+
+    @cached_property
+    def by_key(self) -> dict[int, list[Label]]:
+        """A real key's place → its answers, in the order of `raters`."""
+        found = defaultdict(list)
+        for label in sorted(self.of_real_keys, key=lambda one: (len(one.rater), one.rater)):
+            found[label.key].append(label)
+        return dict(found)
+
+    @cached_property
+    def disagreement(self) -> dict[int, float]:
+        """A key's place → the share of prefixes on which two of its raters differ."""
+        ratings = self.ratings
+        first, second = ratings.pairs()
+        differs = (ratings.label[first] != ratings.label[second]).astype(np.int64)
+        counts = cross_count(ratings.key[first], differs, (len(self.answers), 2)).tolist()
+        return {key: no / (yes + no) for key, (yes, no) in enumerate(counts) if yes + no}
+
+    def _mean(self, values: Iterable[float]) -> Floats:
+        totals = np.bincount(self._key, np.fromiter(values, np.float64), len(self.answers))
+        return totals / np.maximum(self.answers, 1)

@@ -1,0 +1,85 @@
+"""A study's result on one page: the distribution, its controls, and what is still missing."""
+
+from dataclasses import dataclass
+
+from django.template.defaultfilters import pluralize
+
+from annotate.reports import controls
+from annotate.reports.distribution import Distribution, distribution
+from annotate.reports.labels import Labels, StudyData
+from annotate.reports.selection import MIN_DOCUMENTS, Selection
+from annotate.stats.agreement import Agreement, agreement
+from annotate.studies.answers import Status
+
+
+@dataclass(frozen=True)
+class Overview:
+    computed_from: str
+    model_labelled: bool
+    study_keys: int
+    """The study's real keys, labelled or not."""
+    missing: list[str]
+    """What the study still lacks, in plain sentences."""
+    distribution: Distribution
+    agreement: Agreement
+    """Always among people, whichever answers the rest is computed from."""
+    controls: list[controls.Control]
+    verification: list[controls.VerificationScore]
+    last_token_baseline: list[controls.LayerBaseline]
+    patterns: int
+    few_document_patterns: int
+    """Patterns drawn from fewer than 3 documents."""
+    left_out: dict[str, int]
+    """Answers that are kept, but enter none of people's figures, by status."""
+
+
+def overview(data: StudyData, selection: Selection | None = None) -> Overview:
+    selection = selection or Selection()
+    labels, of_people = data.select(selection), Selection(rule=selection.rule)
+    people = labels if selection == of_people else data.select(of_people)
+    among_people, verified = agreement(people.ratings), controls.verification_scores(data)
+    documents = [data.documents(one.key, p) for one in labels.of_real_keys for p in one.written]
+    return Overview(
+        computed_from=selection.describe(),
+        model_labelled=selection.model_labelled,
+        study_keys=int(data.real.sum()),
+        missing=_missing(people, among_people, verified),
+        distribution=distribution(labels),
+        agreement=among_people,
+        controls=controls.decoy_controls(labels),
+        verification=verified,
+        last_token_baseline=controls.last_token_baseline(data),
+        patterns=len(documents),
+        few_document_patterns=sum(count < MIN_DOCUMENTS for count in documents),
+        left_out={
+            status.value: data.statuses[status]
+            for status in (Status.SURPLUS, Status.SUPERSEDED, Status.LATER, Status.MODEL)
+        },
+    )
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{pluralize(number)}"
+
+
+def _missing(
+    people: Labels, among_people: Agreement, verified: list[controls.VerificationScore]
+) -> list[str]:
+    data = people.data
+    keys = list(zip(data.keys, people.answers.tolist(), strict=True))
+    real = [(key, answers) for key, answers in keys if not key.decoy]
+    missing = []
+    if bare := sum(not answers for _, answers in real):
+        missing.append(f"No annotator has answered {bare:,} of the {counted(len(real), 'key')}.")
+    if short := sum(0 < answers < key.wanted for key, answers in real):
+        missing.append(f"More annotators are wanted for {counted(short, 'labelled key')}.")
+    if not among_people.shared_keys:
+        remedy = (
+            "" if any(key.wanted > 1 for key, _ in real) else " The settings ask for one a key."
+        )
+        missing.append(f"Agreement needs two people to answer the same key.{remedy}")
+    if undone := sum(bool(key.decoy) and not answers for key, answers in keys):
+        missing.append(f"No annotator has answered {counted(undone, 'decoy')}.")
+    if data.study.verification and all(score.model_labelled for score in verified):
+        missing.append("Nobody has done the verification round.")
+    return missing

@@ -1,0 +1,106 @@
+"""Which answers a report is computed from, and under which basis rule."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db import models
+from rest_framework import serializers
+
+from annotate.studies.kinds import Basis, Kind
+from annotate.studies.models import Study
+from mining.errors import UserError
+
+MIN_DOCUMENTS = 3
+"""A pattern drawn from fewer documents may describe those documents, and not the key."""
+
+
+class Source(models.TextChoices):
+    PEOPLE = "people", "Annotators’ answers"
+    ADJUDICATED = "adjudicated", "Adjudicated answers where there are any"
+    ADJUDICATED_ONLY = "adjudicated_only", "Adjudicated keys only"
+    MODELS = "models", "Model raters (model-labelled)"
+
+
+@dataclass(frozen=True)
+class Selection:
+    """With no arguments, the study's own result."""
+
+    source: str = Source.PEOPLE.value
+    rater: str = ""
+    """One pseudonym, or empty for all of the source's raters."""
+    rule: dict[str, str] = field(default_factory=dict)
+    """Basis → kind, where that differs from the study's rule."""
+    many_documents: bool = False
+    """Leave out patterns drawn from fewer than 3 documents."""
+
+    @property
+    def model_labelled(self) -> bool:
+        return self.source == Source.MODELS
+
+    def describe(self) -> str:
+        if self.rater:
+            parts = [self.rater + (" (model-labelled)" if self.model_labelled else " alone")]
+        else:
+            parts = [str(Source(self.source).label)]
+        parts += [f"{Basis(basis).label.lower()} as {kind}" for basis, kind in self.rule.items()]
+        if self.many_documents:
+            parts.append(f"only patterns from {MIN_DOCUMENTS} or more documents")
+        return ", ".join(parts)
+
+    def query(self) -> dict[str, str]:
+        """What `read_selection` reads back."""
+        chosen = {
+            "answers": "" if self.source == Source.PEOPLE else self.source,
+            "rater": self.rater,
+            "many_documents": "true" if self.many_documents else "",
+        }
+        return {name: value for name, value in chosen.items() if value} | self.rule
+
+
+class RuleSerializer(serializers.Serializer[Any]):
+    """A parameter for each basis, such as `syntax=semantic`."""
+
+    def get_fields(self) -> dict[str, Any]:
+        return super().get_fields() | {
+            basis.value: serializers.ChoiceField(
+                Kind.choices, required=False, help_text="The kind that this basis is to set."
+            )
+            for basis in Basis
+        }
+
+
+class SelectionSerializer(RuleSerializer):
+    answers = serializers.ChoiceField(Source.choices, default=Source.PEOPLE.value)
+    rater = serializers.CharField(default="", help_text="One rater’s pseudonym.")
+    many_documents = serializers.BooleanField(
+        default=False, help_text="Leave out patterns drawn from fewer than 3 documents."
+    )
+
+
+def read_query(serializer: type[serializers.Serializer[Any]], query: Any) -> dict[str, Any]:
+    """Check a page's or the API's query."""
+    reader = serializer(data=query)
+    if not reader.is_valid():
+        name, faults = next(iter(reader.errors.items()))
+        first = next(iter(faults.values()))[0] if isinstance(faults, dict) else faults[0]
+        raise UserError(f"{name}: {first}")
+    return dict(reader.validated_data)
+
+
+def read_rule(study: Study, query: Mapping[str, Any]) -> Selection:
+    asked = read_query(RuleSerializer, query)
+    return Selection(rule={b: kind for b, kind in asked.items() if kind != study.basis_rule[b]})
+
+
+def read_selection(study: Study, query: Mapping[str, Any]) -> Selection:
+    asked = read_query(SelectionSerializer, query)
+    source, rater = asked["answers"], asked["rater"]
+    if rater:
+        member = study.members.filter(pseudonym=rater).select_related("user").first()
+        if member is None:
+            raise UserError(f"This study has no rater called “{rater}”.")
+        if source in (Source.ADJUDICATED, Source.ADJUDICATED_ONLY):
+            raise UserError("An adjudicated answer belongs to no one rater. Choose one of the two.")
+        source = (Source.MODELS if member.user.is_model else Source.PEOPLE).value
+    return Selection(source, rater, read_rule(study, query).rule, asked["many_documents"])

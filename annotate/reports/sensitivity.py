@@ -1,0 +1,130 @@
+"""How far the result moves when it is computed in other defensible ways."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from annotate.reports.distribution import Distribution, distribution
+from annotate.reports.labels import Labels, StudyData
+from annotate.reports.selection import Selection, Source
+from annotate.stats.categories import SEMANTIC, SHALLOW
+from annotate.stats.ratings import groups
+from annotate.studies.kinds import Basis, Kind
+
+# Wording is plainly shallow and a topic plainly semantic. These could be argued either way.
+DEBATABLE = (Basis.WORD_PIECE.value, Basis.SYNTAX.value, Basis.WORD_CLASS.value)
+
+
+@dataclass(frozen=True)
+class Shift:
+    """The variant less the study's own result, on the keys that both have."""
+
+    keys: int
+    shallow: float
+    semantic: float
+    largest: float
+    """The largest change, up or down, in any category's share of any layer."""
+    largest_layer: int
+
+
+@dataclass(frozen=True)
+class Variant:
+    group: str
+    label: str
+    model_labelled: bool
+    query: dict[str, str]
+    """The parameters that give the whole report for this variant."""
+    distribution: Distribution
+    shift: Shift | None
+
+
+@dataclass(frozen=True)
+class Sensitivity:
+    main: Distribution
+    variants: list[Variant]
+    summary: str
+
+
+def sensitivity(data: StudyData) -> Sensitivity:
+    main = data.select()
+    variants = []
+    for group, label, selection in _selections(main):
+        labels = data.select(selection)
+        if len(labels.labelled):
+            variants.append(
+                Variant(
+                    group=group,
+                    label=label or selection.describe(),
+                    model_labelled=selection.model_labelled,
+                    query=selection.query(),
+                    distribution=distribution(labels),
+                    shift=_shift(labels, main),
+                )
+            )
+    own = distribution(main)
+    return Sensitivity(own, variants, _summary(own, variants))
+
+
+def _selections(main: Labels) -> Iterator[tuple[str, str, Selection]]:
+    data = main.data
+    if len(main.raters) > 1:
+        for rater in main.raters:
+            yield "annotator", "", Selection(rater=rater)
+    if data.adjudicated:
+        for source in (Source.ADJUDICATED, Source.ADJUDICATED_ONLY):
+            yield "adjudication", "", Selection(source.value)
+    for rule in _other_rules(main):
+        parts = (f"{Basis(basis).label.lower()} as {kind}" for basis, kind in rule.items())
+        yield "rule", ", ".join(parts).capitalize(), Selection(rule=rule)
+    yield "documents", "Only patterns from 3 or more documents", Selection(many_documents=True)
+    for rater in data.select(Selection(Source.MODELS)).raters:
+        yield "model", "", Selection(Source.MODELS.value, rater)
+
+
+def _other_rules(main: Labels) -> list[dict[str, str]]:
+    """Each debatable basis that was used, turned alone, and then all turned each way."""
+    own = main.data.study.basis_rule
+    used = {pattern.basis for label in main.of_real_keys for pattern in label.written}
+    turned = [
+        {basis: kind for basis in DEBATABLE if basis in used and own[basis] != kind}
+        for kind in Kind.values
+    ]
+    alone = [{basis: rule[basis]} for basis in DEBATABLE for rule in turned if basis in rule]
+    return alone + [rule for rule in turned if len(rule) > 1]
+
+
+def _shift(labels: Labels, main: Labels) -> Shift | None:
+    keys = np.intersect1d(labels.labelled, main.labelled)
+    if not len(keys):
+        return None
+    change = labels.shares[keys] - main.shares[keys]
+    largest = {
+        layer: float(np.abs(change[places].mean(axis=0)).max())
+        for layer, places in groups(main.data.layer[keys]).items()
+    }
+    layer = max(largest, key=largest.__getitem__)
+    overall = change.mean(axis=0).tolist()
+    return Shift(len(keys), overall[SHALLOW], overall[SEMANTIC], largest[layer], layer)
+
+
+def _summary(main: Distribution, variants: list[Variant]) -> str:
+    results = [main, *(one.distribution for one in variants if not one.model_labelled)]
+    if not main.overall.keys:
+        return "No annotator has labelled a key yet, so there is no result to vary."
+
+    def span(values: list[float | None], style: str) -> str:
+        known = [value for value in values if value is not None]
+        low, high = (format(end(known), style).replace("-", "−") for end in (min, max))
+        return f"stays at {low}" if low == high else f"runs from {low} to {high}"
+
+    shallow = span([result.overall.shallow.value for result in results], ".0%")
+    semantic = span([result.overall.semantic.value for result in results], ".0%")
+    sentence = (
+        f"Over these {len(results)} ways of counting people’s answers, the shallow share "
+        f"{shallow} and the semantic share {semantic}."
+    )
+    if main.trend.rho.value is not None:
+        rho = span([result.trend.rho.value for result in results], ".2f")
+        sentence += f" The depth trend’s ρ {rho}."
+    return sentence

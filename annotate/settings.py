@@ -25,6 +25,9 @@ KEYLORE_ALLOWED_PATHS = [
 ]
 KEYLORE_PUBLIC_URL: str = env.str("KEYLORE_PUBLIC_URL", "").rstrip("/")
 REDIS_URL: str = env.str("REDIS_URL", "")
+KEYLORE_LEASE_SECONDS: float = env.float("KEYLORE_LEASE_SECONDS", 30)
+KEYLORE_MAX_ATTEMPTS: int = env.int("KEYLORE_MAX_ATTEMPTS", 3)
+KEYLORE_STALL_SECONDS: float = env.float("KEYLORE_STALL_SECONDS", 2 * 3600)
 
 DEBUG = env.bool("KEYLORE_DEBUG", False)
 SECRET_KEY = os.environ.get("KEYLORE_SECRET_KEY") or secret_key(KEYLORE_HOME)

@@ -4,8 +4,11 @@ from typing import ClassVar
 
 from django.conf import settings
 from django.db import models
+from django.urls import reverse
 
 from annotate.runs.models.corpus import Corpus
+from mining.catalog import KINDS, Kind
+from mining.models.spec import ModelSpec
 
 
 class Job(models.Model):
@@ -16,17 +19,29 @@ class Job(models.Model):
         FAILED = "failed"
         CANCELLED = "cancelled"
 
+    ACTIVE = (State.QUEUED, State.RUNNING)
+    STOPPED = (State.FAILED, State.CANCELLED)
+
     kind = models.CharField(max_length=32)
     """A name in `mining.catalog.KINDS`."""
     name = models.CharField(max_length=200)
     model = models.CharField(max_length=500)
     revision = models.CharField(max_length=100, blank=True)
+    dtype = models.CharField(max_length=16, default="float32")
+    device_map = models.CharField(max_length=32, blank=True)
+    allow_pickle = models.BooleanField(default=False)
     layers = models.PositiveIntegerField(default=0)
     corpus = models.ForeignKey(Corpus, models.PROTECT, null=True, related_name="jobs")
+    corpus_options = models.JSONField(default=dict)
+    """The corpus's options as they were when the job was queued."""
     source_run = models.ForeignKey("Run", models.PROTECT, null=True, related_name="analyses")
     """The run whose triggers an analysis reuses."""
     options = models.JSONField(default=dict)
-    state = models.CharField(max_length=16, choices=State, default=State.QUEUED)
+    imported = models.BooleanField(default=False)
+    """It came from a file, so nobody here has checked the model that it names."""
+    priority = models.IntegerField(default=0)
+    """Workers take the highest first, and among equals the oldest."""
+    state = models.CharField(max_length=16, choices=State, default=State.QUEUED, db_index=True)
     error = models.TextField(blank=True)
     header = models.JSONField(default=dict)
     """The result's provenance, as in its file."""
@@ -34,6 +49,7 @@ class Job(models.Model):
     """A trigger store, or an analysis's JSON."""
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True)
     created_at = models.DateTimeField(auto_now_add=True)
+    started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
     archived = models.BooleanField(default=False)
 
@@ -42,6 +58,39 @@ class Job(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("runs:detail" if self.is_run else "runs:job", args=[self.pk])
+
+    @property
+    def about(self) -> Kind:
+        return KINDS[self.kind]
+
+    @property
+    def is_run(self) -> bool:
+        return self.kind == "mine"
+
+    @property
+    def is_active(self) -> bool:
+        return self.state in self.ACTIVE
+
+    @property
+    def is_stopped(self) -> bool:
+        return self.state in self.STOPPED
+
+    @property
+    def is_done(self) -> bool:
+        return self.state == self.State.DONE
+
+    def spec(self, device: str = "auto") -> ModelSpec:
+        return ModelSpec(
+            self.model,
+            revision=self.revision or None,
+            dtype=self.dtype,
+            device=device,
+            device_map=self.device_map or None,
+            allow_pickle=self.allow_pickle,
+        )
 
 
 class _Runs(models.Manager["Run"]):

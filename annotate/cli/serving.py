@@ -1,0 +1,156 @@
+"""Running the web server, its workers and the sweep, for `serve` and `demo`."""
+
+import logging
+import signal
+import socket
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from typing import Any, TypeVar
+
+import click
+
+from annotate.cli.children import WorkerProcess
+from annotate.cli.django import setup
+from mining.errors import UserError
+
+logger = logging.getLogger(__name__)
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+_THREADS = 16
+_ROUND_SECONDS = 0.5
+_ROUNDS_A_SWEEP = 4
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+
+def serving_flags(command: Command) -> Command:
+    for flag in (
+        click.option("--device", default="auto", help="The workers' device: cpu, cuda:0, …"),
+        click.option("--no-worker", is_flag=True, help="Start no workers: they run elsewhere."),
+        click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True),
+        click.option("--host", default="127.0.0.1", show_default=True),
+    ):
+        command = flag(command)
+    return command
+
+
+def serve(host: str, port: int, device: str | None, *, demo: bool = False) -> None:
+    """Serve until Ctrl-C or SIGTERM. With no `device`, no workers are started."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        # First, so that a second server on one port stops before it touches the database.
+        listener = stack.enter_context(_listen(host, port))
+        _prepare()
+        web = _start_web(listener)
+        address = _announce(host, listener.getsockname()[1])
+        workers = [WorkerProcess(queue, device) for queue in ("jobs", "probes")] if device else []
+        for worker in workers:
+            stack.callback(worker.stop)
+        chores = []
+        if demo:
+            from annotate.cli.demo import start_demo
+
+            chores.append(start_demo(address))
+        _supervise(web, workers, chores)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, backlog=1024)
+    except (OSError, TypeError) as error:
+        reason = str(getattr(error, "strerror", error)).partition(" (while")[0]
+        raise UserError(
+            f"Keylore cannot listen on {host}, port {port}: {reason}. Choose another with --host "
+            "or --port."
+        ) from error
+
+
+def _prepare() -> None:
+    from django.conf import settings
+    from django.db import OperationalError
+
+    try:
+        setup(migrate=True)
+    except OperationalError as error:
+        raise UserError(f"The database cannot be used: {error}") from error
+    settings.KEYLORE_FILES.mkdir(parents=True, exist_ok=True)
+
+
+def _start_web(listener: socket.socket) -> threading.Thread:
+    import waitress
+    from django.conf import settings
+
+    from annotate.wsgi import application
+    from mining.corpus.limits import MAX_UPLOAD_BYTES
+
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+    server = waitress.create_server(
+        application,
+        sockets=[listener],
+        threads=_THREADS,
+        connection_limit=1000,
+        asyncore_use_poll=True,
+        # Refused by its stated length, before any of it is read. The rest is for the form's fields.
+        max_request_body_size=MAX_UPLOAD_BYTES + 2**20,
+        # Django must see X-Forwarded-Proto behind a TLS proxy, or it would redirect for ever.
+        clear_untrusted_proxy_headers=not settings.SECURE_PROXY_SSL_HEADER,
+        ident="keylore",
+    )
+    thread = threading.Thread(target=server.run, daemon=True)
+    thread.start()
+    return thread
+
+
+def _announce(host: str, port: int) -> str:
+    from django.conf import settings
+
+    from annotate.accounts import links
+
+    shown = host if host in _LOOPBACK else "localhost"
+    local = f"http://[{shown}]:{port}" if ":" in shown else f"http://{shown}:{port}"
+    address = links.full_address("", local)
+    click.echo(f"Keylore is running at {address}/ and keeps its data in {settings.KEYLORE_HOME}")
+    if path := links.first_admin_path():
+        click.echo(f"To sign in, set a password with this link. It works once:\n  {address}{path}")
+    else:
+        click.echo(f"Sign in at {address}/sign-in/")
+    if host not in _LOOPBACK and not settings.KEYLORE_PUBLIC_URL:
+        click.echo("Other machines are refused until KEYLORE_PUBLIC_URL is set.", err=True)
+    click.echo("Ctrl-C stops it.")
+    return address
+
+
+def _supervise(
+    web: threading.Thread, workers: list[WorkerProcess], chores: list[Callable[[], None]]
+) -> None:
+    from django.db import connection
+
+    from annotate.runs.engine import probing
+    from annotate.runs.engine.leases import OUTAGE
+    from annotate.runs.engine.sweep import sweep
+    from annotate.runs.models import Queue
+    from annotate.runs.progress import has_worker
+
+    rounds = 0
+    while web.is_alive():
+        try:
+            for worker in workers:
+                worker.reap()
+                if worker.queue == Queue.JOBS or (
+                    probing.claimable().exists() and not has_worker(Queue.PROBES)
+                ):
+                    worker.ensure_running()
+            if rounds % _ROUNDS_A_SWEEP == 0:
+                for chore in (sweep, *chores):
+                    chore()
+        except OUTAGE as error:
+            logger.warning("Waiting for the database: %s", str(error).partition("\n")[0])
+            connection.close()
+        except Exception:
+            logger.exception("The sweep failed")
+        rounds += 1
+        time.sleep(_ROUND_SECONDS)
+    raise UserError("The web server has stopped. Its log says why.")

@@ -1,0 +1,52 @@
+"""Saying in plain words why a step or a probe failed."""
+
+import errno
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+
+from django.conf import settings
+
+from annotate.runs.storable import storable
+from mining.errors import UserError
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_NO_ROOM_WORDS = ("No space left on device", "disk is full", "File too large", "quota exceeded")
+_NEARLY_FULL_BYTES = 2**20
+
+
+def explain(error: Exception) -> tuple[str, bool]:
+    """The reason, and whether it is final: another attempt would end the same way."""
+    if _disk_is_full(error):
+        return (
+            "A file could not be written, because the disk is full or a limit on its use was "
+            "reached. Make room for the file store and the model cache, then resume: "
+            "finished shards are kept.",
+            True,
+        )
+    text = storable(str(error))[:2000]
+    if isinstance(error, UserError):
+        return text, True
+    if isinstance(error, MemoryError):
+        return "The worker ran out of memory.", False
+    name = type(error).__name__
+    return f"The worker met an unexpected error ({name}: {text}). Its log has the details.", False
+
+
+def _disk_is_full(error: Exception) -> bool:
+    for cause in _chain(error):
+        if isinstance(cause, OSError) and cause.errno in _NO_ROOM:
+            return True
+        if not isinstance(cause, UserError) and any(w in str(cause) for w in _NO_ROOM_WORDS):
+            return True
+    # Some libraries report a failed write without its cause.
+    with suppress(OSError):
+        free = shutil.disk_usage(settings.KEYLORE_FILES).free
+        return free < _NEARLY_FULL_BYTES and not isinstance(error, UserError)
+    return False
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__ or error.__context__

@@ -1,0 +1,160 @@
+"""Who holds which step. Leases run on the database's clock, so hosts need not agree on the time."""
+
+import logging
+import secrets
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any, TypeVar
+
+from django.conf import settings
+from django.db import InterfaceError, OperationalError, connection, transaction
+from django.db.models import F, QuerySet
+from django.db.models.expressions import Combinable
+from django.db.models.functions import Coalesce, Now
+
+from annotate.runs.engine import schedule
+from annotate.runs.models import Job, Step
+
+logger = logging.getLogger(__name__)
+T = TypeVar("T")
+
+OUTAGE = (OperationalError, InterfaceError)
+"""What the database raises while it is away."""
+
+
+class LeaseLost(BaseException):
+    """The job was stopped, or the step given to another worker. Not for a `Work` to catch."""
+
+
+@dataclass
+class Lease:
+    """One attempt at a step. The worker's thread ticks it and the heartbeat's thread renews it."""
+
+    step: Step
+    lost: bool = False
+    units: int = 0
+    started: float = field(default_factory=time.monotonic)
+    ticked: float = field(default_factory=time.monotonic)
+    _first_tick: tuple[float, int] | None = None
+
+    def tick(self, units: int) -> None:
+        if self.lost:
+            raise LeaseLost
+        self.units += int(units)
+        self.ticked = time.monotonic()
+        self._first_tick = self._first_tick or (self.ticked, self.units)
+
+    @property
+    def rate(self) -> float | None:
+        """Units a second, from the first batch's end where possible, to leave loading out."""
+        since, before = self._first_tick or (self.started, 0)
+        if self.units == before:
+            since, before = self.started, 0
+        seconds = self.ticked - since
+        return (self.units - before) / seconds if self.units and seconds > 0 else None
+
+    @property
+    def row(self) -> QuerySet[Step]:
+        """The step, for as long as this attempt is its latest."""
+        return Step.objects.filter(pk=self.step.pk, token=self.step.token)
+
+
+def lease_end() -> Combinable:
+    return Now() + timedelta(seconds=settings.KEYLORE_LEASE_SECONDS)
+
+
+def claimable() -> QuerySet[Step]:
+    return Step.objects.filter(state=Step.State.WAITING, job__state__in=Job.ACTIVE)
+
+
+def claim(worker: str) -> Lease | None:
+    """Take the most urgent step that nobody holds."""
+    jobs = Job.objects.filter(state__in=Job.ACTIVE).order_by("-priority", "id")
+    for job_id in jobs.values_list("id", flat=True):
+        waiting = Step.objects.filter(job=job_id, state=Step.State.WAITING)
+        if waiting.exists() and (step := _take(job_id, waiting, worker)):
+            return Lease(step)
+    return None
+
+
+def _take(job_id: int, waiting: QuerySet[Step], worker: str) -> Step | None:
+    # The lock orders a claim against a cancel, and spares many workers a race for one row.
+    with schedule.locked(job_id) as job:
+        step = waiting.order_by("kind", "number").first()
+        if step is None or not job.is_active:
+            return None
+        step.job, step.token = job, secrets.token_hex(8)
+        waiting.filter(pk=step.pk).update(
+            state=Step.State.RUNNING,
+            token=step.token,
+            worker=worker,
+            lease_until=lease_end(),
+            attempts=F("attempts") + 1,
+        )
+        Job.objects.filter(pk=job_id, state=Job.State.QUEUED).update(
+            state=Job.State.RUNNING, started_at=Coalesce("started_at", Now())
+        )
+        step.worker = worker
+        return step
+
+
+def renew(lease: Lease) -> None:
+    held = lease.row.update(lease_until=lease_end(), units_done=lease.units, rate=lease.rate)
+    lease.lost = not held
+
+
+def commit(lease: Lease, record: Callable[[Job], Any], part: str = "") -> None:
+    """Mark the step done and `record` what follows from it, if the lease is still held."""
+    with schedule.locked(lease.step.job_id) as job:
+        state = lease.row.values_list("state", flat=True).first()
+        if state is None:
+            raise LeaseLost
+        if state == Step.State.DONE:
+            return  # An earlier try got through, though its answer was lost with the connection.
+        lease.row.update(
+            state=Step.State.DONE,
+            part=part,
+            units_done=lease.units,
+            rate=lease.rate,
+            seconds=time.monotonic() - lease.started,
+        )
+        record(job)
+        schedule.advance(job, busy=lease.step.worker)
+
+
+def give_back(lease: Lease) -> None:
+    """Free the step at once, as a worker does when it is asked to stop."""
+    with schedule.locked(lease.step.job_id) as job:
+        schedule.reopen(lease.row)
+        schedule.advance(job, busy=lease.step.worker)
+
+
+def fail(step: Step, held: QuerySet[Step], reason: str, *, final: bool = False) -> None:
+    """End a failed attempt, if `held` still finds it. The last attempt takes its job with it."""
+    with schedule.locked(step.job_id) as job:
+        if not schedule.reopen(held, reason):
+            return
+        attempts = job.steps.get(pk=step.pk).attempts
+        logger.warning("Job %s: %s, attempt %s: %s", job.pk, step, attempts, reason)
+        if final:
+            schedule.stop(job, Job.State.FAILED, reason)
+        elif attempts >= settings.KEYLORE_MAX_ATTEMPTS:
+            schedule.stop(job, Job.State.FAILED, f"{step} failed {attempts} times. {reason}")
+        else:
+            schedule.advance(job)
+
+
+def persistently(action: Callable[[], T]) -> T:
+    """Do `action` once the database is back, so that an outage wastes no finished work."""
+    while True:
+        try:
+            return action()
+        except OUTAGE as error:
+            if not transaction.get_connection().in_atomic_block:
+                logger.warning("Waiting for the database: %s", str(error).partition("\n")[0])
+                connection.close()
+                time.sleep(1)
+            else:
+                raise

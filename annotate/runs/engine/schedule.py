@@ -1,0 +1,78 @@
+"""Which steps a job has next, and how a job ends. Callers hold the job's lock."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import transaction
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from annotate.runs.engine.celery import wake_workers
+from annotate.runs.models import Job, Step
+
+MERGE_PARTS = 8
+"""How many parts gather before they are merged. It bounds the disk that a job needs."""
+
+
+@contextmanager
+def locked(job_id: int) -> Iterator[Job]:
+    """A transaction in which nobody else changes this job. SQLite locks the whole database."""
+    with transaction.atomic():
+        yield Job.objects.select_for_update(no_key=True).get(pk=job_id)
+
+
+def advance(job: Job, busy: str = "") -> None:
+    """Add whichever step has become possible. Calling it again changes nothing."""
+    if not job.is_active:
+        return
+    if job.steps.exists():
+        _combine_parts(job)
+    elif job.source_run is None or job.source_run.is_done:
+        job.steps.create(kind=Step.Kind.PLAN)
+    elif job.source_run.is_stopped:
+        ending = f"failed: {job.source_run.error}" if job.source_run.error else "was cancelled."
+        stop(job, Job.State.FAILED, f"The run that it reads, “{job.source_run}”, {ending}")
+    if job.steps.filter(state=Step.State.WAITING).exists():
+        wake_workers(busy=busy)
+
+
+def _combine_parts(job: Job) -> None:
+    parts = list(job.steps.filter(state=Step.State.DONE, into=None).exclude(part=""))
+    if not parts:
+        return
+    merges = job.steps.filter(kind=Step.Kind.MERGE).count()
+    last = not job.steps.exclude(state=Step.State.DONE).exists()
+    fresh = sum(part.kind == Step.Kind.SHARD for part in parts)
+    if last and len(parts) == 1 and not fresh:
+        reader = job.steps.create(kind=Step.Kind.FINISH)
+    # Early merges come sooner, since what they find lets later shards skip weak candidates.
+    elif last or fresh >= min(MERGE_PARTS, 2**merges):
+        units = sum(part.units for part in parts)
+        reader = job.steps.create(kind=Step.Kind.MERGE, number=merges, units=units)
+    else:
+        return
+    job.steps.filter(pk__in=[part.pk for part in parts]).update(into=reader)
+
+
+def reopen(steps: QuerySet[Step], error: str = "") -> int:
+    """End the leases on `steps`. With no `error`, the attempt is not held against them."""
+    outcome = {"error": error} if error else {"attempts": F("attempts") - 1}
+    return steps.filter(state=Step.State.RUNNING).update(
+        state=Step.State.WAITING, token="", lease_until=None, units_done=0, rate=None, **outcome
+    )
+
+
+def stop(job: Job, state: Job.State, error: str = "") -> None:
+    """Fail or cancel a job. Workers notice that their leases are gone between two batches."""
+    job.state, job.error, job.finished_at = state, error, timezone.now()
+    job.save(update_fields=["state", "error", "finished_at"])
+    reopen(job.steps.all())
+    advance_readers(job)
+
+
+def advance_readers(run: Job) -> None:
+    """Let the analyses that wait for a run start, or fail with it."""
+    waiting = Job.objects.filter(source_run=run.pk, state__in=Job.ACTIVE)
+    for job_id in waiting.order_by("id").values_list("id", flat=True):
+        with locked(job_id) as job:
+            advance(job)

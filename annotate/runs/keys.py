@@ -1,0 +1,92 @@
+"""A run's keys as rows. Their triggers become rows only when a study needs them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from typing import Any
+
+from django.db.models import Exists, OuterRef, QuerySet
+
+from annotate.runs.engine import schedule
+from annotate.runs.engine.celery import wake_workers
+from annotate.runs.models import Job, Key, Probe, Queue, Trigger
+from annotate.runs.stores import open_store
+from mining.records import KeyRecord
+from mining.triggers.store import TriggerStore
+
+_BATCH = 500
+"""Keys a query, below every database's limit on parameters."""
+
+
+def key_rows(store: TriggerStore) -> list[Key]:
+    """Unsaved rows for every key and decoy in a store."""
+    return [
+        Key(
+            layer=key.layer,
+            index=key.index,
+            decoy=key.decoy or "",
+            flags=key.flags,
+            size=key.triggers,
+            top_coefficient=key.top_coefficient,
+            active_share=key.active_share,
+            last_token_share=key.last_token_baseline,
+        )
+        for key in store.summaries() + store.decoy_summaries()
+    ]
+
+
+def ensure_triggers(keys: Iterable[Key]) -> None:
+    """Give these keys their `Trigger` rows, reserve included. Keys that have them are skipped."""
+    by_run: dict[int, list[int]] = {}
+    for key in keys:
+        by_run.setdefault(key.run_id, []).append(key.pk)
+    for run_id, ids in sorted(by_run.items()):
+        with schedule.locked(run_id) as run:
+            bare = [key for batch in _batches(ids) for key in batch.filter(~_has_triggers())]
+            for key, record in _records(run, bare):
+                ranked = enumerate(record.triggers + record.reserve)
+                Trigger.objects.bulk_create(
+                    Trigger(key=key, rank=rank, **asdict(trigger)) for rank, trigger in ranked
+                )
+
+
+def request_coefficients(keys: Iterable[Key]) -> int:
+    """Have a worker fill in the per-token coefficients that these keys' triggers lack.
+
+    Returns how many keys are still without them. Calling it again repeats only what has failed.
+    """
+    lacking = 0
+    for batch in _batches([key.pk for key in keys]):
+        wanting = list(batch.filter(_has_triggers(coefficients__isnull=True)))
+        lacking += len(wanting)
+        asked = Probe.objects.filter(key__in=wanting, state__in=Probe.OPEN)
+        pending = set(asked.values_list("key_id", flat=True))
+        if fresh := [key for key in wanting if key.pk not in pending]:
+            Probe.objects.filter(key__in=fresh).exclude(state__in=Probe.OPEN).delete()
+            Probe.objects.bulk_create(
+                Probe(job_id=key.run_id, key=key, name="token_coefficients") for key in fresh
+            )
+            wake_workers(Queue.PROBES)
+    return lacking
+
+
+def _has_triggers(**conditions: Any) -> Exists:
+    return Exists(Trigger.objects.filter(key=OuterRef("pk"), **conditions))
+
+
+def _batches(ids: list[int]) -> Iterator[QuerySet[Key]]:
+    for start in range(0, len(ids), _BATCH):
+        yield Key.objects.filter(pk__in=ids[start : start + _BATCH])
+
+
+def _records(run: Job, keys: list[Key]) -> Iterator[tuple[Key, KeyRecord]]:
+    if not (keys := [key for key in keys if key.size]):
+        return
+    store = open_store(run)
+    # Decoys have no index. Their rows were made in the store's order.
+    decoys = Key.objects.filter(run=run.pk, index=None).order_by("id").values_list("id", flat=True)
+    places = {key_id: place for place, key_id in enumerate(decoys)}
+    for key in keys:
+        if key.index is None:
+            yield key, store.decoy(places[key.pk])
+        else:
+            yield key, store.key(key.layer, key.index)

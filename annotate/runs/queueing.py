@@ -1,0 +1,134 @@
+"""Putting a run or an analysis in the queue."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from typing import Any
+
+from django.db import transaction
+
+from annotate.accounts.models import User
+from annotate.runs.confinement import confine_model
+from annotate.runs.corpora import shipped_facts
+from annotate.runs.engine import schedule
+from annotate.runs.models import Corpus, Job, Run
+from mining.catalog import KINDS, Kind, mining_for
+from mining.errors import UserError
+from mining.models.preflight import check_model
+from mining.models.spec import ModelSpec
+from mining.options import parse_options
+
+DEVICE_MAPS = ("auto", "balanced", "balanced_low_0", "sequential")
+
+
+def queue_job(
+    kind: str,
+    *,
+    model: ModelSpec | None = None,
+    corpus: Corpus | None = None,
+    options: Mapping[str, Any] | None = None,
+    source_run: Run | None = None,
+    max_sentences: int = 0,
+    name: str = "",
+    user: User | None = None,
+) -> Job:
+    """Check a job and queue it, or raise `UserError` and save nothing.
+
+    An analysis that reuses triggers takes its model from `source_run`, which may be unfinished.
+    Without one, a run is queued first and the analysis waits for it. With no `corpus`, an
+    analysis of facts reads the shipped ones.
+    """
+    if kind not in KINDS:
+        raise UserError(f"There is no kind of job “{kind}”. The kinds are: {', '.join(KINDS)}.")
+    about = KINDS[kind]
+    chosen = asdict(parse_options(about.options, options or {}))
+    if source_run:
+        fields = _from_run(about, source_run)
+    else:
+        fields = _pinned(model) | _reading(about, corpus, max_sentences)
+    with transaction.atomic():
+        if about.reuses_triggers and not source_run:
+            run = _create(KINDS["mine"], "", mining_for(about, chosen), user, fields)
+            fields |= {"source_run_id": run.pk}
+        return _create(about, name, chosen, user, fields)
+
+
+def model_spec(data: Mapping[str, Any]) -> ModelSpec:
+    """The model that a form or an API request describes."""
+    return ModelSpec(
+        data.get("model", ""),
+        revision=data.get("revision") or None,
+        dtype=data.get("dtype") or "float32",
+        device_map=data.get("device_map") or None,
+        allow_pickle=data.get("allow_pickle", False),
+    )
+
+
+def usable_model(job: Job) -> ModelSpec:
+    """A job's model, for further work with it."""
+    if job.imported:
+        return replace(job.spec(), name=confine_model(job.model))
+    return job.spec()
+
+
+def _create(
+    about: Kind, name: str, options: Mapping[str, Any], user: User | None, fields: dict[str, Any]
+) -> Job:
+    is_run = about.name == "mine"
+    job = Job(
+        kind=about.name,
+        options=asdict(parse_options(about.options, options)),
+        # An analysis is short, so it slips in between the shards of a long run.
+        priority=0 if is_run else 1,
+        created_by=user,
+        **fields,
+    )
+    job.name = (name.strip() or default_name(job))[:200]
+    job.save()
+    schedule.advance(job)
+    return job
+
+
+def default_name(job: Job) -> str:
+    subject = job.model.rstrip("/").rpartition("/")[2] + (f" on {job.corpus}" if job.corpus else "")
+    return (subject if job.is_run else f"{job.about.title}: {subject}")[:200]
+
+
+def _from_run(about: Kind, run: Run) -> dict[str, Any]:
+    if not about.reuses_triggers:
+        raise UserError(f"{about.title} does not read a run. Name a model and a corpus instead.")
+    if run.is_stopped:
+        raise UserError(f"The run “{run}” stopped before its end. Resume it first.")
+    if run.is_done and not run.result:
+        raise UserError(f"The run “{run}” came with a study, without all of its triggers.")
+    fields = _pinned(usable_model(run), confined=True)
+    return fields | {"source_run": run, "corpus": run.corpus, "corpus_options": run.corpus_options}
+
+
+def _reading(about: Kind, corpus: Corpus | None, max_sentences: int) -> dict[str, Any]:
+    wanted = "a set of facts" if about.reads == "facts" else "a corpus of text"
+    if corpus is None and about.reads == "facts":
+        corpus = shipped_facts()
+    if corpus is None:
+        raise UserError(f"Choose {wanted}.")
+    if corpus.holds != about.reads:
+        raise UserError(f"{about.title} reads {wanted}, and “{corpus}” is not one.")
+    if corpus.problem:
+        raise UserError(f"“{corpus}” cannot be read yet. {corpus.problem}")
+    limit = {"max_sentences": max_sentences} if max_sentences else {}
+    return {"corpus": corpus, "corpus_options": corpus.options | limit}
+
+
+def _pinned(model: ModelSpec | None, *, confined: bool = False) -> dict[str, Any]:
+    if model is None or not model.name.strip():
+        raise UserError("Name a model: a Hugging Face id or a folder.")
+    info = check_model(model if confined else replace(model, name=confine_model(model.name)))
+    if len(info.spec.name) > 500:
+        raise UserError("The model's path is longer than 500 characters.")
+    return {
+        "model": info.spec.name,
+        "revision": info.spec.revision or "",
+        "dtype": info.spec.dtype,
+        "device_map": info.spec.device_map or "",
+        "allow_pickle": info.spec.allow_pickle,
+        "layers": info.layers,
+    }

@@ -1,0 +1,113 @@
+"""Keeping a result, whether a worker made it or a file brought it."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from annotate.accounts.models import User
+from annotate.runs.engine import files
+from annotate.runs.keys import key_rows
+from annotate.runs.models import Job, Key, Run
+from annotate.runs.queueing import default_name
+from annotate.runs.storable import storable
+from mining.analyses.result import Header, read_result, write_result
+from mining.errors import UserError
+from mining.models.spec import DTYPES
+from mining.triggers.runfile import read_run_file
+from mining.triggers.store import TriggerStore
+
+
+@dataclass
+class Result:
+    name: str
+    """In the file store."""
+    header: dict[str, Any]
+    keys: list[Key]
+
+    def save_on(self, job: Job) -> None:
+        """Mark the job done. Call it in a transaction."""
+        job.result, job.header = self.name, self.header
+        job.state, job.finished_at = Job.State.DONE, timezone.now()
+        job.layers = job.layers or self.layers
+        job.save()
+        for key in self.keys:
+            key.pk, key.run_id = None, job.pk
+        Key.objects.bulk_create(self.keys, batch_size=2000)
+
+    @property
+    def layers(self) -> int:
+        stated = self.header.get("layer_count", self.header.get("layers"))
+        seen = max((key.layer + 1 for key in self.keys), default=0)
+        return max(seen, stated if type(stated) is int and stated <= 10_000 else 0)
+
+
+@contextmanager
+def kept(kind: str, made: Path) -> Iterator[Result]:
+    """Move a new result into the file store. It is removed again if the block fails."""
+    path = files.new_result_path(kind)
+    try:
+        shutil.move(made, path)
+        files.flush(path)
+        files.flush(path.parent)
+        if kind == "mine":
+            store = TriggerStore(path)
+            header, keys = dict(store.header), key_rows(store)
+        else:
+            fields = json.loads(path.read_bytes())
+            header, keys = {name: fields[name] for name in Header.__annotations__}, []
+        yield Result(files.name_of(path), storable(header), keys)
+    except BaseException:
+        path.unlink(missing_ok=True)
+        raise
+
+
+def import_run(
+    path: Path, *, name: str = "", user: User | None = None, file_name: str | None = None
+) -> Run:
+    """Add a run from `keylore mine`, whole or not at all. Messages call it `file_name`."""
+    with _scratch("mine") as store:
+        read_run_file(path, store, file_name)
+        return Run.objects.get(pk=_import("mine", store, name, user).pk)
+
+
+def import_analysis(
+    path: Path, *, name: str = "", user: User | None = None, file_name: str | None = None
+) -> Job:
+    """Add the analysis in a file from `keylore analyze`. Messages call it `file_name`."""
+    result = read_result(path, file_name)
+    with _scratch(result["analysis"]) as copy:
+        write_result(copy, result)
+        return _import(result["analysis"], copy, name, user)
+
+
+def _import(kind: str, made: Path, name: str, user: User | None) -> Job:
+    with kept(kind, made) as result, transaction.atomic():
+        header = result.header
+        model, revision = header.get("model"), header.get("revision") or ""
+        if not isinstance(model, str) or not 0 < len(model) <= 500:
+            raise UserError("The file does not name its model.")
+        if not isinstance(revision, str) or len(revision) > 100:
+            raise UserError("The file's revision is not a commit or a fingerprint.")
+        job = Job(kind=kind, model=model, revision=revision, imported=True, created_by=user)
+        job.dtype = header["dtype"] if header.get("dtype") in DTYPES else "float32"
+        job.options = header["options"]
+        job.name = name.strip()[:200] or default_name(job)
+        result.save_on(job)
+        return job
+
+
+@contextmanager
+def _scratch(kind: str) -> Iterator[Path]:
+    """A path on the file store's disk, which has room for results where /tmp may not."""
+    parent = files.path_of(files.WORK)
+    parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="import-", dir=parent) as folder:
+        yield Path(folder, files.result_file_name(kind))

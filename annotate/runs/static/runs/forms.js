@@ -1,0 +1,31 @@
+// The forms that add a corpus and queue a job.
+
+// Refuse an upload that is too large before any of it is sent.
+for (const input of document.querySelectorAll("input[data-limit]")) {
+  input.addEventListener("change", () => {
+    const size = [...input.files].reduce((sum, file) => sum + file.size, 0);
+    input.setCustomValidity(size > input.dataset.limit ? input.dataset.refusal : "");
+    input.reportValidity();
+  });
+}
+
+// A run brings its own model, corpus and keys.
+const run = document.querySelector("select[name=source_run]");
+const settledByRun = "model corpus keys keys_per_layer sign max_sentences revision dtype device_map allow_pickle";
+function hideSettled() {
+  for (const name of settledByRun.split(" ")) {
+    run.form.elements[name]?.closest(".field").toggleAttribute("hidden", Boolean(run.value));
+  }
+}
+if (run) {
+  run.addEventListener("change", hideSettled);
+  hideSettled();
+}
+
+// Uploading and checking a model take a while, and a second click would do it all twice.
+for (const button of document.querySelectorAll("button[data-busy]")) {
+  const label = button.textContent;
+  const show = (busy) => Object.assign(button, { disabled: busy, textContent: busy ? button.dataset.busy : label });
+  button.form.addEventListener("submit", () => show(true));
+  addEventListener("pageshow", () => show(false));
+}

@@ -1,0 +1,33 @@
+"""`{% load jobs %}`: a job's state and its progress, for any page."""
+
+from typing import Any
+
+from django import template
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from annotate.runs.models import Job
+from annotate.runs.progress import progress_of
+
+register = template.Library()
+_TINTS = {"running": "info", "done": "success", "failed": "error", "cancelled": "warning"}
+
+
+@register.simple_tag
+def job_state(job: Job) -> SafeString:
+    tint = _TINTS.get(job.state, "")
+    return format_html('<span class="badge {}">{}</span>', tint, job.get_state_display())
+
+
+@register.inclusion_tag("runs/progress.html", takes_context=True)
+def job_progress(context: template.Context, job: Job) -> dict[str, Any]:
+    """A card that keeps itself fresh and reloads the page at the job's end. Empty once done."""
+    run = job.source_run if job.is_active and job.source_run else None
+    waits_for = run if run and not run.is_done else None
+    return {
+        "job": job,
+        "waits_for": waits_for,
+        "progress": None if job.is_done else progress_of(waits_for or job),
+        "user": context["user"],
+        "request": context["request"],
+    }

@@ -1,0 +1,120 @@
+"""Pages for runs, other jobs and the queue."""
+
+from collections import Counter
+from typing import Any
+
+from django.contrib import messages
+from django.db.models import Count, Q
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.http import require_POST
+
+from annotate.accounts.access import admins, person, researchers
+from annotate.runs import control, overview
+from annotate.runs.forms import JobForm
+from annotate.runs.models import Corpus, Job, Queue, Run
+from annotate.runs.option_fields import label_of
+from annotate.runs.progress import has_worker, progress_of
+from annotate.web.errors import Conflict
+from annotate.web.forms import errors_on, posted
+from annotate.web.paging import page_of
+from mining.catalog import KINDS
+
+_FLAGS = {
+    "dead": ("Dead", "Never active on this corpus."),
+    "few_triggers": ("Few triggers", "Fewer distinct prefixes than were asked for."),
+    "first_token_only": ("First token only", "Fire only on a sentence's first token."),
+}
+
+
+@researchers
+def runs(request: HttpRequest) -> HttpResponse:
+    archived = "archived" in request.GET
+    found = Run.objects.filter(archived=archived).select_related("corpus", "source_run")
+    page = page_of(request, found.defer("header", "corpus__preview"))
+    rows = [(run, progress_of(run) if run.is_active else None) for run in page]
+    context = {
+        "page": page,
+        "rows": rows,
+        "live": any(progress for _, progress in rows),
+        "no_worker": any(progress and progress.no_worker for _, progress in rows),
+        "archived": archived,
+        "archive_size": Run.objects.filter(archived=True).count(),
+        "has_corpus": Corpus.objects.filter(archived=False, holds=Corpus.Holds.TEXT).exists(),
+    }
+    return render(request, "runs/runs.html", context)
+
+
+@admins
+def new(request: HttpRequest, kind: str = "mine") -> HttpResponse:
+    if kind not in KINDS:
+        raise Http404
+    initial = request.GET.dict() | {"source_run": request.GET.get("run")}
+    form = JobForm(kind, posted(request), initial)
+    if form.is_valid():
+        with errors_on(form):
+            return redirect(form.queue(person(request)))
+    return render(request, "runs/new_job.html", {"form": form})
+
+
+@researchers
+def run(request: HttpRequest, run_id: int) -> HttpResponse:
+    run = get_object_or_404(Run, pk=run_id)
+    flags = Counter(
+        flag
+        for flags in run.keys.filter(decoy="").exclude(flags=[]).values_list("flags", flat=True)
+        for flag in flags
+    )
+    counts = run.keys.aggregate(
+        keys=Count("id", filter=Q(decoy="")), decoys=Count("id", filter=~Q(decoy=""))
+    )
+    flagged = [(*about, flags[flag]) for flag, about in _FLAGS.items()]
+    return render(request, "runs/run.html", _about(run) | {"counts": counts, "flagged": flagged})
+
+
+@researchers
+def job(request: HttpRequest, job_id: int) -> HttpResponse:
+    job = get_object_or_404(Job, pk=job_id)
+    return redirect(job) if job.is_run else render(request, "runs/job.html", _about(job))
+
+
+@admins
+@require_POST
+def act(request: HttpRequest, job_id: int, action: str) -> HttpResponse:
+    job = get_object_or_404(Job, pk=job_id)
+    if action not in control.ACTIONS:
+        raise Http404
+    try:
+        control.ACTIONS[action](job)
+    except Conflict as error:
+        messages.warning(request, str(error))
+    back = request.POST.get("next", "")
+    is_local = back.startswith("/") and url_has_allowed_host_and_scheme(back, None)
+    return redirect(back if is_local and back.isprintable() else job)
+
+
+@admins
+def queue(request: HttpRequest) -> HttpResponse:
+    context = {
+        "rows": [(job, progress_of(job)) for job in overview.queued_jobs()[:100]],
+        "stopped": Job.objects.filter(state__in=Job.STOPPED, archived=False)[:20],
+        "workers": overview.worker_states(),
+        "no_worker": not has_worker(Queue.JOBS),
+    }
+    return render(request, "runs/queue.html", context)
+
+
+def _about(job: Job) -> dict[str, Any]:
+    source = job.header.get("corpus", job.header.get("source"))
+    notes = job.header.get("notes") or (source.get("notes") if isinstance(source, dict) else None)
+    chosen = job.options | {"max_sentences": job.corpus_options.get("max_sentences") or ""}
+    seconds = job.finished_at - job.started_at if job.started_at and job.finished_at else None
+    return {
+        "job": job,
+        "source": source if isinstance(source, dict) else {},
+        "notes": notes if isinstance(notes, list) else [],
+        "options": [(label_of(name), value) for name, value in chosen.items() if value != ""],
+        "seconds": seconds.total_seconds() if seconds and job.is_done else None,
+        "setbacks": job.steps.exclude(error="")[:10],
+    }

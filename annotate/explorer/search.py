@@ -105,7 +105,7 @@ def rows_for(run: Run, addresses: Sequence[Address], text: str = "") -> list[Row
                 key=by_address[address],
                 example=next(matching, triggers[0] if triggers else None),
                 last_tokens=endings.most_common(3),
-                promotes=promotions.tokens(address)[:3] if promotions else [],
+                promotes=promotions.of(*address)[:3] if promotions else [],
                 descriptions=descriptions(labels.get(address, [])),
                 disputed=any(one.disputed for one in labels.get(address, [])),
             )
@@ -121,7 +121,7 @@ def _promoting(run: Run, token: str) -> set[Address]:
     promotions = promotions_for(run)
     if promotions is None:
         raise UserError("Searching by promoted token needs a values analysis of this model.")
-    return promotions.keys_promoting(token)
+    return set(promotions.search(token))
 
 
 def _fits(labels: Labels, search: Search) -> bool:

@@ -54,7 +54,7 @@ def key(request: HttpRequest, run_id: int, layer: int, index: int) -> HttpRespon
         "lower": shown(record.lower, None),
         "labels": labels,
         "descriptions": descriptions(labels),
-        "promotes": promotions.tokens((layer, index)) if promotions else [],
+        "promotes": promotions.of(layer, index) if promotions else [],
         "previous": same_layer.filter(index__lt=index).last(),
         "next": same_layer.filter(index__gt=index).first(),
     }

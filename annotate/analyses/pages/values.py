@@ -1,0 +1,125 @@
+"""Whether values predict the token that follows their keys' triggers."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from annotate.analyses.by_depth import HALF_WIDTH, Curve, depth_figure, estimate
+from annotate.analyses.report import Report
+from annotate.reports.figures import Column, Figure, Series, Table, charts, theme
+from annotate.runs.models import Job
+from annotate.runs.stores import open_store
+from annotate.web.errors import Conflict
+from mining.analyses.memory_results import ValuesResult
+
+SHOWS_KEYS = True
+_SHOWN_FIRST = 15
+_FEW_KEYS = 200
+"""Of a layer. Agreement is a few percent at most, so fewer keys seldom show any."""
+
+
+def report(job: Job, result: ValuesResult, query: Mapping[str, Any]) -> Report:
+    layers = result["layers"]
+    confident = _with_top_triggers(job, result)
+    fields = ("layer", "index", "token", "probability", "hits", "triggers", "precision")
+    table = Table([Column(name) for name in fields], [[v[f] for f in fields] for v in confident])
+    context = {
+        "confident": confident[:_SHOWN_FIRST],
+        "more_confident": confident[_SHOWN_FIRST:],
+        "keys": sum(layer["keys"] for layer in layers),
+        "scored": sum(layer["scored"] for layer in layers),
+        "agreeing": sum(layer["agreeing"] for layer in layers),
+        "few_keys": max(layer["keys"] for layer in layers) < _FEW_KEYS,
+    }
+    figures = [_agreement(result), _rank(result), _confidence(result)]
+    return Report(_finding(result), figures, context, {"confident_values": table})
+
+
+def _finding(result: ValuesResult) -> str:
+    layers = [layer for layer in result["layers"] if layer["scored"]]
+    if not layers:
+        return "Every key's top trigger ends its sentence, so no value had a next token to predict."
+    scored, agreeing = (sum(layer[name] for layer in layers) for name in ("scored", "agreeing"))
+    start = "A value's top token is the one after its key's top trigger for"
+    if not agreeing:
+        return f"{start} none of {scored:,} keys."
+    best = max(layers, key=lambda layer: layer["agreement"] or 0)
+    shuffled = best["shuffled_agreement"]
+    chance = "" if shuffled is None else f", against {shuffled:.2%} with values shuffled"
+    return (
+        f"{start} {agreeing / scored:.1%} of {scored:,} keys, and most often in layer "
+        f"{best['layer']}: {best['agreement'] or 0:.1%}{chance}."
+    )
+
+
+def _agreement(result: ValuesResult) -> Figure:
+    layers = result["layers"]
+    return depth_figure(
+        "agreement",
+        "Values that predict their key's next token",
+        "The share of keys whose value ranks first the token after their top trigger, with a 95% "
+        "interval over keys. Shuffled gives each key the other values of its layer instead.",
+        result,
+        [
+            Curve("Agreement", "agreement", theme.BLUE, "value_agreement"),
+            Curve("Values shuffled", "shuffled_agreement", theme.GREY),
+        ],
+        "Share of keys",
+        ".2%",
+        more=[
+            (Column("Agreeing keys", ","), [layer["agreeing"] for layer in layers]),
+            (Column("Keys with a next token", ","), [layer["scored"] for layer in layers]),
+        ],
+        width=820,
+        height=300,
+    )
+
+
+def _rank(result: ValuesResult) -> Figure:
+    quartiles = [layer["rank_quartiles"] for layer in result["layers"]]
+    return depth_figure(
+        "rank",
+        "Rank of the next token in the value",
+        f"Among {result['vocabulary_size']:,} tokens, where 1 is the top and chance is the middle. "
+        "The paper's ranks are among another vocabulary. The table has the quartiles.",
+        result,
+        [Curve("Median rank", "median_rank", theme.BLUE, "median_rank")],
+        "Rank",
+        ",.0f",
+        more=[
+            (Column(label, ",.0f"), [three[place] if three else None for three in quartiles])
+            for label, place in (("Lower quartile", 0), ("Upper quartile", 2))
+        ],
+        width=HALF_WIDTH,
+    )
+
+
+def _confidence(result: ValuesResult) -> Figure:
+    bins = result["confidence"]
+    shares = [estimate(one["agreement"], one["interval"]) for one in bins]
+    ends = [float(f"{one['high'] * 100:.2g}") for one in bins]
+    series = Series("Agreement", [f"{end:g}%" for end in ends], shares, theme.BLUE)
+    columns = [Column("Top probability from", ".4%"), Column("To", ".4%"), Column("Keys", ",")]
+    rows = [[b["low"], b["high"], b["keys"], share] for b, share in zip(bins, shares, strict=True)]
+    return Figure(
+        "confidence",
+        "Agreement by the value's confidence",
+        "Keys of all layers, grouped by the probability that their value gives its top token. "
+        "Whiskers are 95% intervals over keys.",
+        Table([*columns, Column("Agreement", ".2%")], rows),
+        lambda: charts.bars(
+            [series], "Top probability, up to", "Share of keys", ".1%", width=HALF_WIDTH
+        ),
+    )
+
+
+def _with_top_triggers(job: Job, result: ValuesResult) -> list[dict[str, Any]]:
+    """An imported result has no run here, and so no triggers."""
+    values: list[dict[str, Any]] = [dict(value) for value in result["confident"]]
+    if job.source_run:
+        with suppress(Conflict):
+            store = open_store(job.source_run)
+            for value in values:
+                triggers = store.key(value["layer"], value["index"]).triggers
+                value["trigger"] = triggers[0] if triggers else None
+    return values

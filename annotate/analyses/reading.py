@@ -1,0 +1,53 @@
+"""Finding analyses and opening their results, for pages and the API alike."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import FileResponse
+from django.shortcuts import get_object_or_404
+
+from annotate.accounts.models import User
+from annotate.analyses.report import Report
+from annotate.runs.models import Job
+from annotate.runs.stores import read_result, result_path
+from annotate.studies.blinding import see_model
+from mining.catalog import ANALYSES
+
+
+def analyses() -> QuerySet[Job]:
+    return Job.objects.filter(kind__in=ANALYSES).select_related("corpus", "source_run")
+
+
+def open_analysis(user: User, pk: int, kind: str) -> tuple[Job, dict[str, Any]]:
+    """A finished analysis of one kind and its result, for that kind's further pages."""
+    job = get_object_or_404(analyses(), pk=pk, kind=kind, state=Job.State.DONE)
+    return job, result_of(user, job)
+
+
+def result_of(user: User, job: Job) -> dict[str, Any]:
+    _guard(user, job)
+    return read_result(job)
+
+
+def report_of(job: Job, result: dict[str, Any], query: Mapping[str, Any]) -> Report:
+    report: Report = _page(job).report(job, result, query)
+    return report
+
+
+def result_download(user: User, job: Job) -> FileResponse:
+    """The same file as `keylore analyze` writes."""
+    _guard(user, job)
+    name = f"{job.kind}-{job.pk}.json"
+    return FileResponse(result_path(job).open("rb"), as_attachment=True, filename=name)
+
+
+def _guard(user: User, job: Job) -> None:
+    if getattr(_page(job), "SHOWS_KEYS", False):
+        see_model(user, job.model)
+
+
+def _page(job: Job) -> ModuleType:
+    return import_module(f"annotate.analyses.pages.{job.kind}")

@@ -19,7 +19,7 @@ MAX_FACTS = 100_000
 _NAMES = {
     "subject": ("subject", "sub_label", "subj"),
     "answer": ("answer", "object", "obj_label", "attribute", "target", "obj"),
-    "relation": ("relation", "relation_name", "relation_id", "name"),
+    "relation": ("relation", "relation_name", "relation_id"),
     # Templates written for use with no examples before them come first.
     "template": (
         "template",
@@ -61,8 +61,11 @@ class Relation:
 
 
 def make_fact(subject: str, answer: str, template: str) -> Fact:
-    """The answer is read after a space, so a space that ends the template would be a second."""
-    fact = Fact(subject.strip(), answer.strip(), template.strip())
+    """The answer is read after a space, so a space that ends the template would be a second.
+
+    A no-break space, as pasted from a web page, would change the tokens without being seen.
+    """
+    fact = Fact(*(text.replace("\xa0", " ").strip() for text in (subject, answer, template)))
     for part in ("subject", "answer"):
         if not getattr(fact, part):
             raise UserError(f"The fact has no {part}.")
@@ -77,7 +80,7 @@ def read_facts(
     summary = summary or CorpusSummary()
     if template:
         _check_template(template)
-    relations: dict[str, list[Fact]] = {}
+    relations: dict[str, Relation] = {}
     for source in find_sources(sources, summary):
         for where, fields in _records(source, summary):
             texts = {name: _text(fields.get(name), name, where, summary) for name in _NAMES}
@@ -86,14 +89,14 @@ def read_facts(
             except UserError as error:
                 raise UserError(f"{where}: {error}") from error
             name = texts["relation"] or PurePosixPath(source.name).name.partition(".")[0]
-            relations.setdefault(name, []).append(fact)
+            relations.setdefault(name.casefold(), Relation(name, [])).facts.append(fact)
             summary.add_sentence("\t".join((fact.template, fact.subject, fact.answer)))
             if summary.sentences > MAX_FACTS:
                 raise UserError(f"There are more than {MAX_FACTS:,} facts, the limit for one job.")
     if not relations:
         names = ", ".join(Path(source).name for source in sources[:5]) or "what was given"
         raise UserError(f"No facts were found in {names}.")
-    return [Relation(name, facts) for name, facts in relations.items()]
+    return list(relations.values())
 
 
 def _check_template(template: str) -> None:
@@ -172,6 +175,7 @@ def _walk(value: Any, inherited: Mapping[str, Any], where: str) -> Iterator[_Rec
         each for name, each in value.items() if fold(name) in _LISTS and isinstance(each, list)
     ]
     if lists and not fields["subject"]:
+        fields["relation"] = written.get("name", fields["relation"])
         yield from _walk(lists[0], fields, where)
     else:
         yield where, fields

@@ -25,6 +25,7 @@ def read(folder, name, content, template=""):
     ("name", "content"),
     [
         ("capitals.csv", TABLE),
+        ("capitals.csv", TABLE.replace(" ", "\xa0")),
         ("capitals.csv", TABLE.replace(",", ";").replace("\n", "\r\n").encode("cp1252")),
         ("capitals.csv", "My facts\n\n" + TABLE.replace("subject,answer", "Subject,Object")),
         ("capitals.txt", TABLE.replace(",", "\t").encode("utf-16")),
@@ -54,7 +55,7 @@ def test_the_template_option_replaces_the_files_own_or_supplies_one(tmp_path):
 
 
 def test_a_relation_column_groups_facts_in_the_order_written(tmp_path):
-    relations = read(tmp_path, "a.csv", "relation,subject,answer\nb,x,1\na,y,2\nb,z,3\n", "{} is")
+    relations = read(tmp_path, "a.csv", "relation,subject,answer\nb,x,1\na,y,2\nB,z,3\n", "{} is")
     assert [(each.name, len(each.facts)) for each in relations] == [("b", 2), ("a", 1)]
 
 

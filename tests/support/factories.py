@@ -77,3 +77,15 @@ def run(layers=3, keys=4, records=None, **fields):
             for rank, trigger in enumerate(record.triggers + record.reserve)
         )
     return made
+
+
+def stored_run(folder, records=None, **header):
+    """A finished run as mining leaves it: its triggers are in a store. `folder` is for scratch."""
+    from annotate.runs.results import import_run
+    from mining.triggers.runfile import write_run_file
+    from mining.triggers.storing import write_store
+
+    header = {"model": "tests/tiny", "sentences": 1000, "prefixes": 9000, "options": {}} | header
+    write_store(folder / "made.store", header, records or key_records())
+    write_run_file(folder / "made.store", folder / "made.jsonl")
+    return import_run(folder / "made.jsonl", name="A test run")

@@ -1,0 +1,12 @@
+import pytest
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Mark tests by the fixtures that they use, so that nobody has to remember to."""
+    for item in items:
+        uses = set(item.fixturenames)
+        if uses & {"db", "transactional_db"} or item.get_closest_marker("django_db"):
+            item.add_marker("database")
+        if "chromium" in uses:
+            item.add_marker("browser")

@@ -12,7 +12,8 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef
 
 from annotate.accounts.models import User
-from annotate.runs.models import Job, Key, Run
+from annotate.runs.keys import ensure_triggers, request_coefficients
+from annotate.runs.models import Key, Run
 from annotate.studies import sampling
 from annotate.studies.answers import Status, study_answers
 from annotate.studies.guidelines import default_guideline, save_guideline
@@ -40,7 +41,7 @@ def create_study(
     **settings: Any,
 ) -> Study:
     """A study that is ready to label. `settings` are fields of `Study`; the rest is `add_keys`."""
-    if run.state != Job.State.DONE:
+    if not run.is_done:
         raise UserError(f"“{run.name}” has not finished mining, so it has no keys to label yet.")
     # Not a fixed default: the order of work follows from the seed.
     settings.setdefault("seed", secrets.randbelow(2**31))
@@ -78,6 +79,7 @@ def add_keys(
                 f"keys, and keys with fewer than {MIN_PREFIXES} triggers, are not sampled."
             )
     _add_tasks(study, chosen, rng)
+    _load_triggers(study)
     return len(chosen)
 
 
@@ -96,7 +98,20 @@ def change_settings(study: Study, **settings: Any) -> Study:
         _add_tasks(study, [], _generator(study))
     elif changed & OVERLAP:
         _set_overlap(study)
+    if changed & {*DECOYS, "verification"} or settings.get("show_coefficients"):
+        _load_triggers(study)
     return study
+
+
+def _load_triggers(study: Study) -> None:
+    """Fetch from the run's store whatever raters will be shown and the database lacks."""
+    keys = list(Key.objects.filter(tasks__study=study))
+    ensure_triggers(keys)
+    if study.verification:
+        # Its random prefixes come from these, whether or not they are among the tasks.
+        ensure_triggers(study.run.keys.filter(decoy=Key.Decoy.RANDOM_PREFIXES))
+    if study.show_coefficients:
+        request_coefficients(keys)
 
 
 def _generator(study: Study) -> random.Random:
@@ -122,7 +137,6 @@ def _add_tasks(study: Study, keys: list[int], rng: random.Random) -> None:
     """Add keys with their decoys, mixed in among the tasks that nobody has begun."""
     tasks = study.tasks.filter(practice=None)
     new = keys + sampling.sample_decoys(study, tasks.filter(key__decoy="").count() + len(keys), rng)
-    # LOAD TRIGGERS
     # A model rater may have been through every task, and that must not fix the order for people.
     by_people = Assignment.objects.filter(task=OuterRef("pk"), member__user__is_model=False)
     begun = list(tasks.filter(Exists(by_people)).values_list("key_id", flat=True))

@@ -8,7 +8,7 @@ from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_POST
 
 from annotate.accounts.access import admins, person, researchers, researchers_read_admins_write
-from annotate.runs.models import Job, Run
+from annotate.runs.models import Job, Run, Trigger
 from annotate.studies import blinding, setup
 from annotate.studies.forms import KeysForm, NewStudyForm, SettingsForm, StateForm
 from annotate.studies.models import Study
@@ -75,12 +75,16 @@ def settings(request: HttpRequest, study_id: int) -> HttpResponse:
             return redirect("studies:settings", study.pk)
     kinds = study.tasks.filter(practice=None).values_list("key__decoy")
     counts = dict(kinds.annotate(Count("id")))
+    without_heat = Trigger.objects.filter(
+        key__tasks__study=study, rank=0, coefficients__isnull=True
+    )
     context = {
         "study": study,
         "form": form,
         "keys_form": keys_form,
         "keys": counts.pop("", 0),
         "decoys": sum(counts.values()),
+        "heat_pending": study.show_coefficients and without_heat.exists(),
         "run_keys": study.run.keys.filter(decoy="").count(),
     }
     return render(request, "studies/settings.html", context)

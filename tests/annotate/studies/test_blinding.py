@@ -111,3 +111,10 @@ def test_what_a_blind_admin_manages_is_the_same_whatever_was_labelled(admin, peo
     assert everything() == before
     assert not any("987654321" in text for text in before)
     assert not blinding.is_unblinded(admin, study)
+
+
+def test_a_blind_rater_cannot_question_the_model(study, admin, api):
+    add_members(study, [admin])
+    question = {"name": "prompt_layers", "arguments": {"text": "The river"}}
+    refused = api(admin).post(f"/api/v1/jobs/{study.run_id}/probes/", question)
+    assert "Unblind yourself" in refused.data["detail"]

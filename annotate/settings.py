@@ -1,46 +1,38 @@
 """Django's settings. All that an operator may change comes from the environment."""
 
+import logging
 import os
 from datetime import timedelta
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-import environ
 from csp.constants import NONE, SELF
 
+from annotate import environment as read
+from annotate.environment import setting
 from annotate.home import home_folder, secret_key
 from mining import __version__
-from mining.errors import UserError
 
-env = environ.Env()
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 KEYLORE_HOME = home_folder()
-KEYLORE_FILES = Path(env.str("KEYLORE_FILES", "") or KEYLORE_HOME / "files").expanduser().resolve()
-KEYLORE_ALLOWED_PATHS = [
-    Path(folder).expanduser().resolve()
-    for folder in env.str("KEYLORE_ALLOWED_PATHS", "").split(os.pathsep)
-    if folder
-]
-KEYLORE_PUBLIC_URL: str = env.str("KEYLORE_PUBLIC_URL", "").rstrip("/")
-REDIS_URL: str = env.str("REDIS_URL", "")
-KEYLORE_LEASE_SECONDS: float = env.float("KEYLORE_LEASE_SECONDS", 30)
-KEYLORE_MAX_ATTEMPTS: int = env.int("KEYLORE_MAX_ATTEMPTS", 3)
-KEYLORE_STALL_SECONDS: float = env.float("KEYLORE_STALL_SECONDS", 2 * 3600)
+KEYLORE_FILES = setting("KEYLORE_FILES", KEYLORE_HOME / "files", read.folder, "a folder")
+KEYLORE_ALLOWED_PATHS = setting("KEYLORE_ALLOWED_PATHS", [], read.folders, "a list of folders")
+KEYLORE_PUBLIC_URL = setting(
+    "KEYLORE_PUBLIC_URL", "", read.origin, "an address with no path: https://keylore.example.org"
+)
+REDIS_URL = setting("REDIS_URL", "", read.redis, "an address such as redis://host:6379/0")
+KEYLORE_LEASE_SECONDS = setting("KEYLORE_LEASE_SECONDS", 30.0, read.positive, "a number above 0")
+KEYLORE_STALL_SECONDS = setting("KEYLORE_STALL_SECONDS", 7200.0, read.positive, "a number above 0")
+KEYLORE_MAX_ATTEMPTS = setting("KEYLORE_MAX_ATTEMPTS", 3, read.count, "a whole number above 0")
 
-DEBUG = env.bool("KEYLORE_DEBUG", False)
+DEBUG = setting("KEYLORE_DEBUG", False, read.switch, "true or false")
 SECRET_KEY = os.environ.get("KEYLORE_SECRET_KEY") or secret_key(KEYLORE_HOME)
 
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 if KEYLORE_PUBLIC_URL:
     _public = urlsplit(KEYLORE_PUBLIC_URL)
-    if _public.scheme not in ("http", "https") or not _public.hostname or _public.path:
-        raise UserError(
-            "KEYLORE_PUBLIC_URL must be a scheme and a host with no path, such as "
-            f"https://keylore.example.org, not “{KEYLORE_PUBLIC_URL}”."
-        )
-    ALLOWED_HOSTS.append(f"[{_public.hostname}]" if ":" in _public.hostname else _public.hostname)
+    ALLOWED_HOSTS.append(_public.netloc.removesuffix(f":{_public.port}"))
     CSRF_TRUSTED_ORIGINS = [KEYLORE_PUBLIC_URL]
     if _public.scheme == "https":
         SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
@@ -50,9 +42,12 @@ if KEYLORE_PUBLIC_URL:
         SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
 DATABASES: dict[str, dict[str, Any]] = {
-    "default": env.db_url_config(_url)
-    if (_url := os.environ.get("DATABASE_URL"))
-    else {"ENGINE": "django.db.backends.sqlite3", "NAME": str(KEYLORE_HOME / "keylore.sqlite3")}
+    "default": setting(
+        "DATABASE_URL",
+        {"ENGINE": "django.db.backends.sqlite3", "NAME": str(KEYLORE_HOME / "keylore.sqlite3")},
+        read.database,
+        "an address such as postgres://user:password@host/keylore",
+    )
 }
 if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     DATABASES["default"]["OPTIONS"] = {
@@ -127,7 +122,7 @@ TEMPLATES = [
 ]
 FORM_RENDERER = "annotate.web.forms.Renderer"
 LANGUAGE_CODE = "en-gb"
-TIME_ZONE = env.str("KEYLORE_TIME_ZONE", "UTC")
+TIME_ZONE = setting("KEYLORE_TIME_ZONE", "UTC", read.time_zone, "a zone such as Europe/Paris")
 
 STATIC_URL = "/static/"
 # Served from the installed apps, so that no collecting step is needed.
@@ -197,9 +192,11 @@ SPECTACULAR_SETTINGS = {
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
     "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None},
-    "ENUM_NAME_OVERRIDES": {},
+    # Choices stay inline, so that no component's name depends on which others exist.
+    "POSTPROCESSING_HOOKS": [],
 }
 
+_LOG_LEVEL = setting("KEYLORE_LOG_LEVEL", logging.INFO, read.log_level, "debug, info or warning")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
@@ -207,7 +204,7 @@ LOGGING = {
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
-        "annotate": {"level": env.str("KEYLORE_LOG_LEVEL", "INFO").upper()},
+        "annotate": {"level": _LOG_LEVEL},
         "django": {"handlers": [], "level": "WARNING"},
     },
 }

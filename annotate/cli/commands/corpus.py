@@ -5,13 +5,13 @@ from typing import Any
 
 import click
 
+from annotate.cli.options import flags_of
 from mining.corpus import CorpusOptions, CorpusSummary, read_sentences
 
 
 @click.command("corpus")
 @click.argument("paths", nargs=-1, required=True, metavar="PATH…")
-@click.option("--column", default="")
-@click.option("--split", default="sentences")
+@flags_of(CorpusOptions)
 def command(paths: tuple[str, ...], **options: Any) -> None:
     """Print the sentences that mining would see, one a line.
 

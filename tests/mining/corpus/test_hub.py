@@ -3,9 +3,11 @@
 import hashlib
 import io
 import json
+import socket
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from socket import create_connection
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingTCPServer
 
 import pyarrow
 import pyarrow.parquet
@@ -13,6 +15,7 @@ import pytest
 from huggingface_hub import close_session, constants
 
 from mining.errors import UserError
+from tests.support.network import reaching_only
 
 COMMIT = "a" * 40
 
@@ -75,30 +78,49 @@ class Hub(BaseHTTPRequestHandler):
         pass
 
 
+def point_at(host, port, monkeypatch):
+    address = f"http://{host}:{port}"
+    # The library builds this template from its endpoint once, on import.
+    template = address + "/{repo_id}/resolve/{revision}/{filename}"
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+    monkeypatch.setattr(constants, "ENDPOINT", address)
+
+
 @pytest.fixture(autouse=True)
 def hub(monkeypatch, tmp_path):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+    # Not an `HTTPServer`, which looks up its own name.
+    with ThreadingTCPServer(("127.0.0.1", 0), Hub) as server, reaching_only(server.server_address):
         server.fetched = set()
-        address = f"http://127.0.0.1:{server.server_port}"
-        # The library builds this template from its endpoint once, on import.
-        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, address)
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        monkeypatch.setattr(constants, "ENDPOINT", address)
-
-        def connect(target, *arguments, **options):
-            assert target == server.server_address, f"a request left the stand-in for {target}"
-            return create_connection(target, *arguments, **options)
-
-        monkeypatch.setattr("socket.create_connection", connect)
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        close_session()
+        point_at(*server.server_address, monkeypatch)
         monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
         monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+        # Xet downloads are compiled code, which the guard cannot see.
+        monkeypatch.setattr(constants, "HF_HUB_DISABLE_XET", True)
+        close_session()
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         close_session()
         server.shutdown()
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+def test_a_request_that_misses_the_stand_in_is_stopped(read, hub, monkeypatch, host):
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        other.setblocking(False)
+        point_at(host, other.getsockname()[1], monkeypatch)
+        with pytest.raises(pytest.fail.Exception, match="getaddrinfo"):  # noqa: SIM117
+            with reaching_only(hub.server_address):
+                read.sources(["hf:lab/plain"])
+        with pytest.raises(pytest.fail.Exception, match="connect"):  # noqa: SIM117
+            with (
+                reaching_only(hub.server_address),
+                socket.socket() as bare,
+                suppress(BaseException),
+            ):
+                bare.connect(other.getsockname())
+        with pytest.raises(BlockingIOError):
+            other.accept()
 
 
 def test_the_preset_reads_wikitexts_training_split_as_articles(read):

@@ -176,6 +176,14 @@ def mining_for(kind: Kind, options: Mapping[str, Any]) -> dict[str, Any]:
     return {item.name: given[item.name] for item in fields(MiningOptions) if item.name in given}
 
 
+SETTLED_BY_RUN = ("keys_per_layer", "keys", "sign")
+"""Options that an analysis takes from the run that it reads, whatever it was asked for."""
+
+
+def settled_by(run_options: Mapping[str, Any]) -> dict[str, str]:
+    return {name: str(run_options[name]) for name in SETTLED_BY_RUN if name in run_options}
+
+
 def work_for(request: Request) -> Work:
     """The request's `Work`. This imports torch."""
     work: Work = resolve_name(KINDS[request.kind].work)(request)

@@ -4,7 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from annotate.reports.figures import Column, Figure, Series, Table, charts, published, relative_depth
+from annotate.reports.figures import (
+    Column,
+    Figure,
+    Series,
+    Table,
+    charts,
+    published,
+    relative_depth,
+)
 from annotate.reports.figures.table import Cell
 from annotate.stats.estimate import NO_DATA, Estimate
 

@@ -1,15 +1,19 @@
 """The list of analyses, and each one's report."""
 
+from typing import Any
+
 from django import forms
-from django.http import FileResponse, HttpRequest, HttpResponse
+from django.http import FileResponse, HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, render
+from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from annotate.accounts.access import person, researchers
 from annotate.analyses.reading import analyses, report_of, result_download, result_of
 from annotate.reports.figures import render_with_figures
+from annotate.runs.models import Run
 from annotate.web.paging import page_of
-from mining.catalog import ANALYSES
+from mining.catalog import ANALYSES, Kind
 
 
 class _Filters(forms.Form):
@@ -19,35 +23,53 @@ class _Filters(forms.Form):
         choices=[("", "All"), *((kind.name, kind.title) for kind in ANALYSES.values())],
     )
     model = forms.ChoiceField(required=False)
-    """Its choices are the models that have an analysis."""
     archived = forms.BooleanField(label="Archived", required=False)
+    run = forms.ModelChoiceField(Run.objects.all(), required=False, widget=forms.HiddenInput)
+
+    def __init__(self, query: QueryDict, models: list[str]) -> None:
+        super().__init__(query)
+        choices = [("", "All"), *((model, model) for model in models)]
+        self.fields["model"] = forms.ChoiceField(required=False, choices=choices)
+        self.full_clean()
 
 
 @require_safe
 @researchers
 def index(request: HttpRequest) -> HttpResponse:
+    """With `?run=`, the analyses of that run's model, and buttons that queue more on that run."""
     models = sorted(analyses().order_by().values_list("model", flat=True).distinct())
-    filters = _Filters(request.GET)
-    filters.fields["model"] = forms.ChoiceField(
-        required=False, choices=[("", "All"), *((model, model) for model in models)]
-    )
-    filters.full_clean()
+    filters = _Filters(request.GET, models)
     chosen = {name: value for name, value in filters.cleaned_data.items() if value}
-    jobs = analyses().filter(**{"archived": False, **chosen})
+    if run := chosen.pop("run", None):
+        chosen["model"] = run.model
+        del filters.fields["model"]
     context = {
-        "kinds": ANALYSES.values(),
+        "run": run,
+        "kinds": [(kind, queue_address(kind, run)) for kind in ANALYSES.values()],
         "models": models,
         "filters": filters,
-        "page": page_of(request, jobs),
+        "page": page_of(request, analyses().filter(**{"archived": False, **chosen})),
     }
     return render(request, "analyses/list.html", context)
+
+
+def queue_address(kind: Kind, run: Run | None) -> str:
+    """The form that queues an analysis, filled in from a run."""
+    query: dict[str, Any] = {}
+    if run and kind.reuses_triggers:
+        query = {"run": run.pk}
+    elif run:
+        query = {"model": run.model, "revision": run.revision}
+        if kind.reads == "corpus" and run.corpus_id:
+            query["corpus"] = run.corpus_id
+    return reverse("runs:queue-job", args=[kind.name], query=query)
 
 
 @require_safe
 @researchers
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
     job = get_object_or_404(analyses(), pk=pk)
-    if not job.is_done:
+    if not (job.is_done or request.GET.keys() & {"figure", "table"}):
         return render(request, "analyses/report_base.html", {"job": job})
     result = result_of(person(request), job)
     report = report_of(job, result, request.GET)

@@ -11,7 +11,7 @@ from annotate.runs.confinement import confine_model
 from annotate.runs.corpora import shipped_facts
 from annotate.runs.engine import schedule
 from annotate.runs.models import Corpus, Job, Run
-from mining.catalog import KINDS, Kind, mining_for
+from mining.catalog import KINDS, Kind, mining_for, settled_by
 from mining.errors import UserError
 from mining.models.preflight import check_model
 from mining.models.spec import ModelSpec
@@ -43,6 +43,7 @@ def queue_job(
     chosen = asdict(parse_options(about.options, options or {}))
     if source_run:
         fields = _from_run(about, source_run)
+        chosen |= settled_by(source_run.options)
     else:
         fields = _pinned(model) | _reading(about, corpus, max_sentences)
     with transaction.atomic():

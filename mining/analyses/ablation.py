@@ -55,8 +55,7 @@ class Ablation(Piecewise[AblationOptions]):
                 f"No trigger of these keys has {SHORTEST} or more tokens, so there is nothing to "
                 "delete. Use a corpus with longer sentences."
             )
-        notes = {"sign": sign, "layers": list(layers), "too_short": too_short}
-        return Plan(store.header["corpus"], tasks, notes)
+        return Plan.on_run(store, tasks, layers=list(layers), too_short=too_short)
 
     def _sample(self, store: TriggerStore) -> dict[int, list[int]]:
         layers = defaultdict(list)

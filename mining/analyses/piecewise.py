@@ -6,12 +6,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import torch
 
 from mining.analyses.result import Header, header, write_result
-from mining.catalog import ANALYSES
+from mining.catalog import ANALYSES, settled_by
 from mining.errors import UserError
 from mining.files import atomic_path
 from mining.models.loading import LoadedModel, load_model
@@ -32,6 +32,16 @@ class Plan:
     """Each shard's units, and what `measure` needs for it. At least one."""
     notes: Json = field(default_factory=dict)
     """Handed to `summarise`."""
+    options: Json = field(default_factory=dict)
+    """What the result records in place of the request's options."""
+
+    @classmethod
+    def on_run(cls, store: TriggerStore, tasks: Iterable[tuple[int, Json]], **notes: Any) -> Self:
+        """The run's corpus, keys and sign are the result's too."""
+        mined = store.header
+        options = {**mined.get("options", {}), "sign": mined["sign"]}
+        source = {**mined.get("corpus", {}), "mining": options}
+        return cls(source, tasks, {"sign": mined["sign"], **notes}, settled_by(options))
 
 
 class Piecewise(ABC, Generic[Options]):
@@ -58,6 +68,7 @@ class Piecewise(ABC, Generic[Options]):
         info = check_model(self.request.model)
         plan = self.divide(tick)
         head = header(replace(self.request, model=info.spec), info.layers, plan.source)
+        head["options"] |= plan.options
         for number, (units, task) in enumerate(plan.tasks):
             about = {"header": head, "notes": plan.notes} if number == 0 else {}
             path = folder / f"{number:06}.json"

@@ -61,7 +61,7 @@ class Values(Piecewise[ValuesOptions]):
         layers = sorted({key.layer for key in store.summaries()})
         if not layers:
             raise UserError("This run has no keys.")
-        return Plan(store.header["corpus"], _tasks(store, layers), {"sign": store.header["sign"]})
+        return Plan.on_run(store, _tasks(store, layers))
 
     def measure(self, model: LoadedModel, task: Json, tick: Tick) -> Json:
         reader = readout_for(model)

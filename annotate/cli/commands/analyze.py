@@ -1,9 +1,11 @@
 """`keylore analyze`: a subcommand for each analysis in the catalog."""
 
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from annotate.cli.options import (
     TakesPaths,
@@ -16,7 +18,7 @@ from annotate.cli.options import (
 )
 from annotate.cli.progress import progress_display
 from annotate.paths import FIXTURES
-from mining.catalog import ANALYSES, Kind
+from mining.catalog import ANALYSES, SETTLED_BY_RUN, Kind
 from mining.corpus import CorpusOptions
 from mining.work import Request
 
@@ -36,8 +38,8 @@ def command() -> None:
 def _subcommand(kind: Kind) -> click.Command:
     def analyze(out: Path, triggers: Path | None = None, **given: Any) -> None:
         inputs = given[kind.reads]
-        if triggers and inputs:
-            raise click.UsageError("Give --corpus or --triggers, not both.")
+        if triggers:
+            _refuse_mining_flags()
         if kind.reads == "facts":
             inputs = inputs or (str(FIXTURES / "facts"),)
         elif not (inputs or triggers):
@@ -56,6 +58,14 @@ def _subcommand(kind: Kind) -> click.Command:
     for flag in reversed(flags):
         analyze = flag(analyze)
     return click.command(kind.name, cls=TakesPaths, help=kind.summary)(analyze)
+
+
+def _refuse_mining_flags() -> None:
+    """A run file has settled these, and to ignore one would mislabel the result."""
+    context = click.get_current_context()
+    for name in ("corpus", *SETTLED_BY_RUN, *(item.name for item in fields(CorpusOptions))):
+        if context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"Give --{name.replace('_', '-')} or --triggers, not both.")
 
 
 def _input_flags(kind: Kind) -> list[Any]:

@@ -62,6 +62,7 @@ def test_a_run_file_gives_what_mining_afresh_gives(tmp_path, model, corpus, name
     afresh = analyze(name, model, tmp_path / "afresh.json", *flags)
     reused = analyze(name, model, tmp_path / "reused.json", "--triggers", tmp_path / "run.jsonl")
     assert (reused["layers"], reused["sign"]) == (afresh["layers"], "negative")
+    assert reused["options"] == afresh["options"], "the run's settings, not the defaults"
     assert not list(tmp_path.glob(".*"))
 
 
@@ -71,6 +72,7 @@ def test_mistakes_get_a_message_and_no_file(tmp_path, model, corpus):
     for name, flags, message in [
         ("values", [], "Give --corpus"),
         ("values", ["--corpus", corpus, "--triggers", corpus], "not both"),
+        ("values", ["--triggers", corpus, "--sign", "negative"], "--sign or --triggers, not both"),
         ("values", ["--triggers", corpus], "corpus.txt"),
         ("values", ["--corpus", corpus, "--keys", "0:999"], "999"),
         ("values", ["--corpus", corpus, "--out", corpus], "is an input too"),

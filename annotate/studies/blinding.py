@@ -1,19 +1,20 @@
 """Who may see layers, decoys and other people's answers.
 
-Call `see_study`, `see_run` or `see_model` before showing any of those, from a page or the API.
-They refuse a rater who has not unblinded themselves. Anyone else passes, and that is recorded,
-so that labels they make after joining the study are flagged.
+Call a `see_` function before showing any of those, from a page or the API. They refuse a rater
+who has not unblinded themselves, and likewise an admin who could still become one. Anyone else
+passes, and that is recorded, so that labels they make after joining the study are flagged.
 """
 
 from collections.abc import Iterable
 
 from django.core.exceptions import PermissionDenied
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db import transaction
+from django.db.models import BooleanField, Exists, ExpressionWrapper, OuterRef, Q, QuerySet
 
 from annotate.accounts.access import Researchers
 from annotate.accounts.models import User
 from annotate.runs.models import Job
-from annotate.studies.models import Member, Study, Task, Unblinding
+from annotate.studies.models import Assignment, Member, Study, Task, Unblinding
 
 
 class Blind(PermissionDenied):
@@ -21,9 +22,11 @@ class Blind(PermissionDenied):
 
     def __init__(self, studies: list[Study]) -> None:
         names = ", ".join(f"“{study.name}” (study {study.pk})" for study in studies)
+        routes = " and ".join(f"/api/v1/studies/{study.pk}/unblind/" for study in studies)
         super().__init__(
-            f"You are a rater in {names}, and this would show what raters must not see. "
-            "Unblind yourself first; labels that you make afterwards will not count."
+            f"You are still blind in {names}, and this would show what raters must not see. "
+            f"Unblind yourself first, with a POST to {routes}. Labels that you make afterwards "
+            "will not count."
         )
         self.studies = studies
 
@@ -34,21 +37,20 @@ def is_unblinded(user: User, study: Study) -> bool:
 
 
 def blind_studies(user: User) -> QuerySet[Study]:
-    """The studies that `user` rates and has not been unblinded in. Records nothing."""
-    return _unseen(user).filter(_rates(user))
+    """The studies in which `user` must unblind themselves to see results. Records nothing."""
+    return _unseen(user).filter(_must_choose(user))
 
 
 def see_study(user: User, study: Study) -> None:
     """Guard a study's results. They also give away other studies that have the same keys."""
-    same_key = Task.objects.filter(
-        study=study,
-        key__run=study.run_id,
-        key__layer=OuterRef("key__layer"),
-        key__index=OuterRef("key__index"),
-    )
-    shares_keys = Exists(Task.objects.filter(Exists(same_key), study=OuterRef("pk")))
-    related = Q(run=study.run_id) | Q(shares_keys, run__model=study.run.model)
-    _see(user, _unseen(user).filter(related), study)
+    _see(user, _unseen(user).filter(Q(run=study.run_id) | _shares_keys(study)), study)
+
+
+def see_totals(user: User, study: Study) -> None:
+    """Guard figures that name no key. Until someone has answered, they give nothing away."""
+    answered = Q(assignments__annotations__isnull=False) | Q(adjudications__isnull=False)
+    if not user.is_researcher or study.tasks.filter(answered, practice=None).exists():
+        see_study(user, study)
 
 
 def see_run(user: User, run: Job) -> None:
@@ -62,20 +64,31 @@ def see_model(user: User, model: str) -> None:
 
 
 def unblind(user: User, studies: Iterable[Study]) -> None:
-    """It cannot be undone."""
-    rows = [Unblinding(user=user, study=study) for study in studies]
-    Unblinding.objects.bulk_create(rows, ignore_conflicts=True)
+    """It cannot be undone. The slots that they held go to people whose answers can count."""
+    if studies := list(studies):
+        with transaction.atomic():
+            rows = [Unblinding(user=user, study=study) for study in studies]
+            Unblinding.objects.bulk_create(rows, ignore_conflicts=True)
+            held = Assignment.objects.filter(member__user=user, member__study__in=studies)
+            held.exclude(reserved_until=None).update(reserved_until=None)
+
+
+def inherit_unblindings(study: Study) -> None:
+    """Whoever has seen another study's results is not blind to the keys that this one shares."""
+    others = Study.objects.filter(_shares_keys(study)).exclude(pk=study.pk)
+    for user in User.objects.filter(unblindings__study__in=others).distinct():
+        unblind(user, [study])
 
 
 def _see(user: User, exposed: QuerySet[Study], asked_for: Study | None = None) -> None:
     if not user.is_researcher:
         raise PermissionDenied(Researchers.message)
-    studies = list(exposed.annotate(rates=_rates(user)))
+    studies = list(exposed.annotate(chooses=ExpressionWrapper(_must_choose(user), BooleanField())))
     # A closed study takes no more labels, so it guards only its own results.
     if blind := [
         study
         for study in studies
-        if study.rates and (study.state != Study.State.CLOSED or study == asked_for)
+        if study.chooses and (study.state != Study.State.CLOSED or study == asked_for)
     ]:
         raise Blind(list(blind))
     unblind(user, studies)
@@ -85,5 +98,22 @@ def _unseen(user: User) -> QuerySet[Study]:
     return Study.objects.exclude(unblindings__user=user)
 
 
-def _rates(user: User) -> Exists:
-    return Exists(Member.objects.filter(study=OuterRef("pk"), user=user, active=True))
+def _must_choose(user: User) -> Q:
+    own = Member.objects.filter(study=OuterRef("pk"), user=user)
+    rates = Q(Exists(own.filter(active=True)))
+    if not user.is_admin:
+        return rates
+    # In a small lab the admin labels too, and a stray click must not cost them that.
+    return rates | Q(~Exists(own), ~Q(state=Study.State.CLOSED), open_to_all=True)
+
+
+def _shares_keys(study: Study) -> Q:
+    """On studies: one of its real keys is also in `study`, whichever run mined it."""
+    same_key = Task.objects.filter(
+        study=study,
+        key__run=study.run_id,
+        key__layer=OuterRef("key__layer"),
+        key__index=OuterRef("key__index"),
+    )
+    shared = Task.objects.filter(Exists(same_key), study=OuterRef("pk"))
+    return Q(Exists(shared), run__model=study.run.model)

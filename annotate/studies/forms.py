@@ -85,7 +85,8 @@ class NewStudyForm(SettingsForm, KeysForm):
     join = forms.BooleanField(
         label="I will label too",
         required=False,
-        help_text="You then stay blind, like any rater, until you choose to see the results.",
+        help_text="You stay blind, like any rater, until you choose to see the results. If you "
+        "have already read through this run’s keys, leave the labelling to others.",
     )
     seed = forms.IntegerField(
         min_value=0,

@@ -16,6 +16,7 @@ from annotate.runs.keys import ensure_triggers, request_coefficients
 from annotate.runs.models import Key, Run
 from annotate.studies import sampling
 from annotate.studies.answers import Status, study_answers
+from annotate.studies.blinding import inherit_unblindings
 from annotate.studies.guidelines import default_guideline, save_guideline
 from annotate.studies.kinds import MIN_PREFIXES, Basis, Kind, default_basis_rule
 from annotate.studies.locks import lock_study
@@ -80,6 +81,7 @@ def add_keys(
             )
     _add_tasks(study, chosen, rng)
     _load_triggers(study)
+    inherit_unblindings(study)
     return len(chosen)
 
 
@@ -165,10 +167,13 @@ def _set_overlap(study: Study) -> None:
     tasks = study.tasks.filter(practice=None)
     answers = study_answers(study, patterns=False)
     counted = Counter(answer.task_id for answer in answers if answer.status is Status.COUNTED)
+    # The share is of real keys, which alone enter agreement. Decoys among them go along.
+    places = list(tasks.filter(key__decoy="").values_list("position", flat=True))
     # Rounded first, or 0.07 × 100 would make eight.
-    shared = ceil(round(study.overlap_share * tasks.count(), 6))
-    tasks.filter(position__lt=shared).update(wanted=study.annotators_per_key)
-    tasks.filter(position__gte=shared).update(wanted=1)
+    shared = ceil(round(study.overlap_share * len(places), 6))
+    tasks.update(wanted=study.annotators_per_key)
+    if shared < len(places):
+        tasks.filter(position__gte=places[shared] if shared else 0).update(wanted=1)
     for pk, wanted in tasks.values_list("id", "wanted"):
         if counted[pk] > wanted:
             tasks.filter(pk=pk).update(wanted=counted[pk])

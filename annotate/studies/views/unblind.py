@@ -25,7 +25,9 @@ def unblind(request: HttpRequest, study_id: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=study_id)
     if request.method != "POST":
         return render(request, "studies/unblind.html", {"studies": [study]})
-    blinding.unblind(person(request), [study])
+    also = request.POST.getlist("also")
+    others = [each for each in Study.objects.exclude(pk=study_id) if str(each.pk) in also]
+    blinding.unblind(person(request), [study, *others])
     target = request.POST.get("next", "")
     if target.startswith("/") and url_has_allowed_host_and_scheme(target, allowed_hosts=None):
         return redirect(target)

@@ -7,6 +7,7 @@ from annotate.studies import blinding, setup
 from annotate.studies.answers import study_answers
 from annotate.studies.members import add_members
 from tests.support import factories, studies
+from tests.support.raters import Rater
 from tests.support.studies import pattern, submit
 
 
@@ -118,3 +119,64 @@ def test_a_blind_rater_cannot_question_the_model(study, admin, api):
     question = {"name": "prompt_layers", "arguments": {"text": "The river"}}
     refused = api(admin).post(f"/api/v1/jobs/{study.run_id}/probes/", question)
     assert "Unblind yourself" in refused.data["detail"]
+
+
+def test_an_admin_who_could_still_join_is_asked_first(study, admin, pages):
+    other = studies.study(study.run)
+    client = pages(admin)
+    refused = client.get(f"/studies/{study.pk}/adjudicate/")
+    assert refused.status_code == 403
+    assert not admin.unblindings.exists()
+    action = re.search(r'action="(/studies/\d+/unblind/)"', refused.text)[1]
+    client.post(action, {"also": re.findall(r'name="also" value="(\d+)"', refused.text)})
+    assert {each.study for each in admin.unblindings.all()} == {study, other}
+
+
+@pytest.mark.parametrize("settings", [{"open_to_all": False}, {"state": "closed"}])
+def test_an_admin_who_cannot_join_is_only_recorded(admin, settings):
+    study = studies.study(**settings)
+    blinding.see_study(admin, study)
+    assert blinding.is_unblinded(admin, study)
+
+
+def test_totals_unblind_nobody_until_there_is_an_answer(study, admin, researcher, annotator):
+    submit(study.practice_keys.first().task, admin)
+    for user in (admin, researcher):
+        blinding.see_totals(user, study)
+    assert not study.unblindings.exists()
+    with pytest.raises(PermissionDenied):
+        blinding.see_totals(annotator, study)
+    submit(studies.key_tasks(study)[0], annotator)
+    with pytest.raises(blinding.Blind):
+        blinding.see_totals(admin, study)
+    blinding.see_totals(researcher, study)
+    assert blinding.is_unblinded(researcher, study)
+
+
+def test_unblinding_frees_the_slot_for_good(admin, annotator, api):
+    study = studies.study(factories.run(layers=1, keys=1), annotators_per_key=1)
+    first, second = (Rater(api(user), study, user) for user in (admin, annotator))
+    sheet = first.claim()
+    assert second.claim() is None
+    blinding.unblind(admin, [study])
+    assert first.save(sheet).status_code == 200
+    assert second.claim() is not None
+
+
+def test_whoever_saw_a_pilot_is_not_blind_to_its_keys_in_the_next_study(researcher):
+    run = factories.run(layers=1, keys=2)
+    blinding.see_study(researcher, studies.study(run, keys=[(0, 100)], decoy_share=0.5))
+    assert blinding.is_unblinded(researcher, studies.study(run))
+    assert not blinding.is_unblinded(
+        researcher, studies.study(factories.run(layers=1, keys=2, model="tests/other"))
+    )
+
+
+def test_adding_a_key_whose_results_someone_has_seen_unblinds_them_from_then_on(researcher):
+    run = factories.run(layers=1, keys=2)
+    blinding.see_study(researcher, studies.study(run, keys=[(0, 100)], decoy_share=0.5))
+    study = studies.study(run, keys=[(0, 107)], decoy_share=0.5)
+    submit(studies.key_tasks(study)[0], researcher)
+    setup.add_keys(study)
+    submit(studies.key_tasks(study)[0], researcher)
+    assert [answer.status for answer in study_answers(study)] == ["counted", "later"]

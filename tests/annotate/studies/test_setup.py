@@ -129,3 +129,14 @@ def test_decoys_follow_the_settings_but_a_begun_one_stays(people):
     assert studies.decoy_tasks(study) == decoys[:1]
     assert len(keys_of(study)) == 12
     assert study.tasks.filter(key=None).count() == 3
+
+
+@pytest.mark.parametrize(("share", "shared"), [(0, 0), (0.25, 3), (0.3, 4), (1, 12)])
+def test_the_overlap_is_a_share_of_real_keys_wherever_the_decoys_fall(share, shared):
+    run = factories.run()
+    for seed in range(4):
+        study = studies.study(run, overlap_share=share, decoy_share=0.3, seed=seed)
+        assert sum(task.wanted == 2 for task in studies.key_tasks(study)) == shared
+        wanted = [task.wanted for task in work(study)]
+        assert wanted == sorted(wanted, reverse=True)
+        assert share not in (0, 1) or len(set(wanted)) == 1

@@ -11,10 +11,10 @@ from rest_framework.response import Response
 
 from annotate.accounts.access import Researchers, person
 from annotate.explorer.forms import SearchForm
-from annotate.explorer.labels import descriptions, labels_of, twin_runs
 from annotate.explorer.records import Records, explorable_run
 from annotate.explorer.search import Search, find_keys, rows_for
 from annotate.runs.models import Key, Trigger
+from annotate.studies.key_labels import descriptions, labels_of, twin_runs
 from annotate.web.forms import valid_data
 from annotate.web.serializers import validated
 

@@ -2,9 +2,9 @@
 
 from functools import lru_cache
 
-from annotate.explorer.labels import sign_of
 from annotate.runs.models import Job, Run
 from annotate.runs.stores import read_result
+from annotate.studies.key_labels import sign_of
 from mining.analyses.promoted import PromotedTokens
 
 

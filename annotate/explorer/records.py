@@ -6,10 +6,10 @@ from django.db.models import Count, F
 from django.shortcuts import get_object_or_404
 
 from annotate.accounts.models import User
-from annotate.explorer.labels import Address
 from annotate.runs.models import Key, Run, Trigger
 from annotate.runs.stores import open_store
 from annotate.studies.blinding import see_run
+from annotate.studies.key_labels import Address
 from annotate.web.errors import Conflict
 from mining import records
 

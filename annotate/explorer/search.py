@@ -7,7 +7,10 @@ from dataclasses import dataclass
 from django.db import models
 from django.db.models import F
 
-from annotate.explorer.labels import (
+from annotate.explorer.promotions import promotions_for
+from annotate.explorer.records import Records
+from annotate.runs.models import Key, Run
+from annotate.studies.key_labels import (
     Address,
     Description,
     Labels,
@@ -16,9 +19,6 @@ from annotate.explorer.labels import (
     sign_of,
     twin_runs,
 )
-from annotate.explorer.promotions import promotions_for
-from annotate.explorer.records import Records
-from annotate.runs.models import Key, Run
 from annotate.studies.patterns import PatternData
 from mining.errors import UserError
 from mining.records import Trigger

@@ -6,13 +6,13 @@ from django.shortcuts import get_object_or_404, render
 from annotate.accounts.access import person, researchers
 from annotate.explorer.activity import activity_figure
 from annotate.explorer.forms import SearchForm
-from annotate.explorer.labels import descriptions, labels_of, sign_of, twin_runs
 from annotate.explorer.promotions import promotions_for
 from annotate.explorer.records import Records, explorable_run
 from annotate.explorer.search import Search, find_keys, rows_for
 from annotate.explorer.triggers import shown
 from annotate.reports.figures import render_with_figures
 from annotate.runs.models import Key
+from annotate.studies.key_labels import descriptions, labels_of, sign_of, twin_runs
 from annotate.web.forms import errors_on
 from annotate.web.paging import page_of
 

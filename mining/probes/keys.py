@@ -65,6 +65,7 @@ def prompt_layers(model: LoadedModel, *, text: str, count: int = 5) -> dict[str,
     block_tops = top_tokens(reader.direction(torch.cat([state.write for state in states])))
     predicted = int(after[-1].argmax())
     toward = reader.attribution_direction(predicted, states[-1].output[0])
+    leading = _leading_keys(model, reader, states, toward, count)
     layers = [
         {
             "layer": layer,
@@ -73,9 +74,9 @@ def prompt_layers(model: LoadedModel, *, text: str, count: int = 5) -> dict[str,
             "ffn": _token(model, int(block_tops[layer])),
             "prediction_probability": float(after[layer, predicted]),
             "prediction_rank": int((after[layer] > after[layer, predicted]).sum()) + 1,
-            **_leading_keys(model, reader, layer, state, toward, count),
+            **leading[layer],
         }
-        for layer, state in enumerate(states)
+        for layer in range(len(states))
     ]
     return {
         "text": prompt.text,
@@ -86,26 +87,32 @@ def prompt_layers(model: LoadedModel, *, text: str, count: int = 5) -> dict[str,
 
 
 def _leading_keys(
-    model: LoadedModel, reader: Readout, layer: int, state: LayerState, toward: Tensor, count: int
-) -> dict[str, Any]:
-    values = reader.values(layer)
-    m = state.coefficients[0].to(values)
-    weights = m * reader.post_norms[layer].scale(state.unnormed[0])
-    sizes, effects = weights.abs() * values.norm(dim=1), weights * (values @ toward)
-    count = min(count, len(m))
-    chosen = torch.cat([sizes.topk(count).indices, effects.topk(count).indices])
-    promoted = top_tokens(reader.direction(weights[chosen, None] * values[chosen]), 3)
-    keys = [
-        {
-            "index": index,
-            "coefficient": float(m[index]),
-            "size": float(sizes[index]),
-            "effect": float(effects[index]),
-            "promotes": [token_text(model, token) for token in tokens],
-        }
-        for index, tokens in zip(chosen.tolist(), promoted.tolist(), strict=True)
+    model: LoadedModel, reader: Readout, states: list[LayerState], toward: Tensor, count: int
+) -> list[dict[str, Any]]:
+    """By layer, the keys whose write `mᵢ·vᵢ` is largest, and those that add most to the logit."""
+    count = min(count, *(block.keys for block in model.blocks))
+    keys: list[dict[str, Any]] = []
+    writes = []
+    for layer, state in enumerate(states):
+        values = reader.values(layer)
+        m = state.coefficients[0].to(values)
+        weights = m * reader.post_norms[layer].scale(state.unnormed[0])
+        sizes, effects = weights.abs() * values.norm(dim=1), weights * (values @ toward)
+        chosen = torch.cat([sizes.topk(count).indices, effects.topk(count).indices])
+        writes.append(weights[chosen, None] * values[chosen])
+        columns = {"coefficient": m, "size": sizes, "effect": effects}
+        keys += [
+            {"index": index, **{name: float(column[index]) for name, column in columns.items()}}
+            for index in chosen.tolist()
+        ]
+    for rows, scores in reader.directions_in_chunks(torch.cat(writes), "normed"):
+        for key, tokens in zip(keys[rows], top_tokens(scores, 3).tolist(), strict=True):
+            key["promotes"] = [token_text(model, token) for token in tokens]
+    groups = [keys[start : start + count] for start in range(0, len(keys), count)]
+    return [
+        {"largest": largest, "supporting": supporting}
+        for largest, supporting in zip(groups[::2], groups[1::2], strict=True)
     ]
-    return {"largest": keys[:count], "supporting": keys[count:]}
 
 
 @torch.no_grad()

@@ -10,7 +10,7 @@ from mining.models.spec import ModelSpec
 from mining.models.vocabulary import token_text, top_tokens
 from mining.probes import PROBES
 from tests.mining.analyses.plain import NAMES, Plain
-from tests.support.tiny import tiny_model
+from tests.support.tiny import FAMILIES, tiny_model
 
 TEXT = "The old king crossed the river"
 KEY = {"layer": 1, "index": 7}
@@ -61,7 +61,7 @@ def test_promoted_and_suppressed_tokens_swap_on_the_negative_end(folder):
 def test_each_layers_prediction_and_largest_keys(folder):
     plain = Plain(folder)
     layers, logits = plain.run(plain.encode(TEXT))
-    answer = ask(folder, "prompt_layers", text=TEXT)
+    answer, model = ask(folder, "prompt_layers", text=TEXT), load_model(ModelSpec(str(folder)))
     assert answer["prediction"][0]["id"] == logits.argmax()
     assert answer["prediction"][0]["probability"] == near(float(logits.softmax(0).max()))
     assert answer["layers"][-1]["prediction_rank"] == 1
@@ -71,6 +71,9 @@ def test_each_layers_prediction_and_largest_keys(folder):
         assert found["ffn"]["id"] == plain.read(slow.y).argmax()
         sizes = (slow.m[:, None] * plain.values(number)).norm(dim=1)
         assert [key["index"] for key in found["largest"]] == sizes.topk(5).indices.tolist()
+        for key in found["largest"] + found["supporting"]:
+            write = slow.m[key["index"]] * plain.values(number)[key["index"]]
+            assert key["promotes"][0] == token_text(model, int(plain.read(write).argmax()))
 
 
 def test_a_keys_effect_is_its_share_of_the_predicted_centred_logit(gpt2):
@@ -97,7 +100,7 @@ def test_scaling_a_last_layer_key_equals_editing_its_value(folder):
     assert answer["kl"] == near(float((before * (before / after).log()).sum()))
 
 
-@pytest.mark.parametrize("family", ["opt", "falcon", "bloom"])
+@pytest.mark.parametrize("family", sorted(FAMILIES.keys() - NAMES))
 def test_a_scale_of_one_changes_nothing_and_no_hook_stays_behind(tmp_path, family):
     tiny_model(tmp_path, family)
     key = {"layer": 0, "index": 3, "text": TEXT}
@@ -127,6 +130,13 @@ def test_a_scale_of_one_changes_nothing_and_no_hook_stays_behind(tmp_path, famil
 def test_bad_arguments_are_named(gpt2, arguments, message):
     with pytest.raises(UserError, match=message):
         ask(gpt2, "scale_key", **{"text": TEXT, **KEY, **arguments})
+
+
+@pytest.mark.parametrize("name", ["key_on_text", "prompt_layers"])
+@pytest.mark.parametrize(("text", "message"), [("", "empty"), ("the " * 200, "the most is 127")])
+def test_every_probe_refuses_an_empty_or_over_long_prompt(gpt2, name, text, message):
+    with pytest.raises(UserError, match=message):
+        ask(gpt2, name, text=text, **(KEY if name == "key_on_text" else {}))
 
 
 def test_every_token_has_text_that_can_be_shown_and_stored(gpt2):

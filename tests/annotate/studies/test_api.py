@@ -13,6 +13,7 @@ def test_making_and_running_a_study(admin, annotator, api):
     assert made.status_code == 201
     assert (made.data["practice"], made.data["open_to_all"]) == (True, True)
     url = f"{ROOT}{made.data['id']}/"
+    assert client.post(f"{url}unblind/").status_code == 204
     assert client.get(f"{url}tasks/?is_decoy=true").data["count"] == 2
     assert client.post(f"{url}keys/", {"layers": [2]}).data == {"added": 2}
     assert client.get(f"{url}tasks/?is_decoy=false&layer=2").data["count"] == 4

@@ -67,10 +67,10 @@ def test_any_run_of_the_model_is_guarded_until_the_study_closes(study, admin):
 def test_another_study_is_guarded_only_if_it_has_the_same_keys(admin):
     rated = studies.study(factories.run(layers=1, keys=2), [admin], keys=[(0, 100)])
     other_run = factories.run(layers=1, keys=2)
-    blinding.see_study(admin, studies.study(other_run, keys=[(0, 107)]))
+    blinding.see_study(admin, studies.study(other_run, keys=[(0, 107)], open_to_all=False))
     assert not blinding.is_unblinded(admin, rated)
     with pytest.raises(blinding.Blind, match=f"study {rated.pk}"):
-        blinding.see_study(admin, studies.study(other_run, keys=[(0, 100)]))
+        blinding.see_study(admin, studies.study(other_run, keys=[(0, 100)], open_to_all=False))
 
 
 def test_results_are_refused_to_a_blind_rater_in_the_api(study, admin, api):
@@ -132,9 +132,9 @@ def test_an_admin_who_could_still_join_is_asked_first(study, admin, pages):
     assert {each.study for each in admin.unblindings.all()} == {study, other}
 
 
-@pytest.mark.parametrize("settings", [{"open_to_all": False}, {"state": "closed"}])
-def test_an_admin_who_cannot_join_is_only_recorded(admin, settings):
-    study = studies.study(**settings)
+@pytest.mark.parametrize("fields", [{"open_to_all": False}, {"state": "closed"}])
+def test_an_admin_who_cannot_join_is_only_recorded(admin, fields):
+    study = studies.study(**fields)
     blinding.see_study(admin, study)
     assert blinding.is_unblinded(admin, study)
 

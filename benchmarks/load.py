@@ -1,0 +1,256 @@
+"""Many annotators at once, against a real `keylore serve` on loopback.
+
+Each annotator saves a draft once a second through the screen's own routes, with a session cookie,
+and every 10 to 30 seconds submits and takes the next key. That is several times a person's pace.
+A request is timed from when it was due, so a server that falls behind cannot hide it.
+
+- postgresql: 50 annotators. The target is a 95th percentile under 200 ms.
+- sqlite: 10 annotators, while a worker mines and a researcher exports, both without pause.
+
+Afterwards the database must hold every answer and draft that was acknowledged, and no key more
+answers than it wants. If not, or if any request failed, the benchmark exits with 1.
+"""
+
+import http.client
+import json
+import random
+import sys
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+
+from benchmarks import harness
+from tests.support.processes import Client, Installation
+from tests.support.servers import Postgres, wait_for
+from tests.support.tiny import tiny_model, tiny_sentences
+
+ANNOTATORS = {"postgresql": 50, "sqlite": 10}
+PEOPLE_A_KEY = 3
+API = "/api/v1/labelling"
+
+
+class RequestFailed(Exception):
+    pass
+
+
+@dataclass
+class Annotator:
+    """One person at the screen, with a record of all that the server acknowledged."""
+
+    name: str
+    port: int
+    session: str
+    seconds: dict[str, list[float]] = field(default_factory=lambda: {"save": [], "submit": []})
+    answers: dict[str, str] = field(default_factory=dict)
+    """Assignment id → the description that was submitted."""
+    draft: tuple[str, str] | None = None
+    failures: list[str] = field(default_factory=list)
+
+    def begin(self, study: int) -> None:
+        # Not `requests`, whose own work would take a good share of the server's two cores.
+        self.connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
+        self.sheet = self._send("POST", f"studies/{study}/claim/", {})["assignment"]
+
+    def work(self, start: float, seconds: int) -> None:
+        rng = random.Random(self.name)
+        start += rng.random()
+        submit_at = rng.randint(2, 30)
+        for second in range(seconds):
+            time.sleep(max(0, start + second - time.perf_counter()))
+            action = "submit" if second == submit_at else "save"
+            try:
+                (self._submit if action == "submit" else self._save)(self._work(second, rng))
+            except (RequestFailed, OSError, http.client.HTTPException) as error:
+                self.failures.append(f"{self.name}, {action}: {error!r}")
+                return
+            self.seconds[action].append(time.perf_counter() - start - second)
+            if action == "submit":
+                submit_at += rng.randint(10, 30)
+
+    def _work(self, second: int, rng: random.Random) -> dict[str, Any]:
+        text = f"Written by {self.name} in second {second}"
+        patterns = [
+            {"description": text, "basis": basis, "rows": rng.sample(range(25), 8)}
+            for basis in ("wording", "topic", "syntax")
+        ]
+        return {"patterns": patterns, "aids": ["drag"], "active_seconds": second}
+
+    def _save(self, work: dict[str, Any]) -> None:
+        body = {"revision": self.sheet["revision"], "writer": self.name, "draft": work}
+        self.sheet |= self._send("PUT", f"assignments/{self.sheet['id']}/draft/", body)
+        self.draft = self.sheet["id"], work["patterns"][0]["description"]
+
+    def _submit(self, work: dict[str, Any]) -> None:
+        body = {"revision": self.sheet["revision"], "submission_id": str(uuid4()), **work}
+        route = f"assignments/{self.sheet['id']}/submit/"
+        reply = self._send("POST", route, body | {"claim_next": True})
+        self.answers[self.sheet["id"]] = work["patterns"][0]["description"]
+        self.draft, self.sheet = None, reply["next"]["assignment"]
+        if self.sheet is None:
+            raise RequestFailed("No key was left.")
+
+    def _send(self, method: str, route: str, body: dict[str, Any]) -> Any:
+        csrf = "c" * 32
+        headers = {
+            "Content-Type": "application/json",
+            "Cookie": f"sessionid={self.session}; csrftoken={csrf}",
+            "X-CSRFToken": csrf,
+        }
+        self.connection.request(method, f"{API}/{route}", json.dumps(body).encode(), headers)
+        response = self.connection.getresponse()
+        text = response.read()
+        if response.status != 200:
+            raise RequestFailed(f"{response.status} {text[:200]!r}")
+        return json.loads(text)
+
+
+class Background:
+    """A worker that mines and a researcher who exports, each starting again as soon as it ends."""
+
+    def __init__(self, lab: Installation, study: int, quick: bool) -> None:
+        self.admin, self.study, self.stop = lab.admin(), study, threading.Event()
+        self.admin.call("POST", f"studies/{study}/unblind/")
+        # A tiny model ends a shard far more often than a real one, and so writes more often.
+        self.model = tiny_model(lab.folder / "model")
+        self.corpus = self.admin.add_corpus(tiny_sentences(2000 if quick else 20_000))
+        self.run = self.admin.queue_run(self.model, self.corpus)
+        self.exports = 0
+        wait_for(lambda: _steps_done() > 1, "mining to begin", 400, pause=0.5)
+        self.steps_before = _steps_done()
+
+    def mine(self) -> None:
+        while not self.stop.wait(0.5):
+            if self.admin.job(self.run)["state"] not in ("queued", "running"):
+                self.admin.finished(self.run)
+                self.run = self.admin.queue_run(self.model, self.corpus)
+
+    def export(self) -> None:
+        with Client(self.admin.url, self.admin.token) as client:
+            while not self.stop.is_set():
+                client.get(f"/api/v1/studies/{self.study}/export/?format=csv").raise_for_status()
+                self.exports += 1
+
+
+def _steps_done() -> int:
+    from annotate.runs.models import Step
+
+    return Step.objects.filter(state=Step.State.DONE).count()
+
+
+def scenario(database: str, quick: bool) -> dict[str, Any]:
+    keys, seconds = (200, 15) if quick else (1600, 60)
+    with ExitStack() as stack:
+        url = stack.enter_context(Postgres()).new_database() if database == "postgresql" else ""
+        home = stack.enter_context(harness.installation(url))
+        from benchmarks.synthetic import build_study
+
+        study = build_study(keys, PEOPLE_A_KEY, decoys=keys // 9, labelled=0.5)
+        lab = stack.enter_context(Installation(Path(home), KEYLORE_HOME=home, DATABASE_URL=url))
+        lab.serve(*(["--no-worker"] if url else ["--device", "cpu"]))
+        people = [_annotator(f"load-{n}", lab.port) for n in range(ANNOTATORS[database])]
+        background = None if url else Background(lab, study.pk, quick)
+        with ThreadPoolExecutor(len(people) + 2) as pool:
+            # All claim in the same instant, which is when a key is likeliest to be overfilled.
+            list(pool.map(lambda person: person.begin(study.pk), people))
+            chores = (
+                [pool.submit(background.mine), pool.submit(background.export)] if background else []
+            )
+            start = time.perf_counter()
+            try:
+                list(pool.map(lambda person: person.work(start, seconds), people))
+                elapsed = time.perf_counter() - start
+            finally:
+                if background:
+                    background.stop.set()
+            for chore in chores:
+                chore.result()
+        figures = {"annotators": len(people), "keys": keys, "seconds": seconds}
+        figures |= _timings(people, elapsed)
+        faults = _faults(study, people)
+        if background:
+            steps = _steps_done() - background.steps_before
+            figures |= {"mining_steps": steps, "exports": background.exports}
+            faults["mining_stood_still"] = int(not steps)
+            logs = "".join(process.output for process in lab.processes)
+            faults["database_is_locked"] = logs.count("database is locked")
+        if any(faults.values()):
+            failures = [failure for person in people for failure in person.failures]
+            print(*failures, lab.logs(), sep="\n", file=sys.stderr)
+        return figures | {"faults": faults}
+
+
+def _annotator(name: str, port: int) -> Annotator:
+    """Signed in through the database, since hashing 50 passwords is not what is measured."""
+    from django.test import Client as Browser
+
+    from annotate.accounts.models import User
+
+    browser = Browser()
+    browser.force_login(User.objects.create_user(name), "django.contrib.auth.backends.ModelBackend")
+    return Annotator(name, port, browser.cookies["sessionid"].value)
+
+
+def _timings(people: list[Annotator], elapsed: float) -> dict[str, Any]:
+    taken = {
+        kind: [s for each in people for s in each.seconds[kind]] for kind in ("save", "submit")
+    }
+    taken["all"] = taken["save"] + taken["submit"]
+    figures: dict[str, Any] = {"requests_a_second": len(taken["all"]) / elapsed}
+    for kind, seconds in taken.items():
+        if seconds:
+            median, p95, most = 1000 * np.percentile(seconds, [50, 95, 100])
+            figures[kind] = {
+                "count": len(seconds),
+                "median_ms": median,
+                "p95_ms": p95,
+                "max_ms": most,
+            }
+    return figures
+
+
+def _faults(study: Any, people: list[Annotator]) -> dict[str, int]:
+    """Read from the tables themselves, not through the rule that leaves a surplus out."""
+    from annotate.studies.models import Assignment, Pattern
+
+    written = Pattern.objects.values_list("annotation__assignment__public_id", "description")
+    patterns = Counter((str(pk), text) for pk, text in written)
+    turns = Assignment.objects.filter(task__study=study)
+    drafts = {
+        (str(pk), draft["patterns"][0]["description"])
+        for pk, draft in turns.filter(draft__isnull=False).values_list("public_id", "draft")
+    }
+    filled = Counter(turns.values_list("task", flat=True))
+    return {
+        "failed_requests": sum(len(each.failures) for each in people),
+        "answers_lost_or_doubled": sum(
+            patterns[answer] != 3 for each in people for answer in each.answers.items()
+        ),
+        "drafts_lost": sum(each.draft not in drafts for each in people if each.draft),
+        "keys_overfilled": sum(count > PEOPLE_A_KEY for count in filled.values()),
+    }
+
+
+def main() -> None:
+    parser = harness.arguments(__doc__)
+    parser.add_argument("--only", choices=ANNOTATORS, help="run one of the two")
+    args = parser.parse_args()
+    figures = {}
+    for database in [args.only] if args.only else ANNOTATORS:
+        # Django is set up once in a process, and each scenario has its own database.
+        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+            figures[database] = fresh.submit(scenario, database, args.quick).result()
+    harness.report(figures, args.json)
+    sys.exit(any(any(each["faults"].values()) for each in figures.values()))
+
+
+if __name__ == "__main__":
+    main()

@@ -97,6 +97,12 @@ class SentenceTable:
         """[tokens]: how many tokens of the corpus come before each."""
         return spans(self.origins, self.tokens.lengths)
 
+    def at_places(self, places: Array) -> Array:
+        """The prefixes at these places of the corpus. The sentences must be in corpus order."""
+        rows = np.searchsorted(self.origins, places, side="right") - 1
+        at: Array = self.tokens.starts[rows] + places - self.origins[rows]
+        return at
+
     def rows_at(self, at: Array) -> Array:
         """The sentence of each prefix."""
         return np.searchsorted(self.tokens.starts, at, side="right") - 1

@@ -1,0 +1,146 @@
+"""Mining as a job: the corpus in shards, each shard's best prefixes, and their merging."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict, replace
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mining import __version__
+from mining.catalog import MiningOptions
+from mining.corpus import CorpusOptions, CorpusSummary, read_sentences
+from mining.errors import UserError
+from mining.models.loading import ModelTooLarge, load_model, load_tokenizer, resolve_device
+from mining.models.preflight import ModelInfo, check_model
+from mining.options import parse_options
+from mining.triggers.keys import check_keys, choose_rows
+from mining.triggers.parts import Part
+from mining.triggers.ranking import Ranking, key_table
+from mining.triggers.rescoring import scores_at
+from mining.triggers.scan import Scan
+from mining.triggers.sentences import SentenceTable
+from mining.triggers.shards import read_shard, write_shards
+from mining.triggers.storing import save_store
+from mining.work import Request, Shard, Tick
+
+RANKS = 50
+"""Triggers and reserve together."""
+
+_RULE = (
+    "Each sentence nominates its best prefix, the earliest on a tie. Nominations with the same "
+    "token ids are one trigger. Triggers rank by coefficient, then by corpus order."
+)
+# Tokens × layers × width² for a shard of some seconds on a CPU: GPT-2 gets 16,384 tokens.
+_SHARD_WORK = 2**14 * 12 * 768**2
+_GPU_SHARD_FACTOR = 64
+
+
+class Mining:
+    plans_while_running = True
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.options = parse_options(MiningOptions, request.options)
+        self.corpus_options = parse_options(CorpusOptions, request.corpus_options)
+        self.keep = max(self.options.top, RANKS)
+        # Low precision only picks candidates, so it picks twice as many.
+        self.ranks = self.keep if request.model.dtype == "float32" else 2 * self.keep
+
+    def plan(self, folder: Path, tick: Tick) -> Iterator[Shard]:
+        info = check_model(self.request.model)
+        check_keys(self.options, info.layers)
+        summary = CorpusSummary()
+        sentences = read_sentences(self.request.inputs, self.corpus_options, summary)
+        words = load_tokenizer(info.spec)
+        return write_shards(sentences, summary, words, _shard_tokens(info), folder, tick)
+
+    def run(self, shard: Path, out: Path, merged: Path | None, tick: Tick) -> None:
+        model = load_model(self.request.model)
+        meta, sentences = read_shard(shard)
+        rows = choose_rows(self.options, [block.keys for block in model.blocks])
+        tokens = sentences.tokens.take(np.arange(len(sentences)), meta["longest"])
+        hint = Part.read(merged) if merged else None
+        scan = Scan(model, rows, self.options, self.ranks, tokens, sentences.origins, hint)
+        del hint
+        scan.run(meta["number"], tick, _setting("KEYLORE_BATCH_TOKENS")).write(out)
+
+    def merge(self, parts: Iterable[Path], out: Path) -> None:
+        Part.merged([Part.read(path) for path in parts], self.ranks, self.options.seed).write(out)
+
+    def finish(self, merged: Path, shard: Callable[[int], Path], out: Path, tick: Tick) -> None:
+        part = Part.read(merged)
+        totals = read_shard(shard(part.shards[-1]))[0]
+        if "corpus" not in totals or part.shards != list(range(len(part.shards))):
+            raise ValueError("the merged part lacks some of the shards")
+
+        def tables() -> Iterator[SentenceTable]:
+            for number in part.shards:
+                tick(0)
+                yield read_shard(shard(number))[1]
+
+        scored_in, ranking = "float32", None
+        if self.request.model.dtype != "float32":
+            try:
+                exact = load_model(replace(self.request.model, dtype="float32"))
+                scorer = partial(scores_at, exact, part.rows, self.options, tick=tick)
+                picked = Ranking.of(part, self.ranks)
+                ranking = picked.rescored(tables, scorer, part.rows.traced, self.ranks, self.keep)
+            except ModelTooLarge:
+                scored_in = self.request.model.dtype
+        ranking = ranking or Ranking.of(part, self.keep)
+        table = key_table(part, ranking, tables, self.options, self.keep, totals["prefixes"])
+        header = self._header(part.layers, totals, scored_in)
+        save_store(out, header, *table, self.options.top, self.keep)
+
+    def _header(self, layers: int, totals: dict[str, Any], scored_in: str) -> dict[str, Any]:
+        spec, corpus = self.request.model, totals["corpus"]
+        notes = list(corpus["notes"])
+        if totals["cut_sentences"]:
+            notes.append(
+                f"Sentences cut to the model's first {totals['longest']:,} tokens: "
+                f"{totals['cut_sentences']:,} ({totals['cut_tokens']:,} tokens left out)."
+            )
+        if totals["tokenless_sentences"]:
+            notes.append(f"Sentences with no token: {totals['tokenless_sentences']:,}.")
+        if scored_in != "float32":
+            notes.append(f"The model does not fit in float32, so coefficients are in {scored_in}.")
+        libraries = {name: version(name) for name in ("torch", "transformers")}
+        counts = ("prefixes", "cut_sentences", "cut_tokens", "tokenless_sentences")
+        return {
+            "model": spec.name,
+            "revision": spec.revision or check_model(spec).spec.revision,
+            "sentences": corpus["sentences"],
+            **{name: totals[name] for name in counts},
+            "layers": layers,
+            "dtype": spec.dtype,
+            "scored_in": scored_in,
+            "sign": self.options.sign,
+            "seed": self.options.seed,
+            "ranking": _RULE,
+            "corpus": corpus,
+            "options": asdict(self.options),
+            "corpus_options": asdict(self.corpus_options),
+            "notes": notes,
+            "versions": {"keylore": __version__, **libraries},
+        }
+
+
+def _shard_tokens(info: ModelInfo) -> int:
+    tokens = _SHARD_WORK // max(info.layers * info.hidden_size**2, 1)
+    if resolve_device(info.spec.device).type == "cpu":
+        usual = min(max(tokens, 2**11), 2**15)
+    else:
+        usual = min(max(tokens * _GPU_SHARD_FACTOR, 2**17), 2**20)
+    return _setting("KEYLORE_SHARD_TOKENS") or usual
+
+
+def _setting(name: str) -> int:
+    """0 where it is not set."""
+    text = os.environ.get(name, "").strip() or "0"
+    if not text.isdecimal():
+        raise UserError(f"{name} must be a whole number of tokens, not “{text}”.")
+    return int(text)

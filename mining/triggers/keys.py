@@ -1,0 +1,107 @@
+"""Which keys a run mines. Free of torch."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+
+from mining.catalog import MiningOptions
+from mining.errors import UserError
+from mining.triggers.arrays import Array
+from mining.triggers.sentences import scramble
+from mining.triggers.storing import MISSING
+
+_MOST_TRACED = 4096
+_KEYS_PER_DECOY = 8
+_MOST_DECOYS_A_LAYER = 16
+
+
+@dataclass(frozen=True)
+class Rows:
+    """What is ranked: keys by layer and index, then a random direction for each of their layers."""
+
+    layer: Array
+    index: Array
+    """MISSING for a direction."""
+    traced: Array
+    """Whether its triggers keep their per-token coefficients."""
+    matched: Array
+    """Whether a decoy of random prefixes copies its triggers' lengths."""
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
+        return cls(*(arrays[item.name] for item in fields(cls)))
+
+    def __len__(self) -> int:
+        return len(self.layer)
+
+
+def check_keys(options: MiningOptions, layers: int = 0) -> None:
+    """Refuse what can be refused without the weights. `layers` is 0 where it is not known."""
+    _per_layer(options)
+    for layer, index in _named(options):
+        if layer >= layers > 0:
+            raise UserError(
+                f"There is no key {layer}:{index}: the model's layers are 0 to {layers - 1}."
+            )
+
+
+def choose_rows(options: MiningOptions, widths: Sequence[int]) -> Rows:
+    """`widths` are the layers' numbers of keys. A larger sample holds every smaller one."""
+    check_keys(options, len(widths))
+    named, wanted = _named(options), _per_layer(options)
+    layers, indexes, matched = [], [], []
+    for layer, width in enumerate(widths):
+        if named:
+            chosen = np.array([index for at, index in named if at == layer], np.int64)
+            if len(chosen) and chosen[-1] >= width:
+                raise UserError(
+                    f"There is no key {layer}:{chosen[-1]}: that layer's keys are 0 to {width - 1}."
+                )
+        else:
+            chosen = np.sort(_shuffled(np.arange(width), options.seed, layer)[:wanted])
+        decoys = min(-(-len(chosen) // _KEYS_PER_DECOY), _MOST_DECOYS_A_LAYER)
+        layers.append(np.full(len(chosen), layer))
+        indexes.append(chosen)
+        matched.append(np.isin(chosen, _shuffled(chosen, options.seed, layer)[:decoys]))
+
+    key_layers = np.concatenate(layers)
+    used = np.unique(key_layers)
+    index = np.concatenate([*indexes, np.full(len(used), MISSING)]).astype(np.int32)
+    is_matched = np.concatenate([*matched, np.zeros(len(used), bool)])
+    few = bool(named or wanted) and len(key_layers) <= _MOST_TRACED
+    traced = is_matched | (index == MISSING) | few
+    return Rows(np.concatenate([key_layers, used]).astype(np.int32), index, traced, is_matched)
+
+
+def random_direction(seed: int, layer: int, width: int) -> Array:
+    """A unit vector. The legacy generator is the one whose numbers NumPy promises to keep."""
+    vector = np.random.RandomState([seed, layer]).standard_normal(width)
+    unit: Array = (vector / np.linalg.norm(vector)).astype(np.float32)
+    return unit
+
+
+def _shuffled(indexes: Array, seed: int, layer: int) -> Array:
+    salt = scramble(np.array([seed << 16 | layer]))
+    return indexes[np.argsort(scramble(indexes ^ salt))]
+
+
+def _per_layer(options: MiningOptions) -> int | None:
+    """None for all."""
+    text = options.keys_per_layer.strip().lower()
+    if text == "all":
+        return None
+    if not re.fullmatch(r"[0-9]{1,9}", text) or not int(text):
+        raise UserError(f"Keys per layer must be a whole number from 1, or “all”, not “{text}”.")
+    return int(text)
+
+
+def _named(options: MiningOptions) -> list[tuple[int, int]]:
+    keys = set()
+    for item in filter(None, re.split(r"[\s,;]+", re.sub(r"\s*:\s*", ":", options.keys))):
+        if not (match := re.fullmatch(r"([0-9]{1,9}):([0-9]{1,9})", item)):
+            raise UserError(f"“{item}” is not a key. Write layer:index pairs, as in 0:12,9:652.")
+        keys.add((int(match[1]), int(match[2])))
+    return sorted(keys)

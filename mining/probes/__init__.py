@@ -7,6 +7,7 @@ its own arguments and raises `UserError`. This module is free of torch.
 PROBES: dict[str, str] = {
     "key_on_text": "mining.probes.keys:key_on_text",
     "value_tokens": "mining.probes.keys:value_tokens",
+    "token_coefficients": "mining.probes.trails:token_coefficients",
     "prompt_layers": "mining.probes.keys:prompt_layers",
     "scale_key": "mining.probes.keys:scale_key",
     "attention_head": "mining.probes.attention:attention_head",

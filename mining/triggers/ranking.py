@@ -51,7 +51,9 @@ class Ranking:
             Ragged(part.trails.values, starts_of(np.append(part.trails.lengths, 0))),
         )
 
-    def rescored(self, tables: Tables, scorer: Scorer, traced: Array, ranks: int, keep: int) -> Self:
+    def rescored(
+        self, tables: Tables, scorer: Scorer, traced: Array, ranks: int, keep: int
+    ) -> Self:
         """Score everything again, and cut the first `ranks` columns to the best `keep`."""
         sentences, at = _sources(self.place, tables)
         row, column = np.nonzero(at != MISSING)

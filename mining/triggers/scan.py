@@ -58,7 +58,9 @@ class Scan:
     ) -> None:
         """`origins` are the sentences' places in the corpus. `hint` holds other shards' finds."""
         if tokens.values.max() >= len(model.base.get_input_embeddings().weight):
-            raise UserError(f"The tokenizer of “{model.spec.name}” has tokens that the model lacks.")
+            raise UserError(
+                f"The tokenizer of “{model.spec.name}” has tokens that the model lacks."
+            )
         self.model, self.rows, self.options, self.keep = model, rows, options, keep
         self.tokens, self.places = tokens, spans(origins, tokens.lengths)
         self.hashes = self._send(prefix_hashes(tokens))

@@ -15,12 +15,10 @@ from annotate.cli.children import WorkerProcess
 from annotate.cli.django import setup
 from mining.errors import UserError
 
-logger = logging.getLogger(__name__)
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 _THREADS = 16
 _ROUND_SECONDS = 0.5
-_ROUNDS_A_SWEEP = 4
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
@@ -126,15 +124,12 @@ def _announce(host: str, port: int) -> str:
 def _supervise(
     web: threading.Thread, workers: list[WorkerProcess], chores: list[Callable[[], None]]
 ) -> None:
-    from django.db import connection
-
-    from annotate.runs.engine import probing
-    from annotate.runs.engine.leases import OUTAGE
-    from annotate.runs.engine.sweep import sweep
+    from annotate.runs.engine import outages, probing
+    from annotate.runs.engine.sweep import Sweeper
     from annotate.runs.models import Queue
     from annotate.runs.progress import has_worker
 
-    rounds = 0
+    chores = [Sweeper(), *chores]
     while web.is_alive():
         try:
             for worker in workers:
@@ -143,14 +138,9 @@ def _supervise(
                     probing.claimable().exists() and not has_worker(Queue.PROBES)
                 ):
                     worker.ensure_running()
-            if rounds % _ROUNDS_A_SWEEP == 0:
-                for chore in (sweep, *chores):
-                    chore()
-        except OUTAGE as error:
-            logger.warning("Waiting for the database: %s", str(error).partition("\n")[0])
-            connection.close()
-        except Exception:
-            logger.exception("The sweep failed")
-        rounds += 1
+            for chore in chores:
+                chore()
+        except Exception as error:
+            outages.note(error, "The sweep")
         time.sleep(_ROUND_SECONDS)
     raise UserError("The web server has stopped. Its log says why.")

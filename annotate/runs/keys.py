@@ -1,6 +1,7 @@
 """A run's keys as rows. Their triggers become rows only when a study needs them."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
@@ -9,7 +10,9 @@ from django.db.models import Exists, OuterRef, QuerySet
 from annotate.runs.engine import schedule
 from annotate.runs.engine.celery import wake_workers
 from annotate.runs.models import Job, Key, Probe, Queue, Trigger
+from annotate.runs.queueing import usable_model
 from annotate.runs.stores import open_store
+from mining.errors import UserError
 from mining.records import KeyRecord
 from mining.triggers.store import TriggerStore
 
@@ -62,11 +65,23 @@ def request_coefficients(keys: Iterable[Key]) -> int:
         pending = set(asked.values_list("key_id", flat=True))
         if fresh := [key for key in wanting if key.pk not in pending]:
             Probe.objects.filter(key__in=fresh).exclude(state__in=Probe.OPEN).delete()
+            models = _usable_models({key.run_id for key in fresh})
             Probe.objects.bulk_create(
-                Probe(job_id=key.run_id, key=key, name="token_coefficients") for key in fresh
+                Probe(job_id=key.run_id, model=model, key=key, name="token_coefficients")
+                for key in fresh
+                if (model := models.get(key.run_id))
             )
             wake_workers(Queue.PROBES)
     return lacking
+
+
+def _usable_models(run_ids: set[int]) -> dict[int, str]:
+    """An imported run may name a folder that is not open to Keylore. It is left out."""
+    models = {}
+    for run in Job.objects.filter(pk__in=run_ids):
+        with suppress(UserError):
+            models[run.pk] = usable_model(run).name
+    return models
 
 
 def _has_triggers(**conditions: Any) -> Exists:

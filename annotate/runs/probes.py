@@ -22,11 +22,13 @@ def ask(job: Job, name: str, arguments: Mapping[str, Any], user: User | None = N
     """Queue a probe. Its arguments are checked by the worker, which has the model."""
     if name not in PROBES:
         raise UserError(f"There is no probe “{name}”. The probes are: {', '.join(PROBES)}.")
-    usable_model(job)
+    model = usable_model(job).name
     _check(dict(arguments))
     if user:
         model_questioned.send(Probe, user=user, job=job)
-    probe = Probe.objects.create(job=job, name=name, arguments=dict(arguments), asked_by=user)
+    probe = Probe.objects.create(
+        job=job, model=model, name=name, arguments=dict(arguments), asked_by=user
+    )
     wake_workers(Queue.PROBES)
     return probe
 

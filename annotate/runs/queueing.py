@@ -1,5 +1,6 @@
 """Putting a run or an analysis in the queue."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
@@ -16,6 +17,8 @@ from mining.errors import UserError
 from mining.models.preflight import check_model
 from mining.models.spec import ModelSpec
 from mining.options import parse_options
+
+logger = logging.getLogger(__name__)
 
 DEVICE_MAPS = ("auto", "balanced", "balanced_low_0", "sequential")
 
@@ -86,6 +89,7 @@ def _create(
     job.name = (name.strip() or default_name(job))[:200]
     job.save()
     schedule.advance(job)
+    logger.info("Job %s: queued: %r", job.pk, job.name)
     return job
 
 

@@ -2,6 +2,8 @@
 
 import logging
 import shutil
+import socket
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,38 +13,50 @@ from django.db import transaction
 
 from annotate.runs import results
 from annotate.runs.engine import files, leases, schedule
-from annotate.runs.engine.failures import explain
-from annotate.runs.engine.leases import Lease, LeaseLost, persistently
+from annotate.runs.engine.failures import explain, is_no_room
+from annotate.runs.engine.leases import Lease, LeaseLost
+from annotate.runs.engine.outages import persistently
 from annotate.runs.models import Job, Step
 from annotate.runs.stores import result_path
 from mining.catalog import work_for
+from mining.errors import UserError
 from mining.work import Request, Work
 
 logger = logging.getLogger(__name__)
 
 
-def execute(lease: Lease, device: str) -> None:
-    """Do a claimed step and commit it, or record why it failed."""
+def execute(lease: Lease, device: str) -> bool:
+    """Do a claimed step and commit it, or record why it failed and return False."""
     step = lease.step
     folder = files.work_folder(step.job_id) / f"{step.kind}-{step.number}-{step.token}"
     try:
         folder.mkdir(parents=True)
-        work = work_for(persistently(lambda: _request(step.job, device)))
+        work = work_for(persistently(lambda: _request(step, device)))
         getattr(_Attempt(lease, work, folder), step.kind)()
-        logger.info("Job %s: %s: done", step.job_id, step)
-    except LeaseLost:
-        files.remove(folder)
-        logger.info("Job %s: %s: dropped, as its lease has ended", step.job_id, step)
-    except Exception as error:
+    except (Exception, LeaseLost) as error:
         reason, final = explain(error)
-        if not final:
-            logger.exception("Job %s: %s", step.job_id, step)
         # First, since a full disk may hold the database too.
         files.remove(folder)
+        # Whoever took the step over may have removed its files, which is no fault of this one's.
+        if not persistently(lease.row.exists):
+            logger.info("Job %s: %s: dropped, as its lease has ended", step.job_id, step)
+            return True
+        if not final:
+            logger.exception("Job %s: %s", step.job_id, step)
         persistently(lambda: leases.fail(step, lease.row, reason, final=final))
+        return False
+    is_timed = step.kind == Step.Kind.SHARD and lease.rate
+    rate = f", at {lease.rate:,.0f} {step.job.about.unit} a second" if is_timed else ""
+    seconds = time.monotonic() - lease.started
+    logger.info("Job %s: %s: done in %.1f s%s", step.job_id, step, seconds, rate)
+    return True
 
 
-def _request(job: Job, device: str) -> Request:
+def _request(step: Step, device: str) -> Request:
+    job = step.job
+    if job.corpus and step.kind == Step.Kind.PLAN:
+        for name in job.corpus.files:
+            _stored(name)
     return Request(
         job.kind,
         job.spec(device),
@@ -51,6 +65,17 @@ def _request(job: Job, device: str) -> Request:
         job.corpus_options,
         result_path(job.source_run) if job.source_run else None,
     )
+
+
+def _stored(name: str) -> Path:
+    path = files.path_of(name)
+    if not path.exists():
+        raise UserError(
+            f"The worker on {socket.gethostname()} cannot find {name} in its file store. The "
+            "server and every worker must have the same folder as KEYLORE_FILES: see to that, "
+            "then resume. If the job's working files were removed, retry it from the start."
+        )
+    return path
 
 
 @dataclass
@@ -77,7 +102,7 @@ class _Attempt:
 
     def shard(self) -> None:
         part, hint = self.folder / "part", self._borrow_hint()
-        self.work.run(files.path_of(self.lease.step.shard), part, hint, self.lease.tick)
+        self.work.run(_stored(self.lease.step.shard), part, hint, self.lease.tick)
         if hint:
             hint.unlink()
         self._commit(part=files.name_of(part))
@@ -94,7 +119,7 @@ class _Attempt:
         shards = job.steps.filter(kind=Step.Kind.SHARD).values_list("number", "shard")
         names = persistently(lambda: dict(shards.all()))
         (merged,), out = self._sources(), self.folder / files.result_file_name(job.kind)
-        self.work.finish(merged, lambda n: files.path_of(names[n]), out, self.lease.tick)
+        self.work.finish(merged, lambda n: _stored(names[n]), out, self.lease.tick)
         with results.kept(job.kind, out) as result:
 
             def record(job: Job) -> None:
@@ -106,7 +131,7 @@ class _Attempt:
 
     def _sources(self) -> list[Path]:
         parts = self.lease.step.sources.order_by("kind", "number").values_list("part", flat=True)
-        return [files.path_of(name) for name in persistently(lambda: list(parts.all()))]
+        return [_stored(name) for name in persistently(lambda: list(parts.all()))]
 
     def _borrow_hint(self) -> Path | None:
         """The fullest merged part, under a name of its own: the next merge removes the original."""
@@ -130,4 +155,4 @@ class _Attempt:
 
     def _commit(self, record: Callable[[Job], Any] = lambda job: None, part: str = "") -> None:
         files.make_durable(self.folder)
-        persistently(lambda: leases.commit(self.lease, record, part))
+        persistently(lambda: leases.commit(self.lease, record, part), unless=is_no_room)

@@ -15,9 +15,10 @@ _NO_ROOM_WORDS = ("No space left on device", "disk is full", "File too large", "
 _NEARLY_FULL_BYTES = 2**20
 
 
-def explain(error: Exception) -> tuple[str, bool]:
+def explain(error: BaseException) -> tuple[str, bool]:
     """The reason, and whether it is final: another attempt would end the same way."""
-    if _disk_is_full(error):
+    # Some libraries report a failed write without its cause.
+    if is_no_room(error) or (not isinstance(error, UserError) and _store_is_full()):
         return (
             "A file could not be written, because the disk is full or a limit on its use was "
             "reached. Make room for the file store and the model cache, then resume: "
@@ -33,16 +34,18 @@ def explain(error: Exception) -> tuple[str, bool]:
     return f"The worker met an unexpected error ({name}: {text}). Its log has the details.", False
 
 
-def _disk_is_full(error: Exception) -> bool:
+def is_no_room(error: BaseException) -> bool:
     for cause in _chain(error):
         if isinstance(cause, OSError) and cause.errno in _NO_ROOM:
             return True
         if not isinstance(cause, UserError) and any(w in str(cause) for w in _NO_ROOM_WORDS):
             return True
-    # Some libraries report a failed write without its cause.
+    return False
+
+
+def _store_is_full() -> bool:
     with suppress(OSError):
-        free = shutil.disk_usage(settings.KEYLORE_FILES).free
-        return free < _NEARLY_FULL_BYTES and not isinstance(error, UserError)
+        return shutil.disk_usage(settings.KEYLORE_FILES).free < _NEARLY_FULL_BYTES
     return False
 
 

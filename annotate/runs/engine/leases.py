@@ -1,15 +1,17 @@
 """Who holds which step. Leases run on the database's clock, so hosts need not agree on the time."""
 
 import logging
+import math
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 from django.conf import settings
-from django.db import InterfaceError, OperationalError, connection, transaction
+from django.db import connection, transaction
 from django.db.models import F, QuerySet
 from django.db.models.expressions import Combinable
 from django.db.models.functions import Coalesce, Now
@@ -18,10 +20,6 @@ from annotate.runs.engine import schedule
 from annotate.runs.models import Job, Step
 
 logger = logging.getLogger(__name__)
-T = TypeVar("T")
-
-OUTAGE = (OperationalError, InterfaceError)
-"""What the database raises while it is away."""
 
 
 class LeaseLost(BaseException):
@@ -61,6 +59,11 @@ class Lease:
         return Step.objects.filter(pk=self.step.pk, token=self.step.token)
 
 
+def beat_seconds() -> float:
+    """The time between heartbeats."""
+    return min(2.0, float(settings.KEYLORE_LEASE_SECONDS) / 5)
+
+
 def lease_end() -> Combinable:
     return Now() + timedelta(seconds=settings.KEYLORE_LEASE_SECONDS)
 
@@ -81,7 +84,7 @@ def claim(worker: str) -> Lease | None:
 
 def _take(job_id: int, waiting: QuerySet[Step], worker: str) -> Step | None:
     # The lock orders a claim against a cancel, and spares many workers a race for one row.
-    with schedule.locked(job_id) as job:
+    with _locked_briefly(job_id) as job:
         step = waiting.order_by("kind", "number").first()
         if step is None or not job.is_active:
             return None
@@ -107,7 +110,7 @@ def renew(lease: Lease) -> None:
 
 def commit(lease: Lease, record: Callable[[Job], Any], part: str = "") -> None:
     """Mark the step done and `record` what follows from it, if the lease is still held."""
-    with schedule.locked(lease.step.job_id) as job:
+    with _locked_briefly(lease.step.job_id) as job:
         state = lease.row.values_list("state", flat=True).first()
         if state is None:
             raise LeaseLost
@@ -126,14 +129,14 @@ def commit(lease: Lease, record: Callable[[Job], Any], part: str = "") -> None:
 
 def give_back(lease: Lease) -> None:
     """Free the step at once, as a worker does when it is asked to stop."""
-    with schedule.locked(lease.step.job_id) as job:
+    with _locked_briefly(lease.step.job_id) as job:
         schedule.reopen(lease.row)
         schedule.advance(job, busy=lease.step.worker)
 
 
 def fail(step: Step, held: QuerySet[Step], reason: str, *, final: bool = False) -> None:
     """End a failed attempt, if `held` still finds it. The last attempt takes its job with it."""
-    with schedule.locked(step.job_id) as job:
+    with _locked_briefly(step.job_id) as job:
         if not schedule.reopen(held, reason):
             return
         attempts = job.steps.get(pk=step.pk).attempts
@@ -141,20 +144,20 @@ def fail(step: Step, held: QuerySet[Step], reason: str, *, final: bool = False) 
         if final:
             schedule.stop(job, Job.State.FAILED, reason)
         elif attempts >= settings.KEYLORE_MAX_ATTEMPTS:
-            schedule.stop(job, Job.State.FAILED, f"{step} failed {attempts} times. {reason}")
+            times = "once" if attempts == 1 else f"{attempts} times"
+            schedule.stop(job, Job.State.FAILED, f"{step} failed {times}. {reason}")
         else:
-            schedule.advance(job)
+            schedule.advance(job, busy=step.worker)
 
 
-def persistently(action: Callable[[], T]) -> T:
-    """Do `action` once the database is back, so that an outage wastes no finished work."""
-    while True:
-        try:
-            return action()
-        except OUTAGE as error:
-            if not transaction.get_connection().in_atomic_block:
-                logger.warning("Waiting for the database: %s", str(error).partition("\n")[0])
-                connection.close()
-                time.sleep(1)
-            else:
-                raise
+@contextmanager
+def _locked_briefly(job_id: int) -> Iterator[Job]:
+    """A worker whose host vanishes while it holds the lock must not hold it for ever."""
+    with transaction.atomic():
+        if connection.vendor == "postgresql":
+            with connection.cursor() as cursor:
+                cursor.execute(
+                    "SELECT set_config('idle_in_transaction_session_timeout', %s, true)",
+                    [f"{math.ceil(settings.KEYLORE_LEASE_SECONDS)}s"],
+                )
+        yield schedule.lock(job_id)

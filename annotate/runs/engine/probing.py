@@ -3,6 +3,7 @@
 import inspect
 import json
 import logging
+from dataclasses import replace
 from pkgutil import resolve_name
 from typing import Any
 
@@ -10,7 +11,7 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 
 from annotate.runs.engine.failures import explain
-from annotate.runs.engine.leases import persistently
+from annotate.runs.engine.outages import persistently
 from annotate.runs.models import Job, Key, Probe, Trigger
 from mining.errors import UserError
 from mining.probes import PROBES
@@ -24,11 +25,11 @@ def claimable() -> QuerySet[Probe]:
 
 def claim(worker: str) -> Probe | None:
     """Take the oldest probe that someone is waiting for, or else one that fills in a key."""
-    in_turn = (
-        claimable().select_related("job", "key").order_by(F("key").asc(nulls_first=True), "id")
-    )
+    # The second is a claim that got through, though its answer was lost with the connection.
+    free = claimable() | Probe.objects.filter(state=Job.State.RUNNING, worker=worker)
+    in_turn = free.select_related("job", "key").order_by(F("key").asc(nulls_first=True), "id")
     while probe := in_turn.first():
-        if claimable().filter(pk=probe.pk).update(state=Job.State.RUNNING, worker=worker):
+        if free.filter(pk=probe.pk).update(state=Job.State.RUNNING, worker=worker):
             return probe
     return None
 
@@ -56,7 +57,8 @@ def _call(probe: Probe, arguments: dict[str, Any], device: str) -> dict[str, Any
         inspect.signature(function).bind(None, **arguments)
     except TypeError as error:
         raise UserError(f"The arguments do not fit the probe “{probe}”: {error}.") from error
-    found: dict[str, Any] = function(load_model(probe.job.spec(device)), **arguments)
+    model = load_model(replace(probe.job.spec(device), name=probe.model))
+    found: dict[str, Any] = function(model, **arguments)
     return found
 
 

@@ -1,5 +1,6 @@
 """Which steps a job has next, and how a job ends. Callers hold the job's lock."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,6 +11,8 @@ from django.utils import timezone
 from annotate.runs.engine.celery import wake_workers
 from annotate.runs.models import Job, Step
 
+logger = logging.getLogger(__name__)
+
 MERGE_PARTS = 8
 """How many parts gather before they are merged. It bounds the disk that a job needs."""
 
@@ -18,7 +21,11 @@ MERGE_PARTS = 8
 def locked(job_id: int) -> Iterator[Job]:
     """A transaction in which nobody else changes this job. SQLite locks the whole database."""
     with transaction.atomic():
-        yield Job.objects.select_for_update(no_key=True).get(pk=job_id)
+        yield lock(job_id)
+
+
+def lock(job_id: int) -> Job:
+    return Job.objects.select_for_update(no_key=True).get(pk=job_id)
 
 
 def advance(job: Job, busy: str = "") -> None:
@@ -67,6 +74,7 @@ def stop(job: Job, state: Job.State, error: str = "") -> None:
     job.state, job.error, job.finished_at = state, error, timezone.now()
     job.save(update_fields=["state", "error", "finished_at"])
     reopen(job.steps.all())
+    logger.log(logging.ERROR if error else logging.INFO, "Job %s: %s. %s", job.pk, state, error)
     advance_readers(job)
 
 

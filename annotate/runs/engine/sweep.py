@@ -1,7 +1,9 @@
 """Finding lost work. The server and every worker sweep, so any one of them is enough."""
 
+import time
 from datetime import timedelta
 
+from django.conf import settings
 from django.db.models.functions import Now
 
 from annotate.runs.engine import files, leases, schedule
@@ -10,6 +12,26 @@ from annotate.runs.models import Job, Probe, Queue, Step, Worker
 PROBE_PATIENCE = timedelta(minutes=15)
 """Nobody is still waiting for a probe this old."""
 _KEEP_DEAD_WORKERS = timedelta(hours=1)
+
+
+class Sweeper:
+    """Sweeps now and then, but not just after the database was away or this host slept.
+
+    Every lease looks lost then, until its worker has had the time to renew it.
+    """
+
+    def __init__(self) -> None:
+        self._seen_at = self._due_at = 0.0
+
+    def __call__(self) -> None:
+        Worker.objects.exists()  # Raises while the database is away.
+        now, lease = time.time(), settings.KEYLORE_LEASE_SECONDS  # A monotonic clock sleeps too.
+        if abs(now - self._seen_at) > max(lease / 2, 2):
+            self._due_at = now + 2 * leases.beat_seconds() + 1
+        if now >= self._due_at:
+            self._due_at = now + lease / 6
+            sweep()
+        self._seen_at = time.time()
 
 
 def sweep() -> None:
@@ -58,5 +80,7 @@ def _tidy() -> None:
         if old.exists():
             old.delete()
     left = [int(f.name) for f in files.path_of(files.WORK).glob("*") if f.name.isdecimal()]
-    for job in Job.objects.filter(pk__in=left, state=Job.State.DONE).only("id"):
-        files.remove(files.work_folder(job.pk))
+    for job_id in Job.objects.filter(pk__in=left, state=Job.State.DONE).values_list(
+        "id", flat=True
+    ):
+        files.remove(files.work_folder(job_id))

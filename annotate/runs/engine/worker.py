@@ -9,14 +9,15 @@ import time
 from typing import NoReturn
 
 from django.conf import settings
-from django.db import connection
+from django.db import OperationalError, connection
 from django.db.models.functions import Now
 
-from annotate.runs.engine import leases, probing
+from annotate.runs.engine import leases, outages, probing
 from annotate.runs.engine.celery import TASK, app, nudge
 from annotate.runs.engine.execute import execute
-from annotate.runs.engine.leases import OUTAGE, Lease, persistently
-from annotate.runs.engine.sweep import sweep
+from annotate.runs.engine.leases import Lease
+from annotate.runs.engine.outages import persistently
+from annotate.runs.engine.sweep import Sweeper
 from annotate.runs.models import Probe, Queue, Worker
 
 logger = logging.getLogger(__name__)
@@ -32,18 +33,24 @@ class Labourer:
         self.queue, self.device = queue, device
         self.name = f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(2)}"
         self.lease: Lease | None = None
-        self.busy = self.leaving = False
+        self.ready = self.leaving = False
         self.active_at = time.monotonic()
-        self._claiming = threading.Lock()
+        self._claiming, self._working = threading.Lock(), threading.Lock()
+
+    @property
+    def busy(self) -> bool:
+        return not self.ready or self._working.locked()
 
     def drain(self) -> None:
-        """Work until there is nothing left to claim."""
-        self.busy = True
+        """Work until there is nothing left to claim, unless another thread is doing just that."""
+        if not self._working.acquire(blocking=False):
+            return
         try:
+            self.active_at = time.monotonic()
             while self.do_next():
                 self.active_at = time.monotonic()
         finally:
-            self.busy = False
+            self._working.release()
 
     def do_next(self) -> bool:
         with self._claiming:
@@ -51,8 +58,13 @@ class Labourer:
             self.lease = claimed if isinstance(claimed, Lease) else None
         self.active_at = time.monotonic()
         if isinstance(claimed, Lease):
-            execute(claimed, self.device)
-            self.lease = None
+            try:
+                sound = execute(claimed, self.device)
+            finally:
+                self.lease = None  # Or the heartbeat would renew it for ever.
+            if not sound:
+                # The fault may be this worker's own, so the others get the first chance.
+                time.sleep(leases.beat_seconds())
         elif claimed:
             probing.answer(claimed, self.device)
         return claimed is not None
@@ -91,10 +103,9 @@ class Labourer:
 def run_worker(queue: Queue, device: str, stop: threading.Event, idle_exit: float = 0) -> None:
     """Be a worker until `stop` is set, or until `idle_exit` seconds pass with nothing to do."""
     labourer = Labourer(queue, device)
-    # Busy from the start: importing torch takes a while, and pages should see a worker meanwhile.
-    labourer.busy = True
     _await_tables(stop)
-    labourer.beat()
+    # Before torch is imported, which takes a while: pages should see a worker meanwhile.
+    persistently(labourer.beat)
     heart = threading.Thread(target=_keep_beating, args=(labourer, stop, idle_exit), daemon=True)
     heart.start()
     try:
@@ -110,7 +121,7 @@ def run_worker(queue: Queue, device: str, stop: threading.Event, idle_exit: floa
             finally:
                 connection.close_if_unusable_or_obsolete()
 
-        labourer.busy = False
+        labourer.ready = True
         nudge(queue)
         app.WorkController(
             hostname=f"keylore@{labourer.name}",
@@ -139,7 +150,7 @@ def _await_tables(stop: threading.Event) -> None:
             if not behind():
                 return
             news = "Waiting for `keylore serve` or `keylore manage migrate` to make the tables."
-        except OUTAGE as error:
+        except OperationalError as error:
             news = "Waiting for the database: " + str(error).partition("\n")[0]
             connection.close()
         if news != said:
@@ -150,7 +161,8 @@ def _await_tables(stop: threading.Event) -> None:
 
 
 def _keep_beating(labourer: Labourer, stop: threading.Event, idle_exit: float) -> None:
-    while not stop.wait(min(2.0, settings.KEYLORE_LEASE_SECONDS / 5)):
+    sweep = Sweeper()
+    while not stop.wait(leases.beat_seconds()):
         quiet = labourer.quiet_seconds()
         if labourer.busy and quiet > settings.KEYLORE_STALL_SECONDS:
             # A thread that hangs in a driver cannot be stopped, so the process has to go.
@@ -160,19 +172,31 @@ def _keep_beating(labourer: Labourer, stop: threading.Event, idle_exit: float) -
         try:
             labourer.beat()
             sweep()
-            if not labourer.busy and labourer.sees_work():
-                nudge(labourer.queue)
-        except OUTAGE as error:
-            logger.warning("No heartbeat: %s", str(error).partition("\n")[0])
-            connection.close()
-        except Exception:
-            logger.exception("The heartbeat failed")
+            if not labourer.busy and labourer.sees_work() and not nudge(labourer.queue):
+                threading.Thread(target=_drain_unasked, args=(labourer,), daemon=True).start()
+        except Exception as error:
+            outages.note(error, "The heartbeat")
     _exit(labourer)
+
+
+def _drain_unasked(labourer: Labourer) -> None:
+    """The work is in the database, so it need not wait for a broker that is down."""
+    try:
+        labourer.drain()
+    finally:
+        connection.close()
+
+
+def _say_goodbye(labourer: Labourer, blame: str) -> None:
+    try:
+        labourer.leave(blame)
+    except Exception as error:
+        outages.note(error, "Leaving")
 
 
 def _exit(labourer: Labourer, blame: str = "") -> NoReturn:
     """End the process now. A step in mid-flight can be repeated, so nothing needs to wind down."""
-    goodbye = threading.Thread(target=labourer.leave, args=(blame,), daemon=True)
+    goodbye = threading.Thread(target=_say_goodbye, args=(labourer, blame), daemon=True)
     goodbye.start()
     goodbye.join(_GOODBYE_SECONDS)
     logger.info("Worker %s has stopped. %s", labourer.name, blame)

@@ -11,6 +11,8 @@ class Probe(models.Model):
     OPEN = (Job.State.QUEUED, Job.State.RUNNING)
 
     job = models.ForeignKey(Job, models.CASCADE, related_name="probes")
+    model = models.CharField(max_length=4096)
+    """The job's model, as the server has confined it. Workers do not know the allowed paths."""
     name = models.CharField(max_length=64)
     """A name in `mining.probes.PROBES`."""
     arguments = models.JSONField(default=dict)

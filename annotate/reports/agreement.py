@@ -86,13 +86,13 @@ def pattern_summary(labels: Labels) -> PatternAgreement:
 
 
 class _Matched:
-    """A row for every two answers to one key."""
+    """A row for every two answers to one real key."""
 
     def __init__(self, labels: Labels) -> None:
         keys, tallies = [], []
         self.rows_of: dict[tuple[str, str], list[int]] = defaultdict(list)
-        for key, answers in labels.by_key.items():
-            for first, second in combinations(answers, 2):
+        for key in labels.labelled.tolist():
+            for first, second in combinations(labels.by_key[key], 2):
                 self.rows_of[first.rater, second.rater].append(len(keys))
                 keys.append(key)
                 tallies.append(match_tally(first.patterns, second.patterns))

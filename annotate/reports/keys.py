@@ -7,6 +7,7 @@ from rest_framework import serializers
 
 from annotate.reports.labels import Labels
 from annotate.reports.selection import MIN_DOCUMENTS, SelectionSerializer
+from annotate.runs.models import Key
 from annotate.stats.categories import CATEGORIES
 
 
@@ -14,6 +15,12 @@ class KeysQuerySerializer(SelectionSerializer):
     layer = serializers.IntegerField(min_value=0, default=None)
     category = serializers.ChoiceField(
         CATEGORIES, default=None, help_text="Keys with a prefix in it, the largest share first."
+    )
+    decoy = serializers.ChoiceField(
+        Key.Decoy.choices, default="", help_text="Decoys of this kind, in place of real keys."
+    )
+    labelled_by = serializers.ListField(
+        child=serializers.CharField(), default=list, help_text="Keys that all of these answered."
     )
     flagged = serializers.BooleanField(
         default=False, help_text="Keys with a pattern drawn from fewer than 3 documents."
@@ -41,15 +48,22 @@ class ReportedKey:
     task: int
     layer: int
     index: int | None
+    """None for a decoy."""
     shares: dict[str, float]
     disagreement: float | None
+    model_labelled: bool
     answers: list[ReportedAnswer]
 
 
 def find_keys(labels: Labels, query: dict[str, Any]) -> list[int]:
     """The places of the labelled keys that a checked `KeysQuerySerializer` asks for."""
     data = labels.data
-    keys: list[int] = labels.labelled.tolist()
+    raters = set(query["labelled_by"])
+    keys = [
+        key
+        for key, answers in sorted(labels.by_key.items())
+        if data.keys[key].decoy == query["decoy"] and raters <= {one.rater for one in answers}
+    ]
     if query["layer"] is not None:
         keys = [key for key in keys if data.keys[key].layer == query["layer"]]
     if query["flagged"]:
@@ -68,7 +82,7 @@ def find_keys(labels: Labels, query: dict[str, Any]) -> list[int]:
     return keys
 
 
-def reported_key(labels: Labels, key: int) -> ReportedKey:
+def reported_key(labels: Labels, key: int, model_labelled: bool) -> ReportedKey:
     data = labels.data
     answers = []
     for label in labels.by_key[key]:
@@ -92,5 +106,6 @@ def reported_key(labels: Labels, key: int) -> ReportedKey:
         index=data.keys[key].number,
         shares=dict(zip(CATEGORIES, labels.shares[key].tolist(), strict=True)),
         disagreement=labels.disagreement.get(key),
+        model_labelled=model_labelled,
         answers=answers,
     )

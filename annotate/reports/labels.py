@@ -176,9 +176,9 @@ class Labels:
 
     @cached_property
     def by_key(self) -> dict[int, list[Label]]:
-        """A real key's place → its answers, in the order of `raters`."""
+        """A key's or decoy's place → its answers, in the order of `raters`."""
         found = defaultdict(list)
-        for label in sorted(self.of_real_keys, key=lambda one: (len(one.rater), one.rater)):
+        for label in sorted(self.labels, key=lambda one: (len(one.rater), one.rater)):
             found[label.key].append(label)
         return dict(found)
 

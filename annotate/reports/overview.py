@@ -8,6 +8,7 @@ from annotate.reports import controls
 from annotate.reports.distribution import Distribution, distribution
 from annotate.reports.labels import Labels, StudyData
 from annotate.reports.selection import MIN_DOCUMENTS, Selection
+from annotate.reports.sensitivity import Shift, shift
 from annotate.stats.agreement import Agreement, agreement
 from annotate.studies.answers import Status
 
@@ -21,6 +22,8 @@ class Overview:
     missing: list[str]
     """What the study still lacks, in plain sentences."""
     distribution: Distribution
+    shift: Shift | None
+    """How far this is from the study's own result. None for that result itself."""
     agreement: Agreement
     """Always among people, whichever answers the rest is computed from."""
     controls: list[controls.Control]
@@ -45,6 +48,7 @@ def overview(data: StudyData, selection: Selection | None = None) -> Overview:
         study_keys=int(data.real.sum()),
         missing=_missing(people, among_people, verified),
         distribution=distribution(labels),
+        shift=None if selection == Selection() else shift(labels, data.select()),
         agreement=among_people,
         controls=controls.decoy_controls(labels),
         verification=verified,

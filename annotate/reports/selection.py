@@ -43,7 +43,8 @@ class Selection:
             parts = [self.rater + (" (model-labelled)" if self.model_labelled else " alone")]
         else:
             parts = [str(Source(self.source).label)]
-        parts += [f"{Basis(basis).label.lower()} as {kind}" for basis, kind in self.rule.items()]
+        if self.rule:
+            parts.append(describe_rule(self.rule))
         if self.many_documents:
             parts.append(f"only patterns from {MIN_DOCUMENTS} or more documents")
         return ", ".join(parts)
@@ -51,11 +52,14 @@ class Selection:
     def query(self) -> dict[str, str]:
         """What `read_selection` reads back."""
         chosen = {
-            "answers": "" if self.source == Source.PEOPLE else self.source,
-            "rater": self.rater,
+            "answers": self.rater or ("" if self.source == Source.PEOPLE else self.source),
             "many_documents": "true" if self.many_documents else "",
         }
         return {name: value for name, value in chosen.items() if value} | self.rule
+
+
+def describe_rule(rule: Mapping[str, str]) -> str:
+    return ", ".join(f"{Basis(basis).label.lower()} as {kind}" for basis, kind in rule.items())
 
 
 class RuleSerializer(serializers.Serializer[Any]):
@@ -71,8 +75,10 @@ class RuleSerializer(serializers.Serializer[Any]):
 
 
 class SelectionSerializer(RuleSerializer):
-    answers = serializers.ChoiceField(Source.choices, default=Source.PEOPLE.value)
-    rater = serializers.CharField(default="", help_text="One rater’s pseudonym.")
+    answers = serializers.CharField(
+        default=Source.PEOPLE.value,
+        help_text=f"One of {', '.join(Source.values)}, or one rater’s pseudonym.",
+    )
     many_documents = serializers.BooleanField(
         default=False, help_text="Leave out patterns drawn from fewer than 3 documents."
     )
@@ -95,12 +101,13 @@ def read_rule(study: Study, query: Mapping[str, Any]) -> Selection:
 
 def read_selection(study: Study, query: Mapping[str, Any]) -> Selection:
     asked = read_query(SelectionSerializer, query)
-    source, rater = asked["answers"], asked["rater"]
-    if rater:
-        member = study.members.filter(pseudonym=rater).select_related("user").first()
+    source, rater = asked["answers"] or Source.PEOPLE.value, ""
+    if source not in Source.values:
+        member = study.members.filter(pseudonym=source).select_related("user").first()
         if member is None:
-            raise UserError(f"This study has no rater called “{rater}”.")
-        if source in (Source.ADJUDICATED, Source.ADJUDICATED_ONLY):
-            raise UserError("An adjudicated answer belongs to no one rater. Choose one of the two.")
-        source = (Source.MODELS if member.user.is_model else Source.PEOPLE).value
+            raise UserError(
+                f"This study has no rater called “{source}”. Give a pseudonym, or one of "
+                f"{', '.join(Source.values)}."
+            )
+        source, rater = (Source.MODELS if member.user.is_model else Source.PEOPLE).value, source
     return Selection(source, rater, read_rule(study, query).rule, asked["many_documents"])

@@ -7,8 +7,9 @@ import numpy as np
 
 from annotate.reports.distribution import Distribution, distribution
 from annotate.reports.labels import Labels, StudyData
-from annotate.reports.selection import Selection, Source
+from annotate.reports.selection import Selection, Source, describe_rule
 from annotate.stats.categories import SEMANTIC, SHALLOW
+from annotate.stats.estimate import signed
 from annotate.stats.ratings import groups
 from annotate.studies.kinds import Basis, Kind
 
@@ -59,7 +60,7 @@ def sensitivity(data: StudyData) -> Sensitivity:
                     model_labelled=selection.model_labelled,
                     query=selection.query(),
                     distribution=distribution(labels),
-                    shift=_shift(labels, main),
+                    shift=shift(labels, main),
                 )
             )
     own = distribution(main)
@@ -75,8 +76,7 @@ def _selections(main: Labels) -> Iterator[tuple[str, str, Selection]]:
         for source in (Source.ADJUDICATED, Source.ADJUDICATED_ONLY):
             yield "adjudication", "", Selection(source.value)
     for rule in _other_rules(main):
-        parts = (f"{Basis(basis).label.lower()} as {kind}" for basis, kind in rule.items())
-        yield "rule", ", ".join(parts).capitalize(), Selection(rule=rule)
+        yield "rule", describe_rule(rule).capitalize(), Selection(rule=rule)
     yield "documents", "Only patterns from 3 or more documents", Selection(many_documents=True)
     for rater in data.select(Selection(Source.MODELS)).raters:
         yield "model", "", Selection(Source.MODELS.value, rater)
@@ -94,7 +94,8 @@ def _other_rules(main: Labels) -> list[dict[str, str]]:
     return alone + [rule for rule in turned if len(rule) > 1]
 
 
-def _shift(labels: Labels, main: Labels) -> Shift | None:
+def shift(labels: Labels, main: Labels) -> Shift | None:
+    """None if the two have no key in common."""
     keys = np.intersect1d(labels.labelled, main.labelled)
     if not len(keys):
         return None
@@ -115,14 +116,16 @@ def _summary(main: Distribution, variants: list[Variant]) -> str:
 
     def span(values: list[float | None], style: str) -> str:
         known = [value for value in values if value is not None]
-        low, high = (format(end(known), style).replace("-", "−") for end in (min, max))
+        low, high = (signed(end(known), style) for end in (min, max))
         return f"stays at {low}" if low == high else f"runs from {low} to {high}"
 
+    if len(results) == 1:
+        return "People’s answers so far can be counted in only one way."
     shallow = span([result.overall.shallow.value for result in results], ".0%")
     semantic = span([result.overall.semantic.value for result in results], ".0%")
     sentence = (
-        f"Over these {len(results)} ways of counting people’s answers, the shallow share "
-        f"{shallow} and the semantic share {semantic}."
+        f"Over these {len(results)} ways of counting people’s answers, the shallow-only share "
+        f"{shallow} and the semantic-only share {semantic}."
     )
     if main.trend.rho.value is not None:
         rho = span([result.trend.rho.value for result in results], ".2f")

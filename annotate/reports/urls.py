@@ -1,4 +1,34 @@
-from django.urls import URLPattern, URLResolver
+from typing import Any
 
-pages: list[URLPattern | URLResolver] = []
-api: list[URLPattern | URLResolver] = []
+from django.urls import URLPattern, URLResolver, include, path
+
+from annotate.reports import views
+from annotate.reports.api import Comparison, Report
+
+_pages = [
+    path("", views.results, name="results"),
+    path("agreement/", views.agreement, name="agreement"),
+    path("sensitivity/", views.sensitivity, name="sensitivity"),
+    path("keys/", views.keys, name="keys"),
+    path("paper/", views.paper, name="paper"),
+]
+pages: list[URLPattern | URLResolver] = [
+    path("studies/compare/", views.compare_studies, name="compare"),
+    path("studies/<int:study_id>/report/", include(_pages)),
+]
+
+
+def _get(view: Any, route: str, action: str, prefix: str = "") -> URLPattern:
+    return path(route, view.as_view({"get": action}), name=prefix + action)
+
+
+_api = [
+    _get(Report, "", "results"),
+    *(_get(Report, f"{part}/", part) for part in ("agreement", "sensitivity", "keys", "paper")),
+    _get(Report, "figures/<slug:name>/<slug:form>/", "figure"),
+]
+api: list[URLPattern | URLResolver] = [
+    _get(Comparison, "studies/compare/", "results", "compare-"),
+    _get(Comparison, "studies/compare/figure/<slug:form>/", "figure", "compare-"),
+    path("studies/<int:study_id>/report/", include(_api)),
+]

@@ -36,8 +36,8 @@ NO_DATA = Estimate(None, status="no data")
 
 
 def signed(number: float, style: str) -> str:
-    """Format with a real minus sign, and with none on what rounds to zero."""
+    """Format with a real minus sign, and with no sign on what rounds to zero."""
     text = format(number, style)
     if not any(digit in text for digit in "123456789"):
-        text = format(0.0, style)
+        text = format(0, style).removeprefix("+")
     return text.replace("-", "−")

@@ -126,6 +126,7 @@ def bars(
     *,
     domain: Range | None = None,
     horizontal: bool = False,
+    label_width: int = 240,
     width: int = WIDTH,
     height: int | None = None,
 ) -> Chart:
@@ -134,7 +135,7 @@ def bars(
     along, across = ("y", "x") if horizontal else ("x", "y")
     channel = {"x": alt.X, "y": alt.Y}
     place = {
-        along: _band_channel(channel[along], "place:O", names, x_title),
+        along: _band_channel(channel[along], "place:O", names, x_title, limit=label_width),
         f"{along}Offset": {"field": "series", "type": "nominal"},
     }
     filled = _data(rows).mark_bar(stroke=PAPER, strokeWidth=0.75)
@@ -273,8 +274,10 @@ def _band_channel(
     title: str,
     padding: float = 0.18,
     angle: int = 0,
+    limit: int = 240,
 ) -> Any:
     axis = {"labelExpr": _names(names), "ticks": False, "domain": False, "labelAngle": angle}
+    axis["labelLimit"] = limit
     if all(isinstance(name, int) for name in names):
         axis |= {"labelOverlap": True, "labelSeparation": 4}
     scale = {"domain": list(range(len(names))), "padding": padding}

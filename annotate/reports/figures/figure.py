@@ -27,12 +27,14 @@ class Figure:
     """Makes the Altair chart. It is called only when the picture itself is asked for."""
     wide: bool = False
     """Let the picture grow to the page's full width."""
+    csv_table: Table | None = None
+    """What the CSV holds, where it needs more than the page shows."""
 
 
 def figure_response(figure: Figure, form: str) -> HttpResponse:
     """The figure as `svg`, `png` or `csv`."""
     if form == "csv":
-        content = figure.table.csv()
+        content = (figure.csv_table or figure.table).csv()
     elif form == "png":
         content = drawing.png(figure.chart())
     elif form in ("svg", LINKED):

@@ -1,0 +1,135 @@
+"""A study's report in the API: the same results, parameters and figures as its pages."""
+
+from typing import Any
+
+from django.http import Http404, HttpResponse
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import viewsets
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework_dataclasses.serializers import DataclassSerializer
+
+from annotate.accounts.access import Researchers, person
+from annotate.reports import reading
+from annotate.reports.agreement import StudyAgreement
+from annotate.reports.comparison import (
+    ComparisonQuerySerializer,
+    StudyComparison,
+    chosen_studies,
+    compare,
+)
+from annotate.reports.figures import Figure, figure_response
+from annotate.reports.figures.figure import DOWNLOADS
+from annotate.reports.keys import KeysQuerySerializer, ReportedKey
+from annotate.reports.overview import Overview
+from annotate.reports.pages import comparison
+from annotate.reports.paper import PaperText
+from annotate.reports.selection import RuleSerializer, SelectionSerializer
+from annotate.reports.sensitivity import Sensitivity
+
+_FIGURES: dict[str, reading.Reader] = {
+    **dict.fromkeys(
+        ("distribution", "published", "coverage", "decoys", "baseline"), reading.read_results
+    ),
+    **dict.fromkeys(
+        ("agreement_by_layer", "confusion", "agreement_by_pair"), reading.read_agreement
+    ),
+    "sensitivity": reading.read_sensitivity,
+}
+_FORM = OpenApiParameter("form", str, "path", enum=list(DOWNLOADS))
+_FILE = {(200, kind.split(";")[0]): OpenApiTypes.BINARY for kind in DOWNLOADS.values()}
+
+
+def _shape(result: type) -> Any:
+    meta = type("Meta", (), {"dataclass": result})
+    return type(f"{result.__name__}Serializer", (DataclassSerializer,), {"Meta": meta})
+
+
+_SHAPES = {
+    result: _shape(result)
+    for result in (Overview, StudyAgreement, Sensitivity, PaperText, ReportedKey, StudyComparison)
+}
+
+
+def _download(figures: list[Figure], name: str, form: str) -> HttpResponse:
+    for figure in figures:
+        if figure.name == name and form in DOWNLOADS:
+            return figure_response(figure, form)
+    raise Http404(f"There is no {name}.{form}. A figure with no data is left out.")
+
+
+class _View(viewsets.GenericViewSet[Any]):
+    permission_classes = [Researchers]
+    filter_backends = []
+
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        # A figure's address names its form, so `Accept: image/png` is no reason to refuse.
+        return super().perform_content_negotiation(request, force or self.action == "figure")
+
+    def send(self, result: Any) -> Response:
+        return Response(_SHAPES[type(result)](result).data)
+
+
+class Report(_View):
+    """An estimate has a `value`, with `low` and `high`, or else a `status` that says why not."""
+
+    @extend_schema(
+        operation_id="studies_report_retrieve",
+        parameters=[SelectionSerializer],
+        responses=_SHAPES[Overview],
+    )
+    def results(self, request: Request, study_id: int) -> Response:
+        """The distribution by layer, its trend and controls, agreement, and what is missing."""
+        return self.send(self._read(reading.read_results).result)
+
+    @extend_schema(parameters=[RuleSerializer], responses=_SHAPES[StudyAgreement])
+    def agreement(self, request: Request, study_id: int) -> Response:
+        """Agreement on prefixes and on patterns: overall, by layer and by pair."""
+        return self.send(self._read(reading.read_agreement).result)
+
+    @extend_schema(responses=_SHAPES[Sensitivity])
+    def sensitivity(self, request: Request, study_id: int) -> Response:
+        """The result by annotator, after adjudication and under other basis rules."""
+        return self.send(self._read(reading.read_sensitivity).result)
+
+    @extend_schema(parameters=[SelectionSerializer], responses=_SHAPES[PaperText])
+    def paper(self, request: Request, study_id: int) -> Response:
+        """Methods and results as paragraphs, and the distribution as a LaTeX table."""
+        return self.send(self._read(reading.read_paper).result)
+
+    @extend_schema(parameters=[KeysQuerySerializer], responses=_SHAPES[ReportedKey](many=True))
+    def keys(self, request: Request, study_id: int) -> Response:
+        """The labelled keys behind a figure, with their shares and patterns."""
+        study = reading.seen_study(person(request), study_id)
+        found: Any = reading.KeyList(study, request.query_params)
+        page = self.paginate_queryset(found)
+        return self.get_paginated_response(_SHAPES[ReportedKey](page, many=True).data)
+
+    @extend_schema(
+        parameters=[
+            OpenApiParameter("name", str, "path", enum=list(_FIGURES)),
+            *(_FORM, SelectionSerializer),
+        ],
+        responses=_FILE,
+    )
+    def figure(self, request: Request, study_id: int, name: str, form: str) -> HttpResponse:
+        """A figure as a picture, or its table as CSV."""
+        return _download(self._read(_FIGURES.get(name, reading.read_results)).figures, name, form)
+
+    def _read(self, reader: reading.Reader) -> reading.Part:
+        study = reading.seen_study(person(self.request), self.kwargs["study_id"])
+        return reader(study, self.request.query_params)
+
+
+class Comparison(_View):
+    @extend_schema(parameters=[ComparisonQuerySerializer], responses=_SHAPES[StudyComparison])
+    def results(self, request: Request) -> Response:
+        """Several studies' distributions, all under the first one's basis rule."""
+        return self.send(compare(chosen_studies(person(request), request.query_params)))
+
+    @extend_schema(parameters=[_FORM, ComparisonQuerySerializer], responses=_FILE)
+    def figure(self, request: Request, form: str) -> HttpResponse:
+        """The comparison as a picture, or its table as CSV."""
+        result = compare(chosen_studies(person(request), request.query_params))
+        return _download(comparison.figures(result), "comparison", form)

@@ -1,0 +1,1 @@
+"""What each page of a report shows: its figures and tables, and where their marks lead."""

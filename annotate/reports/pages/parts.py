@@ -1,0 +1,66 @@
+"""What the pages of a report share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+from urllib.parse import urlencode
+
+from django.urls import reverse
+
+from annotate.reports.distribution import LayerShares
+from annotate.reports.figures import Column, Figure, Series, Table
+from annotate.reports.selection import Selection
+
+CATEGORY_NAMES = {
+    "shallow": "Shallow only",
+    "both": "Both",
+    "semantic": "Semantic only",
+    "not-covered": "Not covered",
+}
+SHARE = ".1%"
+SHARE_COLUMNS = [Column(name, SHARE) for name in CATEGORY_NAMES.values()]
+LAYER = Column("Layer", "d")
+KEYS = Column("Keys", ",")
+DEPTH = Column("Relative depth", ".2f")
+INTERVALS = "Small figures in the table are 95% intervals over keys."
+
+
+def address(page: str, study_id: int, selection: Selection, **filters: Any) -> str:
+    """A page of a study's report that keeps to the same answers."""
+    query = urlencode(selection.query() | filters, doseq=True)
+    return reverse(f"reports:{page}", args=[study_id]) + (f"?{query}" if query else "")
+
+
+def keys_address(study_id: int, selection: Selection) -> Callable[..., str]:
+    return lambda **filters: address("keys", study_id, selection, **filters)
+
+
+def depth_series(
+    label: str,
+    layers: Sequence[LayerShares],
+    category: str,
+    keys: Callable[..., str],
+    colour: str | None = None,
+) -> Series:
+    """One category's share on relative depth. Each point leads to its keys."""
+    return Series(
+        label,
+        [layer.depth for layer in layers],
+        [layer.of(category) for layer in layers],
+        colour,
+        links=[keys(layer=layer.layer, category=category) for layer in layers],
+    )
+
+
+def stamped(figure: Figure, selection: Selection) -> Figure:
+    """A file that leaves the page must still say when it is not the study's own result."""
+    if selection == Selection():
+        return figure
+    about = selection.describe()
+    table = Table(
+        [*figure.table.columns, Column("Computed from")],
+        [[*row, about] for row in figure.table.rows],
+    )
+    title = {"text": f"Computed from: {about}", "fontWeight": "normal", "fontSize": 12}
+    title |= {"orient": "bottom", "limit": 700}
+    return replace(figure, csv_table=table, chart=lambda: figure.chart().properties(title=title))

@@ -1,0 +1,189 @@
+"""The figures of a report's first page."""
+
+from collections.abc import Callable
+
+from annotate.reports.controls import Control, LayerBaseline
+from annotate.reports.distribution import Distribution
+from annotate.reports.figures import Column, Figure, Link, Series, Table, charts, published, theme
+from annotate.reports.figures.table import Cell
+from annotate.reports.overview import Overview
+from annotate.reports.pages.parts import (
+    CATEGORY_NAMES,
+    DEPTH,
+    INTERVALS,
+    KEYS,
+    LAYER,
+    SHARE,
+    SHARE_COLUMNS,
+    depth_series,
+    keys_address,
+    stamped,
+)
+from annotate.reports.selection import Selection
+from annotate.studies.models import Study
+
+Address = Callable[..., str]
+
+
+def figures(study: Study, result: Overview, selection: Selection) -> list[Figure]:
+    """A figure with nothing to show is left out."""
+    keys = keys_address(study.pk, selection)
+    found = []
+    if result.distribution.overall.keys:
+        found += [make(result.distribution, keys) for make in (_stacked, _published, _patterns)]
+    if any(control.decoy and control.keys for control in result.controls):
+        found.append(_decoys(result.controls, keys))
+    baseline = _baseline(result.last_token_baseline, study.run_id)
+    return [*(stamped(figure, selection) for figure in found), baseline]
+
+
+def _stacked(result: Distribution, keys: Address) -> Figure:
+    layers = result.layers
+    series = [
+        Series(
+            name,
+            [layer.layer for layer in layers],
+            [layer.of(category) for layer in layers],
+            theme.CATEGORY_COLOURS[category],
+            links=[keys(layer=layer.layer, category=category) for layer in layers],
+        )
+        for category, name in CATEGORY_NAMES.items()
+    ]
+    named = [(Link(one.layer, keys(layer=one.layer)), one) for one in layers]
+    rows: list[list[Cell]] = [
+        [name, one.keys, one.answers, *map(one.of, CATEGORY_NAMES)]
+        for name, one in [*named, (Link("All", keys()), result.overall)]
+    ]
+    return Figure(
+        "distribution",
+        "Patterns by layer",
+        "The share of prefixes that lie in shallow patterns only, in semantic ones only, in both "
+        "or in none, averaged over a key’s raters and then over the layer’s keys. Above each bar "
+        f"is its number of keys; select a bar to see them. {INTERVALS} One key gives no interval.",
+        Table([LAYER, KEYS, Column("Answers", ","), *SHARE_COLUMNS], rows),
+        lambda: charts.stacked_bars(
+            series,
+            "Layer",
+            "Share of prefixes",
+            SHARE,
+            notes=[f"{'n = ' if len(layers) <= 16 else ''}{layer.keys}" for layer in layers],
+            width=max(760, 22 * len(layers)),
+        ),
+        wide=True,
+    )
+
+
+def _published(result: Distribution, keys: Address) -> Figure:
+    def panel(category: str) -> charts.Chart:
+        series = [
+            depth_series("This study", result.layers, category, keys, theme.BLUE),
+            published.series(category, colour=theme.GREY),
+        ]
+        return charts.lines(series, charts.DEPTH, "", SHARE, domain=(0, 1), width=250, height=130)
+
+    rows: list[list[Cell]] = [
+        ["This study", one.layer, one.depth, *map(one.of, CATEGORY_NAMES)] for one in result.layers
+    ]
+    paper = [published.series(category) for category in CATEGORY_NAMES]
+    for layer, depth in enumerate(paper[0].x):
+        rows.append([published.CITATION, layer, depth, *(curve.y[layer] for curve in paper)])
+    return Figure(
+        "published",
+        "Beside the published result",
+        f"The same shares, with their 95% intervals as bands, from the first layer (0) to the last "
+        f"(1). {published.NOTE} It had 10 keys a layer and one annotator a key.",
+        Table([Column("Source"), Column("Layer, from 0", "d"), DEPTH, *SHARE_COLUMNS], rows),
+        lambda: charts.panels(
+            {name: panel(category) for category, name in CATEGORY_NAMES.items()}, shared_legend=True
+        ),
+    )
+
+
+def _patterns(result: Distribution, keys: Address) -> Figure:
+    layers = result.layers
+    places = [layer.layer for layer in layers]
+    links = [keys(layer=layer) for layer in places]
+    coverage = Series("Coverage", places, [one.coverage for one in layers], links=links)
+    count = Series("Patterns", places, [one.patterns_per_key for one in layers], links=links)
+    named = [*zip(map(Link, places, links), layers, strict=True), ("All", result.overall)]
+    return Figure(
+        "coverage",
+        "Coverage and patterns for each key",
+        "Coverage is the share of prefixes in at least one pattern. Bands are 95% intervals over "
+        f"keys. {published.CITATION} found 3.6 patterns a key, covering 65–80% of prefixes.",
+        Table(
+            [
+                *(LAYER, KEYS, Column("Coverage", SHARE)),
+                *(Column("Patterns a key", ".2f"), Column("Any pattern found", SHARE)),
+            ],
+            [[name, s.keys, s.coverage, s.patterns_per_key, s.any_pattern] for name, s in named],
+        ),
+        lambda: charts.panels(
+            {
+                "Coverage": charts.lines(
+                    [coverage], "Layer", "", SHARE, domain=(0, 1), width=560, height=120
+                ),
+                "Patterns a key": charts.lines([count], "Layer", "", ".2f", width=560, height=120),
+            },
+            columns=1,
+        ),
+    )
+
+
+def _decoys(controls: list[Control], keys: Address) -> Figure:
+    measures = ["Any pattern found", "Coverage", "Last-token baseline"]
+    links = [keys(decoy=one.decoy) if one.decoy else keys() for one in controls]
+    series = [
+        Series(
+            f"{one.label} (n = {one.keys:,})",
+            measures,
+            [one.any_pattern, one.coverage, one.last_token_baseline],
+            links=[link] * len(measures),
+        )
+        for one, link in zip(controls, links, strict=True)
+    ]
+    columns = [Column("Tasks"), Column("Labelled", ","), *(Column(m, SHARE) for m in measures)]
+    rows: list[list[Cell]] = [
+        [Link(one.label, link), one.keys, *curve.y, one.patterns_per_key]
+        for one, link, curve in zip(controls, links, series, strict=True)
+    ]
+    return Figure(
+        "decoys",
+        "Keys against decoys",
+        "People find patterns in noise, so raters also labelled random prefixes and the triggers "
+        "of random directions without knowing it. What keys share with these is not special to "
+        "keys. Whiskers are 95% intervals. Decoys enter no other figure.",
+        Table([*columns, Column("Patterns a key", ".2f")], rows),
+        lambda: charts.bars(series, "", "Share", SHARE, domain=(0, 1), width=560),
+    )
+
+
+def _baseline(layers: list[LayerBaseline], run_id: int) -> Figure:
+    places = [one.layer for one in layers]
+    # By address, because the explorer is an app above this one.
+    links = [f"/runs/{run_id}/keys/?layer={layer}" for layer in places]
+    series = [
+        Series("The study’s keys", places, [one.share for one in layers], theme.PINK, False, links)
+    ]
+    columns = [LAYER, KEYS, Column("Baseline", SHARE)]
+    rows: list[list[Cell]] = [
+        [Link(one.layer, link), one.keys, one.share]
+        for one, link in zip(layers, links, strict=True)
+    ]
+    if any(one.mined_keys > one.keys for one in layers):
+        mined = [one.mined_share for one in layers]
+        series.append(Series("All the run’s keys", places, mined, theme.GREY, True, links))
+        columns += [Column("Keys in the run", ","), Column("Their baseline", SHARE)]
+        for row, one in zip(rows, layers, strict=True):
+            row += [one.mined_keys, one.mined_share]
+    return Figure(
+        "baseline",
+        "Last-token baseline (machine-made)",
+        "The share of a key’s prefixes whose last token ends at least 3 of them: the simplest "
+        "shallow pattern, counted with no one’s judgement. It covers all of the study’s keys, "
+        "labelled or not. The band is a 95% interval over keys.",
+        Table(columns, rows),
+        lambda: charts.lines(
+            series, "Layer", "Prefixes that share a last token", SHARE, domain=(0, 1), width=560
+        ),
+    )

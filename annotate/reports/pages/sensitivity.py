@@ -1,0 +1,67 @@
+"""The figure of a report's page on other ways of counting."""
+
+from urllib.parse import urlencode
+
+from django.urls import reverse
+
+from annotate.reports.figures import Column, Figure, Link, Series, Table, charts, theme
+from annotate.reports.figures.table import Cell
+from annotate.reports.pages.parts import CATEGORY_NAMES, KEYS, SHARE
+from annotate.reports.sensitivity import Sensitivity, Shift
+from annotate.studies.models import Study
+
+_POINTS = "+.1f"
+_COLUMNS = [
+    *(Column("Computed from"), KEYS, Column("Shallow only", SHARE), Column("Semantic only", SHARE)),
+    *(Column("Trend ρ", ".2f"), Column("p", ".4f")),
+    *(Column("Shallow moves by", _POINTS), Column("Semantic moves by", _POINTS)),
+    *(Column("Largest move in a layer", ".1f"), Column("That layer", "d")),
+]
+
+
+def figures(study: Study, result: Sensitivity) -> list[Figure]:
+    if not result.variants:
+        return []
+    own = reverse("reports:results", args=[study.pk])
+    names = ["The study’s own result", *(one.label for one in result.variants)]
+    links = [own, *(f"{own}?{urlencode(one.query)}" for one in result.variants)]
+    results = [result.main, *(one.distribution for one in result.variants)]
+    shifts = [None, *(one.shift for one in result.variants)]
+    series = [
+        Series(
+            CATEGORY_NAMES[category],
+            names,
+            [one.overall.of(category) for one in results],
+            theme.CATEGORY_COLOURS[category],
+            links=links,
+        )
+        for category in ("shallow", "semantic")
+    ]
+    rows: list[list[Cell]] = [
+        [
+            *(Link(name, link), one.overall.keys, one.overall.shallow, one.overall.semantic),
+            *(one.trend.rho, one.trend.p_value, *_moves(shift)),
+        ]
+        for name, link, one, shift in zip(names, links, results, shifts, strict=True)
+    ]
+    return [
+        Figure(
+            "sensitivity",
+            "The result under each way of counting",
+            "Shares over all layers, with 95% intervals over keys. Select a bar for that "
+            "variant’s whole report. Moves are in percentage points from the study’s own result, "
+            "on the keys that both have; the largest is of any category in any one layer.",
+            Table(_COLUMNS, rows),
+            lambda: charts.bars(
+                series, "", "Share of prefixes", SHARE, horizontal=True, label_width=420, width=520
+            ),
+            wide=True,
+        )
+    ]
+
+
+def _moves(shift: Shift | None) -> list[Cell]:
+    if shift is None:
+        return [None] * 4
+    layer = shift.largest_layer if shift.largest else None
+    return [100 * shift.shallow, 100 * shift.semantic, 100 * shift.largest, layer]

@@ -1,0 +1,78 @@
+"""Parts of a report's pages."""
+
+from itertools import accumulate
+from typing import Any
+
+from django import template
+
+from annotate.reports.pages.parts import CATEGORY_NAMES, address
+from annotate.reports.selection import Selection, Source
+from annotate.stats.estimate import Estimate, signed
+from annotate.studies.kinds import Basis, Kind
+from annotate.studies.models import Study
+
+register = template.Library()
+
+_PAGES = {
+    "results": "Results",
+    "agreement": "Agreement",
+    "sensitivity": "Sensitivity",
+    "keys": "Keys",
+    "paper": "For a paper",
+}
+
+
+@register.simple_tag
+def report_pages(study: Study, selection: Selection) -> list[tuple[str, str, str]]:
+    """Name, label and address. Each keeps as much of the selection as its page can use."""
+    usable = {"agreement": Selection(rule=selection.rule), "sensitivity": Selection()}
+    return [
+        (name, label, address(name, study.pk, usable.get(name, selection)))
+        for name, label in _PAGES.items()
+    ]
+
+
+@register.inclusion_tag("reports/recompute.html")
+def recompute(study: Study, selection: Selection, rule_only: bool = False) -> dict[str, Any]:
+    rule = study.basis_rule | selection.rule
+    answered = study.members.filter(assignments__state="submitted").distinct()
+    raters = [
+        (name, f"{name} (model-labelled)" if by_model else f"{name} alone")
+        for name, by_model in answered.values_list("pseudonym", "user__is_model")
+    ]
+    return {
+        "selection": selection,
+        "chosen": selection.rater or selection.source,
+        "answers": [] if rule_only else [*Source.choices, *raters],
+        "bases": [(basis, rule[basis]) for basis in Basis],
+        "kinds": Kind.choices,
+    }
+
+
+@register.inclusion_tag("reports/stat.html")
+def stat(name: str, estimate: Estimate, style: str, meaning: str = "") -> dict[str, Any]:
+    return {
+        "name": name,
+        "estimate": estimate,
+        "value": estimate.text(style),
+        "interval": estimate.interval_text(style),
+        "meaning": meaning,
+    }
+
+
+@register.filter
+def points(share: float) -> str:
+    """A change in a share, in percentage points."""
+    return signed(100 * share, "+.1f")
+
+
+@register.simple_tag
+def share_bar(shares: dict[str, float]) -> list[dict[str, str]]:
+    """The segments of a bar that is 100 wide."""
+    starts = accumulate(shares.values(), initial=0.0)
+    return [
+        {"category": category, "name": CATEGORY_NAMES[category].lower(), "share": f"{share:.0%}"}
+        | {"x": f"{100 * start:.2f}", "width": f"{100 * share:.2f}"}
+        for (category, share), start in zip(shares.items(), starts, strict=False)
+        if share
+    ]

@@ -1,0 +1,97 @@
+"""The pages of a study's report, and the page that compares studies."""
+
+from typing import Any
+
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.http import content_disposition_header
+
+from annotate.accounts.access import person, researchers
+from annotate.reports import reading
+from annotate.reports.comparison import MOST_STUDIES, chosen_studies, compare
+from annotate.reports.figures import render_with_figures
+from annotate.reports.pages import comparison
+from annotate.reports.pages.agreement import pair_table
+from annotate.reports.pages.parts import CATEGORY_NAMES, address
+from annotate.reports.selection import Selection
+from annotate.runs.models import Key
+from annotate.studies.models import Study
+from annotate.web.paging import page_of
+
+_PAPER_FILES = {"table.tex": "latex_table", "text.tex": "latex_text"}
+
+
+@researchers
+def results(request: HttpRequest, study_id: int) -> HttpResponse:
+    study = reading.seen_study(person(request), study_id)
+    part = reading.read_results(study, request.GET)
+    flagged = address("keys", study.pk, part.selection, flagged="true")
+    return _page(request, "results", study, part, flagged=flagged)
+
+
+@researchers
+def agreement(request: HttpRequest, study_id: int) -> HttpResponse:
+    study = reading.seen_study(person(request), study_id)
+    part = reading.read_agreement(study, request.GET)
+    return _page(request, "agreement", study, part, models=pair_table(part.result.model_pairs))
+
+
+@researchers
+def sensitivity(request: HttpRequest, study_id: int) -> HttpResponse:
+    study = reading.seen_study(person(request), study_id)
+    return _page(request, "sensitivity", study, reading.read_sensitivity(study, request.GET))
+
+
+@researchers
+def paper(request: HttpRequest, study_id: int) -> HttpResponse:
+    study = reading.seen_study(person(request), study_id)
+    part = reading.read_paper(study, request.GET)
+    if (name := request.GET.get("file")) is None:
+        return _page(request, "paper", study, part)
+    if name not in _PAPER_FILES:
+        raise Http404("This page has no such file.")
+    return HttpResponse(
+        getattr(part.result, _PAPER_FILES[name]),
+        content_type="application/x-tex; charset=utf-8",
+        headers={"Content-Disposition": content_disposition_header(True, name)},
+    )
+
+
+@researchers
+def keys(request: HttpRequest, study_id: int) -> HttpResponse:
+    study = reading.seen_study(person(request), study_id)
+    found = reading.KeyList(study, request.GET)
+    context = _context(study, found.selection) | {
+        "page": page_of(request, found, 20),
+        "filters": found.filters,
+        "layers": range(found.labels.data.layers),
+        "categories": CATEGORY_NAMES,
+        "decoys": Key.Decoy.choices,
+    }
+    return render(request, "reports/keys.html", context)
+
+
+@researchers
+def compare_studies(request: HttpRequest) -> HttpResponse:
+    chosen = chosen_studies(person(request), request.GET)
+    result = compare(chosen)
+    others = Study.objects.exclude(pk__in=[study.pk for study in chosen]).select_related("run")
+    context = {
+        "chosen": chosen,
+        "studies": [*chosen, *others],
+        "most": MOST_STUDIES,
+        "result": result,
+        "summary": comparison.summary(result),
+    }
+    return render_with_figures(request, "reports/compare.html", context, comparison.figures(result))
+
+
+def _context(study: Study, selection: Selection) -> dict[str, Any]:
+    return {"study": study, "selection": selection, "recomputed": selection != Selection()}
+
+
+def _page(
+    request: HttpRequest, name: str, study: Study, part: reading.Part, **more: Any
+) -> HttpResponse:
+    context = _context(study, part.selection) | {"result": part.result, **more}
+    return render_with_figures(request, f"reports/{name}.html", context, part.figures)

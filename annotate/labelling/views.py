@@ -5,6 +5,7 @@ from uuid import UUID
 from django.db.models import Prefetch
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_safe
 
@@ -12,11 +13,21 @@ from annotate.accounts.access import person
 from annotate.labelling import reading
 from annotate.labelling.api.inputs import MAX_NOTE
 from annotate.studies.guidelines import current_guideline
-from annotate.studies.kinds import MIN_PREFIXES
+from annotate.studies.kinds import MIN_PREFIXES, Basis, Kind
 from annotate.studies.members import studies_for
 from annotate.studies.models import Annotation, Study
 from annotate.studies.patterns import MAX_DESCRIPTION
 from annotate.web.paging import page_of
+
+_KEYS: dict[Kind | Basis, str] = {
+    Kind.SHALLOW: "S",
+    Kind.SEMANTIC: "M",
+    Basis.WORDING: "W",
+    Basis.WORD_PIECE: "P",
+    Basis.SYNTAX: "Y",
+    Basis.WORD_CLASS: "C",
+    Basis.TOPIC: "T",
+}
 
 
 def _study(request: HttpRequest, study_id: int) -> Study:
@@ -26,6 +37,27 @@ def _study(request: HttpRequest, study_id: int) -> Study:
 def _standing(request: HttpRequest, study: Study) -> dict[str, object]:
     progress = reading.progress_in(study, person(request))
     return {"study": reading.rules_of(study, person(request)), "progress": progress}
+
+
+def _for_scripts(study: Study) -> dict[str, object]:
+    return {
+        "study": study.pk,
+        "basis_rule": study.basis_rule,
+        "fewest_rows": MIN_PREFIXES,
+        "kind_keys": {key.lower(): choice for choice, key in _KEYS.items()},
+        "url": reverse("labelling:screen", args=[study.pk]),
+        "done_url": reverse("labelling:done", args=[study.pk]),
+        "history_url": reverse("labelling:history", args=[study.pk]),
+    }
+
+
+def _kinds(study: Study) -> list[tuple[dict[str, str], list[dict[str, str]]]]:
+    """Each kind, with the bases that set it in this study."""
+    shown = {c: {"value": c.value, "label": c.label, "key": key} for c, key in _KEYS.items()}
+    return [
+        (shown[kind], [shown[basis] for basis in Basis if study.basis_rule[basis] == kind])
+        for kind in Kind
+    ]
 
 
 @require_safe
@@ -44,9 +76,11 @@ def screen(request: HttpRequest, study_id: int, public_id: UUID | None = None) -
         own = reading.own_assignments(person(request))
         get_object_or_404(own, public_id=public_id, task__study=study)
     context = {
-        "study": reading.rules_of(study, person(request)),
-        "public_id": public_id,
-        "limits": {"rows": MIN_PREFIXES, "description": MAX_DESCRIPTION, "note": MAX_NOTE},
+        "study": study,
+        "guideline": current_guideline(study),
+        "kinds": _kinds(study),
+        "longest": {"description": MAX_DESCRIPTION, "note": MAX_NOTE},
+        "page": _for_scripts(study) | {"assignment": public_id},
     }
     return render(request, "labelling/screen.html", context)
 
@@ -57,8 +91,8 @@ def verify(request: HttpRequest, study_id: int) -> HttpResponse:
     study = _study(request, study_id)
     if not study.verification:
         return redirect("labelling:done", study_id)
-    rules = reading.rules_of(study, person(request))
-    return render(request, "labelling/verify.html", {"study": rules})
+    context = {"study": reading.rules_of(study, person(request)), "page": _for_scripts(study)}
+    return render(request, "labelling/verify.html", context)
 
 
 @require_safe

@@ -1,0 +1,138 @@
+// The selection aids, which a study can turn off. Each records its use in the editor.
+
+import { element } from "../web/dom.js";
+import { composing } from "./shortcuts.js";
+import { finds, lastWord } from "./words.js";
+
+export class Aids {
+  enabled = false;
+  #views = { group: false, dim: false };
+  #words = [];
+  #search = document.getElementById("search");
+  #same = element("button", { type: "button", class: "same", tabindex: -1 }, "all");
+
+  constructor(grid, editor) {
+    Object.assign(this, { grid, editor });
+    this.#search.addEventListener("input", () => this.#preview());
+    this.#search.addEventListener("keydown", (event) => {
+      if (composing(event) || event.ctrlKey || event.metaKey) return;
+      if (event.key === "Enter") this.#tickFound(event.shiftKey ? "ending" : "anywhere");
+      if (event.key === "Escape") this.#endSearch();
+    });
+    grid.body.addEventListener("pointerover", (event) => this.#offerSame(event.target.closest("[data-row]")));
+    grid.body.addEventListener("pointerleave", () => this.#same.remove());
+    this.#same.addEventListener("click", () => this.#tickSame(Number(this.#same.closest("[data-row]").dataset.row)));
+  }
+
+  /** Call when the grid shows a new key. Grouping and dimming carry over to it. */
+  start(enabled) {
+    this.enabled = enabled;
+    for (const part of document.querySelectorAll("[data-aid]")) part.hidden = !enabled;
+    if (!enabled) this.#views = { group: false, dim: false };
+    this.#words = this.grid.rows.map((row) => lastWord(row.text));
+    this.#search.value = "";
+    this.#preview();
+    this.#applyViews();
+    this.grid.point(this.grid.order[0], false);
+  }
+
+  get commands() {
+    const { grid, editor } = this;
+    const commands = {
+      all: () => this.#toggle(grid.order, "all"),
+      invert: () => {
+        editor.tick(grid.order.filter((row) => !editor.current.rows.includes(row)), true, null, []);
+        editor.used("invert");
+      },
+      same: () => this.#tickSame(grid.cursor),
+      search: () => this.#search.focus(),
+      "found-anywhere": () => this.#tickFound("anywhere"),
+      "found-ending": () => this.#tickFound("ending"),
+      group: () => this.#switch("group"),
+      dim: () => this.#switch("dim"),
+    };
+    return Object.fromEntries(Object.entries(commands).map(([name, run]) => [name, () => this.enabled && run()]));
+  }
+
+  #toggle(rows, aid) {
+    this.editor.toggle(rows);
+    this.editor.used(aid);
+  }
+
+  #endingLike(row) {
+    return this.grid.order.filter((other) => this.#words[other] === this.#words[row]);
+  }
+
+  #tickSame(row) {
+    this.#toggle(this.#endingLike(row), "same_ending");
+    this.grid.point(row);
+    this.grid.focus();
+  }
+
+  /** Only on the row under the pointer: a count beside every row would suggest patterns. */
+  #offerSame(line) {
+    if (!line || line.contains(this.#same)) return;
+    const row = Number(line.dataset.row);
+    if (!this.enabled || this.editor.locked || this.#endingLike(row).length < 2) return this.#same.remove();
+    this.#same.title = `Every row ending in “${this.#words[row]}” (E)`;
+    line.querySelector(".tail").append(this.#same);
+  }
+
+  #found() {
+    const query = this.#search.value;
+    return {
+      anywhere: this.grid.order.filter((row) => finds(query, this.grid.rows[row].text)),
+      ending: this.grid.order.filter((row) => finds(query, this.#words[row])),
+    };
+  }
+
+  #preview() {
+    const searching = Boolean(this.#search.value.trim());
+    const found = this.#found();
+    this.#search.closest(".tools").classList.toggle("searching", searching);
+    for (const scope in found) document.getElementById(`found-${scope}`).textContent = found[scope].length;
+    this.grid.lines.forEach((line, row) => line.classList.toggle("passed-over", searching && !found.anywhere.includes(row)));
+    if (searching) this.editor.used("search");
+  }
+
+  #tickFound(scope) {
+    const rows = this.#found()[scope];
+    if (!rows.length && this.#search.value) return;
+    this.editor.toggle(rows);
+    this.#endSearch();
+  }
+
+  #endSearch() {
+    this.#search.value = "";
+    this.#preview();
+    this.grid.focus();
+  }
+
+  #switch(view) {
+    this.#views[view] = !this.#views[view];
+    this.#applyViews();
+  }
+
+  #applyViews() {
+    for (const [view, on] of Object.entries(this.#views)) {
+      document.querySelector(`[data-command="${view}"]`).setAttribute("aria-pressed", on);
+      if (on) this.editor.used(view);
+    }
+    this.grid.root.classList.toggle("dimming", this.#views.dim);
+    const rows = this.grid.rows.map((row) => row.row);
+    this.grid.arrange(this.#views.group ? this.#groups(rows) : [rows]);
+  }
+
+  /** In alphabetical order, which keeps a word's forms together. Lone words share a group. */
+  #groups(rows) {
+    const groups = [];
+    let lone = false;
+    for (const word of [...new Set(this.#words)].sort(new Intl.Collator().compare)) {
+      const group = rows.filter((row) => this.#words[row] === word);
+      if (lone && group.length === 1) groups.at(-1).push(...group);
+      else groups.push([...group]);
+      lone = group.length === 1;
+    }
+    return groups;
+  }
+}

@@ -1,0 +1,34 @@
+// Drawing one prefix, and lining prefixes up on their last tokens.
+
+import { element, visible } from "../web/dom.js";
+import { characterStart, direction } from "./words.js";
+
+export function drawPrefix(row, showNextToken) {
+  const ending = row.last_token.trimStart() || row.last_token;
+  const cut = characterStart(row.text, row.text.length - ending.length);
+  const last = row.text.slice(cut);
+  // One run of text, so that letters join and change direction as they do in the source.
+  const line = element("span", {}, context(row, cut), element("mark", {}, last.trim() ? last : visible(last)));
+  const tail = element("span", { class: "tail" });
+  if (row.mid_word) tail.append(element("span", { class: "cut", role: "img", "aria-label": "stops inside a word" }));
+  if (showNextToken) tail.append(element("bdi", { class: "next" }, row.next_token === null ? "(end)" : visible(row.next_token)));
+  return element("div", { class: "prefix", role: "rowheader", dir: direction(row.text) }, element("span", { class: "line" }, line), tail);
+}
+
+function context(row, cut) {
+  if (!row.pieces) return row.text.slice(0, cut);
+  let start = 0;
+  return row.pieces.map(({ text, heat }) => {
+    const piece = element("span", { class: "heat" }, text.slice(0, Math.max(0, cut - start)));
+    piece.style.setProperty("--heat", heat);
+    start += text.length;
+    return piece;
+  });
+}
+
+/** Each tail gives up its last token's width, so that all the tokens start in one place. */
+export function align(prefixes) {
+  // All the reading comes before any writing, so the page is laid out once.
+  const widths = prefixes.map((prefix) => prefix.querySelector("mark").getBoundingClientRect().width);
+  prefixes.forEach((prefix, n) => prefix.style.setProperty("--token", `${widths[n]}px`));
+}

@@ -1,0 +1,190 @@
+// The labelling screen: opening a key, finishing it, and going on to the next.
+
+import { Aids } from "./aids.js";
+import { Cards, leaveOnEnter, storable } from "./cards.js";
+import { Clock } from "./clock.js";
+import { ask, guidelineVersion, updateGuideline } from "./dialogs.js";
+import { Editor } from "./editor.js";
+import { Grid } from "./grid.js";
+import { button, explain, notify, showStatus } from "./notices.js";
+import { Saver, Stale } from "./saver.js";
+import { call } from "./server.js";
+import { listen } from "./shortcuts.js";
+import { ticking } from "./ticking.js";
+import { drawAnswer, drawProgress, drawSaving, drawSheet } from "./view.js";
+import { faultOf } from "./work.js";
+
+const part = (id) => document.getElementById(id);
+const root = part("screen");
+const page = JSON.parse(part("page").textContent);
+const studyPath = `studies/${page.study}`;
+
+const grid = new Grid(part("grid"));
+const editor = new Editor();
+const home = () => grid.focus();
+const cards = new Cards(editor, page.basis_rule, page.fewest_rows, home);
+const aids = new Aids(grid, editor);
+const clock = new Clock();
+let sheet = null;
+/** Null while the key on view cannot be changed. */
+let saver = null;
+let busy = false;
+
+function work() {
+  return { patterns: editor.patterns, note: editor.note, aids: [...editor.aids], active_seconds: clock.seconds };
+}
+
+function open(next, progress, idle = "Nothing to save yet") {
+  sheet = next;
+  const done = Boolean(sheet.feedback) || sheet.study.state === "closed";
+  // So that a reload comes back to this key, even if its reservation has lapsed.
+  history.replaceState(null, "", `${page.url}${sheet.id}/`);
+  root.dataset.assignment = sheet.id;
+  drawSheet(sheet, done);
+  drawProgress(progress, sheet);
+  grid.show(sheet.rows, sheet.study.show_next_tokens && !sheet.practice);
+  const saved = sheet.draft && !done ? "Draft saved" : sheet.answer ? "Answer submitted" : idle;
+  const own = new Saver(sheet, work, () => saver === own && drawSaving(own, saved));
+  saver = done ? null : own;
+  if (done) editor.load(sheet.answer ?? sheet.draft ?? { patterns: [] });
+  else saver.resume((start) => (editor.load(start), clock.start(start.active_seconds)));
+  editor.lock(done);
+  aids.start(sheet.study.selection_aids && !done);
+  drawSaving(own, saved);
+  home();
+  updateGuideline(sheet.study).then(
+    (changed) => changed && notify("about", "The ", button("guideline", "guideline", "link"), " has changed. Please read it again."),
+    // Answers go on naming the version on view, and the next key tries again.
+    () => {},
+  );
+}
+
+/** Run `step` with the screen held still. If it fails, say so after `failure`. */
+async function attempt(failure, step) {
+  if (busy) return;
+  busy = true;
+  root.setAttribute("aria-busy", true);
+  editor.locked = true;
+  try {
+    await step();
+  } catch (error) {
+    if (error.status === undefined && !(error instanceof Stale)) throw error;
+    if (saver) editor.lock(false);
+    if (saver) drawSaving(saver, "Draft saved");
+    else showStatus("unsaved", "No key loaded");
+    notify("message", `${failure} `, ...(error instanceof Stale ? ["Choose a version first."] : explain(error)), sheet ? null : button("submit", "Try again"));
+  } finally {
+    busy = false;
+    root.setAttribute("aria-busy", false);
+  }
+}
+
+async function advance(claimed, idle) {
+  const { assignment, progress } = claimed ?? (await call("POST", `${studyPath}/claim`));
+  if (assignment) open(assignment, progress, idle);
+  else leave(page.done_url);
+}
+
+async function reopen(id) {
+  open(...(await Promise.all([call("GET", `assignments/${id}`), call("GET", `${studyPath}/progress`)])));
+}
+
+function leave(url) {
+  saver = null;
+  location.assign(url);
+}
+
+function start() {
+  return attempt("No key could be loaded.", () => (page.assignment && !sheet ? reopen(page.assignment) : advance()));
+}
+
+function send() {
+  return attempt("Not submitted. Your work is kept.", async () => {
+    showStatus("saving", "Submitting…");
+    const onward = !sheet.practice && !sheet.answer;
+    const reply = await saver.submit({ guideline_version: guidelineVersion(), claim_next: onward });
+    if (sheet.practice) await reopen(sheet.id);
+    else if (onward) await advance(reply?.next, "Last answer submitted");
+    else leave(page.history_url);
+  });
+}
+
+function submit() {
+  if (!saver) return start();
+  if (!editor.written.length) return answerNone();
+  const faults = editor.patterns.map((pattern) => faultOf(pattern, page.fewest_rows));
+  const place = faults.findIndex(Boolean);
+  if (place < 0) return send();
+  editor.choose(place);
+  notify("message", `Pattern ${place + 1} ${faults[place].text}`);
+  if (faults[place].lack === "description") cards.describe();
+  else home();
+}
+
+async function answerNone() {
+  if (editor.locked) return;
+  part("none-drops").hidden = !editor.written.length;
+  if (!(await ask("none-dialog"))) return;
+  editor.replace({ patterns: [] });
+  await send();
+}
+
+async function skip() {
+  if (editor.locked || sheet.answer || !(await ask("skip-dialog"))) return;
+  await attempt("Not skipped.", async () => {
+    const reply = await saver.skip({ reason: storable(part("skip-reason").value), claim_next: true });
+    part("skip-reason").value = "";
+    await advance(reply.next, "Last key skipped");
+  });
+}
+
+function settle(adopt) {
+  saver.settle(adopt);
+  sheet = saver.sheet;
+  if (sheet.feedback) return attempt("No key could be loaded.", () => reopen(sheet.id));
+  drawSheet(sheet, false);
+  home();
+}
+
+const rows = ticking(grid, editor, () => aids.enabled);
+const onKey = {
+  ...rows,
+  ...aids.commands,
+  ...cards.commands,
+  tickIn(event, digit) {
+    if (digit > editor.patterns.length + 1) return;
+    editor.choose(digit - 1);
+    rows.tick();
+  },
+  describe: () => (saver ? cards.describe() : submit()),
+  unwrap: () => grid.unwrap(),
+  undo: () => editor.undo(),
+  redo: () => editor.redo(),
+  note: () => part("note").focus(),
+  none: answerNone,
+  skip,
+  mine: () => settle(),
+  theirs: () => settle((theirs) => editor.replace(theirs)),
+};
+listen({
+  ...Object.fromEntries(Object.entries(onKey).map(([name, run]) => [name, (...given) => sheet && !busy && run(...given)])),
+  submit,
+  help: () => ask("help-dialog"),
+  guideline: () => ask("guideline-dialog"),
+  history: () => location.assign(page.history_url),
+}, home, page.kind_keys);
+
+editor.addEventListener("redraw", () => drawAnswer(grid, cards, editor, sheet.feedback));
+editor.addEventListener("change", () => {
+  notify("message");
+  saver.changed();
+});
+part("note").addEventListener("input", (event) => editor.replace({ note: storable(event.target.value) }, event.target));
+leaveOnEnter(part("note"), home);
+
+addEventListener("online", () => saver?.save());
+document.addEventListener("visibilitychange", () => saver?.save({ keepalive: document.hidden }));
+addEventListener("beforeunload", (event) => saver?.unsaved && !saver.backedUp && event.preventDefault());
+// The Back button can bring back a page whose key was finished as it was left.
+addEventListener("pageshow", (event) => event.persisted && location.reload());
+start();

@@ -1,0 +1,19 @@
+"""`keylore import`."""
+
+from pathlib import Path
+
+import click
+
+from annotate.cli.django import setup
+
+
+@click.command("import")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--name", default="", help="What to call it here.")
+def command(file: Path, name: str) -> None:
+    """Import a mined run, an analysis or a study archive, whole or not at all."""
+    setup(migrate=True)
+    from annotate.exports.importing import import_file
+
+    made = import_file(file, name)
+    click.echo(f"Imported {made.kind} {made.id}, “{made.name}”. Its page is {made.page}")

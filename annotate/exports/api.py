@@ -1,0 +1,77 @@
+"""Exports and imports through the API."""
+
+from typing import Any
+
+from django.http import FileResponse
+from django.shortcuts import get_object_or_404
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.parsers import MultiPartParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from annotate.accounts.access import Admins, Researchers, person
+from annotate.exports.downloads import download
+from annotate.exports.formats import ALL, DEFAULT_TABLE, FORMATS, Export
+from annotate.exports.importing import import_upload
+from annotate.exports.tables import TABLES
+from annotate.studies.models import Study
+from annotate.web.serializers import validated
+
+
+class ExportSerializer(serializers.Serializer[Any]):
+    format = serializers.ChoiceField(list(FORMATS))
+    table = serializers.ChoiceField(
+        [*TABLES, ALL],
+        required=False,
+        help_text=f"For a format that writes tables. The default is `{DEFAULT_TABLE}`.",
+    )
+    names = serializers.BooleanField(
+        default=False, help_text="User names in place of pseudonyms. For admins only."
+    )
+
+
+class ImportSerializer(serializers.Serializer[Any]):
+    file = serializers.FileField()
+    name = serializers.CharField(max_length=200, default="", allow_blank=True)
+
+
+class ImportedSerializer(serializers.Serializer[Any]):
+    kind = serializers.CharField(help_text="`study`, `run` or `analysis`.")
+    id = serializers.IntegerField()
+    name = serializers.CharField()
+    page = serializers.CharField(help_text="The path of its page.")
+
+
+class StudyExport(APIView):
+    permission_classes = [Researchers]
+
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        # `format` decides what is sent, so `Accept: text/csv` is no reason to refuse.
+        return super().perform_content_negotiation(request, force=True)
+
+    @extend_schema(
+        parameters=[ExportSerializer],
+        responses={
+            (200, each.content_type.partition(";")[0]): OpenApiTypes.BINARY
+            for each in FORMATS.values()
+        },
+    )
+    def get(self, request: Request, study_id: int) -> FileResponse:
+        """Download a table, a data set or the archive. A folder comes as a zip."""
+        study = get_object_or_404(Study, pk=study_id)
+        return download(person(request), Export(study, **validated(ExportSerializer, request)))
+
+
+class Imports(APIView):
+    permission_classes = [Admins]
+    parser_classes = [MultiPartParser]
+
+    @extend_schema(request=ImportSerializer, responses={201: ImportedSerializer})
+    def post(self, request: Request) -> Response:
+        """Import a mined run, an analysis or a study archive, whole or not at all."""
+        given = validated(ImportSerializer, request)
+        made = import_upload(given["file"], given["name"], person(request))
+        return Response(ImportedSerializer(made).data, status=201)

@@ -1,0 +1,1 @@
+"""A study with its run, as one file that another installation can import whole."""

@@ -1,0 +1,116 @@
+"""Refusing rows that a database would take, but that would break a page or falsify a figure."""
+
+import json
+import math
+from functools import cache
+from typing import Annotated, Any, Literal
+
+from django.db.models import Count, F, Field, JSONField, Max, Q
+from pydantic import Field as Limits
+from pydantic import TypeAdapter
+from typing_extensions import TypedDict
+
+from annotate.runs.models import Key
+from annotate.studies import models as studies
+from annotate.studies.kinds import Basis
+from annotate.studies.models import Study
+
+_Kind = Literal["shallow", "semantic"]
+_Ranks = list[Annotated[int, Limits(ge=0)]]
+
+
+class _Pattern(TypedDict):
+    description: str
+    kind: _Kind
+    basis: str
+    ranks: _Ranks
+
+
+_JSON_SHAPES: dict[str, Any] = {
+    "aids": list[str],
+    "answer": list[_Pattern],
+    "basis_rule": dict[str, _Kind],
+    "chosen": list[bool],
+    "coefficients": list[float],
+    "corpus_options": dict[str, Any],
+    "endings": list[tuple[int, bool]],
+    "flags": list[str],
+    "header": dict[str, Any],
+    "offsets": list[Annotated[list[int], Limits(min_length=2, max_length=2)]],
+    "options": dict[str, Any],
+    "prefixes": list[str],
+    "ranks": _Ranks,
+    "token_ids": list[int],
+    "truth": list[bool],
+}
+
+
+@cache
+def _shape(name: str) -> TypeAdapter[Any]:
+    return TypeAdapter(_JSON_SHAPES.get(name, Any))
+
+
+def checked(field: "Field[Any, Any]", value: Any) -> Any:
+    """The value as the field holds it. Raises ValueError, TypeError or ValidationError."""
+    if value is None:
+        if not field.null:
+            raise ValueError("it is missing")
+        return None
+    if isinstance(field, JSONField):
+        text = json.dumps(value, allow_nan=False)
+        if "\\u0000" in text.replace("\\\\", ""):
+            raise ValueError("it holds a NUL")
+        _shape(field.name).validate_json(text, strict=True)
+        return value
+    value = field.to_python(value)
+    if isinstance(value, str) and "\0" in value:
+        raise ValueError("it holds a NUL")
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ValueError("it is not finite")
+    if field.choices:
+        field.validate(value, None)
+    field.run_validators(value)
+    return value
+
+
+def inconsistency(study: Study) -> str | None:
+    """What is wrong between the rows of a study that has been written but not committed."""
+    if set(study.basis_rule) != set(Basis.values):
+        return "its basis rule does not cover every basis"
+    if not study.guidelines.exists():
+        return "it has no guideline"
+    if study.tasks.filter(
+        Q(key=None, practice=None) | Q(key__isnull=False, practice__isnull=False)
+    ).exists():
+        return "a task is not either a key or a practice key"
+    keys = Key.objects.filter(run=study.run_id)
+    if keys.filter(Q(index=None, decoy="") | Q(layer__gte=study.run.layers)).exists():
+        return "a key lies outside its model"
+    stored = keys.filter(tasks__study=study).annotate(
+        n=Count("triggers"), top=Max("triggers__rank")
+    )
+    if stored.filter(Q(n__lt=F("size")) | Q(n__lte=F("top"))).exists():
+        return "a key lacks some of its triggers"
+    return _stray_rank(study) or _uneven_verification(study)
+
+
+def _stray_rank(study: Study) -> str | None:
+    tasks = study.tasks.values_list("id", "key__size", "practice__prefixes")
+    sizes = {task: len(prefixes or ()) if size is None else size for task, size, prefixes in tasks}
+    for model, path in (
+        (studies.Pattern, "annotation__assignment__task"),
+        (studies.AdjudicatedPattern, "adjudication__task"),
+    ):
+        patterns = model._base_manager.filter(**{f"{path}__study": study})
+        for task, ranks in patterns.values_list(path, "ranks").iterator(5000):
+            if not ranks or max(ranks) >= sizes[task] or len(set(ranks)) < len(ranks):
+                return "a pattern covers a prefix that its key does not have"
+    return None
+
+
+def _uneven_verification(study: Study) -> str | None:
+    rounds = studies.Verification.objects.filter(member__study=study)
+    for lists in rounds.values_list("prefixes", "truth", "chosen").iterator(2000):
+        if len({len(each or ()) for each in lists}) > 1:
+            return "a verification does not judge each of its prefixes"
+    return None

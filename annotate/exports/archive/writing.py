@@ -1,0 +1,67 @@
+"""Writing a study archive."""
+
+from collections.abc import Iterator
+from typing import IO, Any
+
+from annotate.accounts.models import User
+from annotate.exports.archive.layout import (
+    FORMAT,
+    PARTS,
+    REFERRED_TO,
+    STORE,
+    VERSION,
+    Part,
+    target_of,
+)
+from annotate.exports.contents import Contents
+from annotate.exports.packages import file_chunks, json_line, write_package
+from annotate.runs.stores import result_path
+from mining import __version__
+
+Numbers = dict[Any, dict[int, int]]
+"""Model → id → the row's number in the archive."""
+
+
+def write_archive(contents: Contents, out: IO[bytes]) -> None:
+    about = {"format": FORMAT, "version": VERSION, "keylore": __version__, "names": contents.names}
+    numbers: Numbers = {}
+    with write_package(out, about) as package:
+        for part in PARTS:
+            rows = _rows(part, contents, numbers)
+            if part.model is User and not contents.names:
+                rows = _pseudonymous(rows, contents, numbers)
+            package.add(part.member, map(json_line, rows))
+        if contents.study.run.result:
+            with result_path(contents.study.run).open("rb") as store:
+                package.add(STORE, file_chunks(store))
+
+
+def _rows(part: Part, contents: Contents, numbers: Numbers) -> Iterator[dict[str, Any]]:
+    own = numbers[part.model] = {}
+    names = [field.name for field in part.fields]
+    links = {field.name: numbers[to] for field in part.fields if (to := target_of(field))}
+    rows = part.rows(contents.study).values_list("pk", *names).iterator(2000)
+    for number, (pk, *values) in enumerate(rows, 1):
+        if part.model in REFERRED_TO:
+            own[pk] = number
+        row = {"id": number, **dict(zip(names, map(_sorted, values), strict=True))}
+        yield row | {name: ids[row[name]] for name, ids in links.items() if row[name] is not None}
+
+
+def _sorted(value: Any) -> Any:
+    """PostgreSQL reorders an object's fields, and the bytes should not depend on the database."""
+    if isinstance(value, dict):
+        return {name: _sorted(value[name]) for name in sorted(value)}
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        return [_sorted(each) for each in value]
+    return value
+
+
+def _pseudonymous(
+    people: Iterator[dict[str, Any]], contents: Contents, numbers: Numbers
+) -> Iterator[dict[str, Any]]:
+    rows = list(people)
+    members = contents.study.members.values_list("user", "pseudonym")
+    names = {numbers[User][user]: pseudonym for user, pseudonym in members}
+    for row in rows:
+        yield row | {"username": names.get(row["id"], f"adjudicator-{row['id']}")}

@@ -1,0 +1,144 @@
+"""The card of a Hugging Face data set: where its rows came from, and whose labels they are."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from django.db.models import Count
+
+from annotate.exports.contents import Contents
+from annotate.exports.tables import COLUMN_NOTES, TABLES
+from annotate.reports.agreement import agreement_summary
+from annotate.studies.answers import Status, study_answers
+from annotate.studies.models import Adjudication, Study
+from mining import __version__
+
+_STATUSES = {
+    Status.COUNTED: "A person’s answer that counts",
+    Status.SURPLUS: "A person’s answer to a key that already had its number of people",
+    Status.MODEL: "A model rater’s answer",
+    Status.SUPERSEDED: "Its author revised it",
+    Status.LATER: "Made after its author was unblinded",
+    Status.PRACTICE: "An answer to a practice key",
+}
+
+
+def dataset_card(contents: Contents, tables: list[str]) -> str:
+    study = contents.study
+    parts = [
+        _front_matter(study, tables),
+        f"# {_plain(study.name)}",
+        "The prefixes that most activate a language model’s feed-forward keys, and the patterns "
+        "that raters found in them. The method is that of Geva, Schuster, Berant and Levy (2021), "
+        "*Transformer Feed-Forward Layers Are Key-Value Memories*. Layers, keys and ranks count "
+        "from 0.",
+        "## Provenance",
+        _table(("", ""), ((name, _plain(value)) for name, value in _provenance(contents) if value)),
+        "The prefixes are quoted from the corpus, and its licence applies to them.",
+        "## Who labelled it",
+        *_raters(contents),
+        "## Agreement",
+        *_agreement(study),
+        "## Tables",
+        _table(("Configuration", "A row is"), ((f"`{n}`", TABLES[n].row) for n in tables)),
+        _table(("Column", "Meaning"), ((f"`{n}`", note) for n, note in COLUMN_NOTES.items())),
+        "## Guideline",
+        *_guidelines(study),
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def _plain(value: Any) -> str:
+    """One line that Markdown shows as it is."""
+    return re.sub(r"[\\`*_\[\]<>&|#~$!]|:(?=/)", r"\\\g<0>", " ".join(str(value).split()))
+
+
+def _table(head: tuple[str, ...], rows: Iterable[tuple[Any, ...]]) -> str:
+    lines = [head, ("---",) * len(head), *rows]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
+def _front_matter(study: Study, tables: list[str]) -> str:
+    from huggingface_hub import DatasetCardData
+
+    configs = [
+        {"config_name": name, "data_files": f"data/{name}.parquet", "default": name == tables[0]}
+        for name in tables
+    ]
+    name, tags = " ".join(study.name.split()), ["interpretability", "keylore"]
+    return f"---\n{DatasetCardData(pretty_name=name, tags=tags, configs=configs).to_yaml()}\n---"
+
+
+def _provenance(contents: Contents) -> Iterator[tuple[str, Any]]:
+    study, run = contents.study, contents.study.run
+    corpus = run.header.get("corpus")
+    corpus = corpus if isinstance(corpus, dict) else {}
+    yield "Model", run.model
+    yield "Revision", run.revision
+    yield "Precision", run.dtype
+    yield "Ranking", run.header.get("ranking")
+    yield "End of the ranking", run.header.get("sign")
+    yield "Corpus", run.corpus and run.corpus.name
+    yield "Corpus credit", run.corpus and run.corpus.credit
+    yield "Corpus hash", corpus.get("hash")
+    yield "Sentences", run.header.get("sentences")
+    yield "Prefixes scored", run.header.get("prefixes")
+    yield "Mining seed", str(run.header.get("seed", ""))
+    yield "Study seed", str(study.seed)
+    yield "Keys", sum(item.key_index is not None for item in contents.items)
+    yield "Decoys", str(sum(bool(item.decoy) for item in contents.items))
+    yield "Basis rule", "; ".join(f"{b}: {kind}" for b, kind in sorted(study.basis_rule.items()))
+    yield "Exported by", f"Keylore {__version__}"
+
+
+def _raters(contents: Contents) -> Iterator[str]:
+    counts = {status: [0, 0] for status in _STATUSES}
+    raters: tuple[set[int], set[int]] = set(), set()
+    for batch in contents.batches():
+        tasks = [item.task_id for item in batch]
+        for answer in study_answers(contents.study, tasks, patterns=False):
+            counts[answer.status][answer.by_model] += 1
+            raters[answer.by_model].add(answer.member_id)
+    finals = Adjudication.objects.filter(task__study=contents.study).values("task").distinct()
+    yield (
+        f"People who answered: {len(raters[False])}. Model raters: {len(raters[True])}. "
+        "Rows where `model_labelled` is true are model-labelled; the rest are people’s. "
+        f"Raters appear under {'their user names' if contents.names else 'pseudonyms'}."
+    )
+    yield _table(
+        ("`status`", "Meaning", "People’s answers", "Model-labelled answers"),
+        [
+            *((f"`{status}`", meaning, *counts[status]) for status, meaning in _STATUSES.items()),
+            ("`adjudicated`", "A key’s final answer, apart from the originals", finals.count(), 0),
+        ],
+    )
+
+
+def _agreement(study: Study) -> Iterator[str]:
+    found = agreement_summary(study)
+    if not found.shared_keys:
+        yield "No overlap: no key has counted answers from two people."
+        return
+    yield (
+        "Among people, on each prefix’s category, from the `ratings` table. Keys with two or more "
+        f"answers: {found.shared_keys:,}. Intervals are from a bootstrap over keys"
+        f"{', and approximate with so few' if found.observed.approximate else ''}. {found.note}"
+    ).strip()
+    figures = {
+        "Krippendorff’s α": found.krippendorff_alpha,
+        "Observed agreement": found.observed,
+        "Fleiss’ κ": found.fleiss_kappa,
+        "Gwet’s AC1": found.gwet_ac1,
+    }
+    rows = ((name, each.text(".3f"), each.interval_text(".3f")) for name, each in figures.items())
+    yield _table(("Measure", "Value", "95% interval"), rows)
+
+
+def _guidelines(study: Study) -> Iterator[str]:
+    """The latest version, and every earlier one that an answer was made under."""
+    versions = study.guidelines.annotate(answers=Count("annotations")).order_by("-version")
+    for place, guideline in enumerate(versions):
+        if guideline.answers or not place:
+            fence = "`" * (3 + max(map(len, re.findall("`+", guideline.text)), default=0))
+            yield f"Version {guideline.version}. Answers made under it: {guideline.answers:,}."
+            yield f"{fence}markdown\n{guideline.text}\n{fence}"

@@ -1,0 +1,157 @@
+"""Every export format. To add one, list it in `FORMATS`: pages, API and commands follow."""
+
+import zipfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+from django.utils.text import slugify
+
+from annotate.accounts.models import User
+from annotate.exports import writers
+from annotate.exports.archive.writing import write_archive
+from annotate.exports.card import dataset_card
+from annotate.exports.contents import Contents
+from annotate.exports.packages import open_member
+from annotate.exports.snapshot import snapshot
+from annotate.exports.tables import TABLES
+from annotate.studies.models import Study
+from mining.errors import UserError
+
+ALL = "all"
+DEFAULT_TABLE = "labels"
+
+Write = Callable[[IO[bytes]], object]
+Files = Iterator[tuple[str, Write]]
+"""A folder: each file's name in it, and what writes that file."""
+
+
+@dataclass(frozen=True)
+class Format:
+    """It has one of `table`, `folder` and `file`."""
+
+    title: str
+    summary: str
+    content_type: str = "application/zip"
+    table: writers.Writer | None = None
+    """Writes any one table. The format's name is then the file's ending."""
+    folder: Callable[[Contents], Files] | None = None
+    file: Callable[[Contents, IO[bytes]], None] | None = None
+
+
+def _table_file(contents: Contents, name: str, writer: writers.Writer) -> Write:
+    return partial(writer, TABLES[name].columns, TABLES[name].rows(contents))
+
+
+def _dataset(contents: Contents) -> Files:
+    # `datasets` refuses a configuration that has no rows.
+    filled = [name for name, table in TABLES.items() if next(table.rows(contents), None)]
+    yield "README.md", lambda out: out.write(dataset_card(contents, filled).encode())
+    for name in filled:
+        yield f"data/{name}.parquet", _table_file(contents, name, writers.write_parquet)
+
+
+FORMATS = {
+    "csv": Format(
+        "CSV",
+        "For spreadsheets. Text that starts with =, +, - or @ gets an apostrophe before it.",
+        "text/csv; charset=utf-8",
+        table=writers.write_csv,
+    ),
+    "jsonl": Format(
+        "JSON Lines",
+        "Exact text, a row a line.",
+        "application/jsonl",
+        table=writers.write_json_lines,
+    ),
+    "parquet": Format(
+        "Parquet",
+        "Exact text, with typed columns.",
+        "application/vnd.apache.parquet",
+        table=writers.write_parquet,
+    ),
+    "huggingface": Format(
+        "Hugging Face data set",
+        "Every table as Parquet, with a card that gives the provenance, the guideline and the "
+        "agreement. Unzip it and open the folder with datasets.load_dataset.",
+        folder=_dataset,
+    ),
+    "archive": Format(
+        "Study archive",
+        "The whole study with its run, to keep or to import into another Keylore.",
+        file=write_archive,
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Export:
+    """One download. Pages, the API and the command line all write it through this class."""
+
+    study: Study
+    format: str
+    table: str = ""
+    """For a format that writes tables: one of `TABLES`, or `ALL` for a folder of them."""
+    names: bool = False
+
+    def __post_init__(self) -> None:
+        if self.format not in FORMATS:
+            raise UserError(
+                f"There is no format “{self.format}”. Choose from {', '.join(FORMATS)}."
+            )
+        if self.table and not FORMATS[self.format].table:
+            raise UserError(f"The format “{self.format}” holds the whole study. Name no table.")
+        if self.table not in ("", ALL, *TABLES):
+            raise UserError(
+                f"There is no table “{self.table}”. Choose from {', '.join(TABLES)} or {ALL}."
+            )
+
+    @property
+    def is_folder(self) -> bool:
+        return self.table == ALL or FORMATS[self.format].folder is not None
+
+    @property
+    def content_type(self) -> str:
+        return "application/zip" if self.is_folder else FORMATS[self.format].content_type
+
+    @property
+    def file_name(self) -> str:
+        stem = slugify(self.study.name)[:60] or "study"
+        if FORMATS[self.format].table and not self.is_folder:
+            return f"{stem}-{self.table or DEFAULT_TABLE}.{self.format}"
+        return f"{stem}-{self.format}.zip"
+
+    def write(self, out: IO[bytes]) -> None:
+        """Write it as one file, which for a folder is a zip. `out` must be seekable."""
+        chosen = FORMATS[self.format]
+        with snapshot():
+            contents = self._contents()
+            if self.is_folder:
+                with zipfile.ZipFile(out, "w") as archive:
+                    for name, write in self._files(contents):
+                        with open_member(archive, name) as member:
+                            write(member)
+            elif chosen.table:
+                _table_file(contents, self.table or DEFAULT_TABLE, chosen.table)(out)
+            elif chosen.file:
+                chosen.file(contents, out)
+
+    def write_folder(self, folder: Path) -> None:
+        with snapshot():
+            for name, write in self._files(self._contents()):
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                with (folder / name).open("wb") as out:
+                    write(out)
+
+    def _contents(self) -> Contents:
+        return Contents(Study.objects.select_related("run").get(pk=self.study.pk), self.names)
+
+    def _files(self, contents: Contents) -> Files:
+        chosen = FORMATS[self.format]
+        if chosen.folder:
+            yield from chosen.folder(contents)
+        elif chosen.table:
+            for name in TABLES:
+                yield f"{name}.{self.format}", _table_file(contents, name, chosen.table)

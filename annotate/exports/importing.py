@@ -1,0 +1,59 @@
+"""Importing any file that Keylore writes: a mined run, an analysis or a study archive."""
+
+import tempfile
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from django.core.files.uploadedfile import TemporaryUploadedFile, UploadedFile
+from django.urls import reverse
+
+from annotate.accounts.models import User
+from annotate.exports.archive.reading import import_archive
+from annotate.runs.results import import_analysis, import_run
+from mining.analyses.result import is_result
+from mining.corpus import limits
+from mining.errors import UserError
+from mining.triggers.runfile import is_run_file
+
+
+class Imported(NamedTuple):
+    kind: Literal["study", "run", "analysis"]
+    id: int
+    name: str
+    page: str
+
+
+def import_file(
+    path: Path, name: str = "", user: User | None = None, file_name: str | None = None
+) -> Imported:
+    """Tell the file by its content, and add it whole or not at all."""
+    file_name = file_name or path.name
+    with path.open("rb") as file:
+        zipped = file.read(2) == b"PK"
+    if zipped:
+        study = import_archive(path, file_name, name, user)
+        return Imported("study", study.pk, study.name, reverse("studies:detail", args=[study.pk]))
+    if is_run_file(path):
+        run = import_run(path, name=name, user=user, file_name=file_name)
+        return Imported("run", run.pk, run.name, run.get_absolute_url())
+    if is_result(path):
+        job = import_analysis(path, name=name, user=user, file_name=file_name)
+        return Imported("analysis", job.pk, job.name, job.get_absolute_url())
+    raise UserError(
+        f"{file_name} is not a file that Keylore imports, or it is damaged. It imports the files "
+        "of “keylore mine” and “keylore analyze”, and study archives."
+    )
+
+
+def import_upload(upload: UploadedFile, name: str, user: User) -> Imported:
+    if (upload.size or 0) > limits.MAX_UPLOAD_BYTES:
+        raise UserError(
+            f"An upload may be {limits.MAX_UPLOAD_BYTES // 1024**3} GB at most. "
+            "Import a larger file on the server, with “keylore import”."
+        )
+    if isinstance(upload, TemporaryUploadedFile):
+        return import_file(Path(upload.temporary_file_path()), name, user, upload.name)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "upload")
+        path.write_bytes(upload.read())
+        return import_file(path, name, user, upload.name)

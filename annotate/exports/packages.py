@@ -1,0 +1,162 @@
+"""The zip file behind a study archive and a backup: members, and a manifest that vouches for each.
+
+Equal contents give equal bytes. Members are only ever read by name, never unpacked in bulk.
+"""
+
+import hashlib
+import json
+import re
+import shutil
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+from uuid import UUID
+
+from mining.corpus import limits
+from mining.errors import UserError
+
+MANIFEST = "manifest.json"
+_TITLES = {"keylore.study": "study archive", "keylore.backup": "backup"}
+_ADVICE = {
+    "keylore.study": " It is a study archive, which “keylore import” reads.",
+    "keylore.backup": " It is a backup, which “keylore restore” reads.",
+}
+_CHUNK = 1 << 20
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError)
+
+
+def json_line(value: Any) -> bytes:
+    # JSON leaves these three as they are, and many readers take them for line breaks.
+    text = _ENCODER.encode(value)
+    if not text.isascii():
+        text = re.sub("[\x85\u2028\u2029]", lambda mark: f"\\u{ord(mark[0]):04x}", text)
+    return f"{text}\n".encode()
+
+
+def _plain(value: Any) -> str:
+    # Django's own encoder would cut times to the millisecond.
+    if isinstance(value, datetime):
+        return value.isoformat()
+    if isinstance(value, UUID):
+        return str(value)
+    raise TypeError(f"{type(value).__name__} has no form in JSON")
+
+
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_plain)
+
+
+def file_chunks(file: IO[bytes]) -> Iterator[bytes]:
+    return iter(partial(file.read, _CHUNK), b"")
+
+
+def open_member(archive: zipfile.ZipFile, name: str) -> IO[bytes]:
+    """A new member, with nothing in its entry that depends on the clock or the system."""
+    entry = zipfile.ZipInfo(name)
+    entry.compress_type, entry.create_system = zipfile.ZIP_DEFLATED, 3
+    entry.external_attr = 0o100644 << 16
+    return archive.open(entry, "w", force_zip64=True)
+
+
+class PackageWriter:
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self._archive = archive
+        self.digests: dict[str, str] = {}
+
+    def add(self, name: str, chunks: Iterable[bytes]) -> None:
+        digest = hashlib.sha256()
+        with open_member(self._archive, name) as member:
+            for chunk in chunks:
+                digest.update(chunk)
+                member.write(chunk)
+        self.digests[name] = digest.hexdigest()
+
+
+@contextmanager
+def write_package(out: IO[bytes], about: dict[str, Any]) -> Iterator[PackageWriter]:
+    """`about` starts the manifest, and gives at least `format` and `version`."""
+    with zipfile.ZipFile(out, "w") as archive:
+        writer = PackageWriter(archive)
+        yield writer
+        with open_member(archive, MANIFEST) as member:
+            member.write(json.dumps(about | {"sha256": writer.digests}, indent=2).encode())
+
+
+class Damaged(UserError):
+    def __init__(self, name: str, reason: object) -> None:
+        super().__init__(f"{name} is damaged, so nothing was read from it: {reason}.")
+
+
+class PackageReader:
+    def __init__(
+        self, archive: zipfile.ZipFile, manifest: dict[str, Any], name: str, trusted: bool
+    ) -> None:
+        self._archive, self.manifest, self.name = archive, manifest, name
+        self._longest_line = -1 if trusted else limits.MAX_LINE_CHARACTERS
+        self.members: list[str] = list(manifest["sha256"])
+
+    def open(self, member: str) -> IO[bytes]:
+        if member not in self.manifest["sha256"]:
+            raise Damaged(self.name, f"it has no {member}")
+        return self._archive.open(member)
+
+    def copy(self, member: str, target: Path) -> None:
+        with self.open(member) as source, target.open("wb") as copy:
+            shutil.copyfileobj(source, copy)
+
+    def rows(self, member: str) -> Iterator[dict[str, Any]]:
+        with self.open(member) as file:
+            lines = iter(partial(file.readline, self._longest_line), b"")
+            for number, line in enumerate(lines, 1):
+                try:
+                    row = json.loads(line)
+                except (ValueError, RecursionError):
+                    row = None
+                if not isinstance(row, dict):
+                    raise Damaged(self.name, f"{member}, line {number} is not a row of JSON")
+                yield row
+
+
+@contextmanager
+def read_package(
+    path: Path, name: str, format: str, version: int, *, trusted: bool = False
+) -> Iterator[PackageReader]:
+    """Check the whole file first. One that is not `trusted` may unpack only so far."""
+    with path.open("rb") as file:
+        try:
+            archive = zipfile.ZipFile(file)
+            size = sum(entry.file_size for entry in archive.infolist())
+            if not trusted and size > limits.unpacked_allowance(path.stat().st_size):
+                raise UserError(f"{name} unpacks to {size >> 20:,} MB: too much for its size.")
+            manifest = _manifest(archive, name, format, version)
+            for member, digest in manifest["sha256"].items():
+                with archive.open(member) as stream:
+                    if hashlib.file_digest(stream, "sha256").hexdigest() != digest:  # type: ignore[arg-type]
+                        raise Damaged(name, f"{member} has been changed")
+        except (*_DAMAGE, OSError, KeyError) as error:
+            unopened = str(error) == "File is not a zip file"
+            reason = "it is cut short, or is not a zip" if unopened else str(error).strip('"')
+            raise Damaged(name, reason) from error
+        yield PackageReader(archive, manifest, name, trusted)
+
+
+def _manifest(archive: zipfile.ZipFile, name: str, format: str, version: int) -> dict[str, Any]:
+    title = _TITLES[format]
+    manifest = json.loads(archive.read(MANIFEST)) if MANIFEST in archive.namelist() else None
+    if not isinstance(manifest, dict) or manifest.get("format") != format:
+        other = isinstance(manifest, dict) and str(manifest.get("format"))
+        raise UserError(f"{name} is not a Keylore {title}.{_ADVICE.get(other or '', '')}")
+    if not isinstance(manifest.get("version"), int):
+        raise Damaged(name, "its manifest gives no version")
+    if manifest["version"] > version:
+        raise UserError(
+            f"{name} is a {title} of version {manifest['version']}, from a newer Keylore. This one "
+            f"reads up to version {version}: upgrade it first."
+        )
+    if not isinstance(manifest.get("sha256"), dict):
+        raise Damaged(name, "its manifest lists no members")
+    return manifest

@@ -1,0 +1,212 @@
+"""The tidy tables of a study. To add one, write its rows and list it in `TABLES`."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from annotate.exports.contents import ADJUDICATED, Contents, Item, Response
+from annotate.stats.categories import Pattern, categorise
+from annotate.studies.models import Adjudication, Annotation, Assignment, Task, Verification
+
+Type = Literal["text", "int", "float", "bool", "time", "texts", "ints", "floats", "spans"]
+Columns = dict[str, Type]
+Rows = Iterator[tuple[Any, ...]]
+
+
+@dataclass(frozen=True)
+class Table:
+    row: str
+    """What one row is."""
+    columns: Columns
+    batch_rows: Callable[[Contents, list[Item]], Rows]
+
+    def rows(self, contents: Contents) -> Rows:
+        for batch in contents.batches():
+            yield from self.batch_rows(contents, batch)
+
+
+_KEY: Columns = {"key": "text", "layer": "int", "index": "int", "decoy": "text"}
+_ANSWER: Columns = _KEY | {
+    "annotation": "text",
+    "annotator": "text",
+    "model_labelled": "bool",
+    "status": "text",
+    "in_figures": "bool",
+}
+_MEASURES: Columns = {
+    "flags": "texts",
+    "top_coefficient": "float",
+    "active_share": "float",
+    "last_token_share": "float",
+}
+_TRIGGER: Columns = {
+    "prefix": "text",
+    "coefficient": "float",
+    "next_token": "text",
+    "next_token_id": "int",
+    "count": "int",
+    "token_ids": "ints",
+    "offsets": "spans",
+    "coefficients": "floats",
+    "partial": "bool",
+    "mid_word": "bool",
+    "sentence": "text",
+    "sentence_index": "int",
+    "document": "text",
+    "document_index": "int",
+}
+
+
+def _key(item: Item) -> tuple[Any, ...]:
+    return item.name, item.layer, item.key_index, item.decoy
+
+
+def _answer(one: Response) -> tuple[Any, ...]:
+    return *_key(one.item), one.name, one.annotator, one.model_labelled, one.status, one.in_figures
+
+
+def _task_ids(batch: list[Item]) -> list[int]:
+    return [item.task_id for item in batch]
+
+
+def _categories(response: Response) -> list[str]:
+    patterns = [Pattern.of(pattern.kind, pattern.ranks) for pattern in response.patterns]
+    return categorise(patterns, response.item.size)
+
+
+def _keys(contents: Contents, batch: list[Item]) -> Rows:
+    run = contents.study.run
+    tasks = Task.objects.filter(id__in=_task_ids(batch))
+    fields = tasks.values_list("id", "wanted", *(f"key__{name}" for name in _MEASURES))
+    details = {row[0]: row[1:] for row in fields}
+    for item in batch:
+        practice = item.key_id is None
+        model = (None, None) if practice else (run.model, run.revision or None)
+        yield *_key(item), practice, *model, item.size, *details[item.task_id]
+
+
+def _triggers(contents: Contents, batch: list[Item]) -> Rows:
+    triggers = contents.triggers(batch, *_TRIGGER)
+    for item in batch:
+        for rank, trigger in enumerate(triggers[item.task_id]):
+            yield *_key(item), rank, rank < item.size, *trigger
+
+
+def _annotations(contents: Contents, batch: list[Item]) -> Rows:
+    tasks = _task_ids(batch)
+    submitted = Annotation.objects.filter(assignment__task__in=tasks).values_list(
+        "id", "note", "submitted_at", "guideline__version", "aids", "active_seconds"
+    )
+    adjudicated = Adjudication.objects.filter(task__in=tasks).values_list(
+        "id", "note", "created_at"
+    )
+    submissions = {row[0]: row[1:] for row in submitted}
+    finals = {row[0]: (*row[1:], None, None, None) for row in adjudicated}
+    for response in contents.responses(batch):
+        details = finals if response.status == ADJUDICATED else submissions
+        yield *_answer(response), len(response.patterns), *details[response.source_id]
+
+
+def _patterns(contents: Contents, batch: list[Item]) -> Rows:
+    for response in contents.responses(batch):
+        for number, (description, kind, basis, ranks) in enumerate(response.patterns, 1):
+            yield *_answer(response), number, description, kind, basis or None, len(ranks), ranks
+
+
+def _labels(contents: Contents, batch: list[Item]) -> Rows:
+    prefixes = contents.triggers(batch, "prefix")
+    for response in contents.responses(batch):
+        start, texts = _answer(response), prefixes[response.item.task_id]
+        for rank, category in enumerate(_categories(response)):
+            covering = [p.description for p in response.patterns if rank in p.ranks]
+            yield *start, rank, texts[rank][0], category, covering
+
+
+def _ratings(contents: Contents, batch: list[Item]) -> Rows:
+    for response in contents.responses(batch):
+        if response.in_figures:
+            for rank, category in enumerate(_categories(response)):
+                yield f"{response.item.name}R{rank}", response.annotator, category
+
+
+def _skips(contents: Contents, batch: list[Item]) -> Rows:
+    items = {item.task_id: item for item in batch}
+    skipped = Assignment.objects.filter(task__in=items, state=Assignment.State.SKIPPED)
+    for task, member, reason in skipped.order_by("id").values_list("task", "member", "skip_reason"):
+        yield *_key(items[task]), contents.raters[member], reason
+
+
+def _verifications(contents: Contents, batch: list[Item]) -> Rows:
+    done = Verification.objects.filter(
+        annotation__assignment__task__in=_task_ids(batch), submitted_at__isnull=False
+    )
+    if rounds := list(done.select_related("member__user").order_by("id")):
+        answers = {r.source_id: r for r in contents.responses(batch) if r.status != ADJUDICATED}
+        for one in rounds:
+            answer = answers[one.annotation_id]
+            by = contents.raters[one.member_id], one.member.user.is_model, one.unblinded
+            for judged in zip(one.prefixes, one.truth, one.chosen or (), strict=True):
+                yield *_key(answer.item), answer.name, *by, *judged
+
+
+TABLES = {
+    "labels": Table(
+        "One prefix in one answer, with its category and the patterns that cover it",
+        _ANSWER | {"rank": "int", "prefix": "text", "category": "text", "patterns": "texts"},
+        _labels,
+    ),
+    "patterns": Table(
+        "One pattern, with its description, its kind and the ranks that it covers",
+        _ANSWER
+        | {"pattern": "int", "description": "text", "kind": "text", "basis": "text"}
+        | {"prefixes": "int", "ranks": "ints"},
+        _patterns,
+    ),
+    "annotations": Table(
+        "One answer. With no patterns, the answer was “no pattern”",
+        _ANSWER
+        | {"patterns": "int", "note": "text", "submitted_at": "time", "guideline_version": "int"}
+        | {"aids": "texts", "active_seconds": "float"},
+        _annotations,
+    ),
+    "keys": Table(
+        "One key, decoy or practice key",
+        _KEY
+        | {"practice": "bool", "model": "text", "revision": "text", "prefixes": "int"}
+        | {"answers_wanted": "int", **_MEASURES},
+        _keys,
+    ),
+    "triggers": Table(
+        "One trigger of one key, shown or in reserve, with its tokens and its source",
+        _KEY | {"rank": "int", "shown": "bool", **_TRIGGER},
+        _triggers,
+    ),
+    "ratings": Table(
+        "One rating behind the agreement figures",
+        {"item": "text", "annotator": "text", "label": "text"},
+        _ratings,
+    ),
+    "skips": Table(
+        "One key that one rater skipped, with the reason",
+        _KEY | {"annotator": "text", "reason": "text"},
+        _skips,
+    ),
+    "verifications": Table(
+        "One unseen prefix, as judged from one answer's descriptions",
+        _KEY
+        | {"annotation": "text", "verifier": "text", "model_labelled": "bool", "unblinded": "bool"}
+        | {"prefix": "text", "is_trigger": "bool", "chosen": "bool"},
+        _verifications,
+    ),
+}
+
+COLUMN_NOTES = {
+    "key": "`L9N652` is layer 9, index 652. Decoys and practice keys are numbered",
+    "decoy": "For a control, `random_prefixes` or `random_direction`",
+    "annotation": "Names one answer, and joins the tables of answers",
+    "in_figures": "A person’s counted answer to a real key: what reports are computed from",
+    "rank": "A trigger’s place in its key. With `key`, it joins `triggers`",
+    "category": "`shallow`, `semantic`, `both` or `not-covered`, by the patterns that cover it",
+    "shown": "False for the reserve, which annotators did not see",
+    "coefficient": "The key’s memory coefficient at the prefix’s last token",
+}

@@ -1,0 +1,55 @@
+"""A study's export page, its downloads, and the import page."""
+
+from django.contrib import messages
+from django.http import FileResponse, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_http_methods, require_safe
+
+from annotate.accounts.access import admins, person, researchers
+from annotate.exports import downloads
+from annotate.exports.formats import ALL, FORMATS, Export
+from annotate.exports.forms import ExportForm, ImportForm
+from annotate.exports.importing import import_upload
+from annotate.exports.tables import TABLES
+from annotate.studies.blinding import see_study
+from annotate.studies.models import Annotation, Study
+from annotate.web.forms import errors_on, posted, valid_data
+
+
+@require_safe
+@researchers
+def study_exports(request: HttpRequest, study_id: int) -> HttpResponse:
+    study = get_object_or_404(Study, pk=study_id)
+    see_study(person(request), study)
+    rows = {name: table.row for name, table in TABLES.items()}
+    answers = Annotation.objects.filter(assignment__task__study=study)
+    context = {
+        "study": study,
+        "names": person(request).is_admin and request.GET.get("names") == "true",
+        "labelled": answers.filter(assignment__task__practice=None).exists(),
+        "tables": rows | {ALL: "Every table above, in one zip"},
+        "table_formats": {name: each for name, each in FORMATS.items() if each.table},
+        "whole_formats": {name: each for name, each in FORMATS.items() if not each.table},
+    }
+    return render(request, "exports/study.html", context)
+
+
+@require_safe
+@researchers
+def download(request: HttpRequest, study_id: int) -> FileResponse:
+    study = get_object_or_404(Study, pk=study_id)
+    return downloads.download(person(request), Export(study, **valid_data(ExportForm(request.GET))))
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@admins
+def import_page(request: HttpRequest) -> HttpResponse:
+    form = ImportForm(posted(request), request.FILES or None)
+    if form.is_valid():
+        with errors_on(form, "file"):
+            made = import_upload(
+                form.cleaned_data["file"], form.cleaned_data["name"], person(request)
+            )
+            messages.success(request, f"Imported the {made.kind} “{made.name}”.")
+            return redirect(made.page)
+    return render(request, "exports/import.html", {"form": form})

@@ -1,0 +1,66 @@
+import pytest
+from huggingface_hub import DatasetCard, constants
+from markdown_it import MarkdownIt
+
+from annotate.exports.formats import Export
+from annotate.exports.tables import TABLES
+from annotate.studies.guidelines import save_guideline
+from tests.annotate.exports.conftest import rows_of
+from tests.annotate.exports.reporting import all_figures
+from tests.support import studies
+from tests.support.network import reaching_only
+
+
+@pytest.fixture
+def folder_of(tmp_path):
+    def write(study):
+        Export(study, "huggingface").write_folder(tmp_path / "exported")
+        return tmp_path / "exported"
+
+    return write
+
+
+@pytest.fixture
+def load(monkeypatch, tmp_path):
+    with reaching_only():
+        import datasets
+
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+        monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
+        yield lambda folder, *name: datasets.load_dataset(
+            str(folder), *name, split="train", cache_dir=str(tmp_path / "cache")
+        )
+
+
+def test_datasets_opens_every_table(study, folder_of, load):
+    folder = folder_of(study)
+    assert load(folder).to_list() == rows_of(study, "labels")
+    for name in TABLES:
+        assert len(load(folder, name)) == len(rows_of(study, name))
+
+
+def test_an_unlabelled_study_opens_as_its_keys(db, folder_of, load):
+    folder = folder_of(studies.study())
+    assert load(folder)[0]["key"] == "L0N100"
+    assert "No overlap" in (folder / "README.md").read_text()
+
+
+def test_the_card_gives_provenance_guideline_agreement_and_whose_labels(study, folder_of):
+    card = (folder_of(study) / "README.md").read_text()
+    alpha = all_figures(study.pk)["people"]["agreement"]["krippendorff_alpha"]["value"]
+    assert f"| Krippendorff’s α | {alpha:.3f} |" in card
+    assert f"| Model | tests/made-up |\n| Revision | {'f' * 40} |" in card
+    assert "People who answered: 3. Model raters: 1." in card
+    assert "that counts | 6 | 0 |" in card and "rater’s answer | 0 | 1 |" in card
+    assert "They follow no guideline." in card and "Version 1" not in card
+
+
+def test_users_text_stays_text_in_the_card(study, folder_of):
+    study.name = "<img src=x> [a](b) *c* | `d`\n---\nconfigs: 🙂"
+    study.save()
+    save_guideline(study, "```\n<script>x</script>\n````\n# Loud")
+    card = DatasetCard.load(folder_of(study) / "README.md")
+    assert card.data.pretty_name == " ".join(study.name.split())
+    html = MarkdownIt("commonmark").enable("table").render(card.text)
+    assert "<h1>&lt;img src=x&gt; [a](b) *c* | `d` --- configs: 🙂</h1>" in html
+    assert "<script>" not in html and html.count("<h1>") == 1

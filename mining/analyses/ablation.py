@@ -16,7 +16,7 @@ from mining.analyses.result import Header
 from mining.catalog import AblationOptions
 from mining.errors import UserError
 from mining.models.loading import LoadedModel
-from mining.models.states import batches, coefficients
+from mining.triggers.forward import coefficients
 from mining.triggers.store import TriggerStore
 from mining.work import Tick
 
@@ -25,6 +25,7 @@ SHORTEST = 3
 WEAKEST = 0.01
 """A relative change of a smaller coefficient is mostly noise."""
 SHARD_TRIGGERS = 100
+TICK_TRIGGERS = 25
 
 
 def inner_token(seed: int, layer: int, index: int, ids: list[int]) -> int:
@@ -68,33 +69,32 @@ class Ablation(Piecewise[AblationOptions]):
         }
 
     def measure(self, model: LoadedModel, task: Json, tick: Tick) -> Json:
-        layer, triggers = task["layer"], task["triggers"]
+        layer, triggers, changes = task["layer"], task["triggers"], []
+        # On the negative end the ranked score is −m, so that a loss is below zero at either end.
+        sign = -1 if task["sign"] == "negative" else 1
+        for start in range(0, len(triggers), TICK_TRIGGERS):
+            chunk = triggers[start : start + TICK_TRIGGERS]
+            changes += [
+                [index, [sign * (deleted - m) / abs(m) for deleted in after]]
+                for index, m, *after in self._delete(model, layer, chunk)
+                if abs(m) >= WEAKEST
+            ]
+            tick(len(chunk))
+        return {"layer": layer, "changes": changes, "too_weak": len(triggers) - len(changes)}
+
+    def _delete(
+        self, model: LoadedModel, layer: int, triggers: list[tuple[int, list[int]]]
+    ) -> Iterator[tuple[float, ...]]:
+        """Each trigger's key, its coefficient, and that after each of `DELETIONS`."""
         prefixes = []
         for index, ids in triggers:
             inner = inner_token(self.options.seed, layer, index, ids)
             prefixes += [ids, ids[1:], ids[:inner] + ids[inner + 1 :]]
-        # Each prefix's coefficient at its last token and at the one before. On the whole trigger,
-        # the second is the coefficient with the last token deleted.
-        ends = np.empty((len(prefixes), 2))
-        done = 0
-        for batch in batches(model, prefixes):
-            found = coefficients(model, batch, layer)
-            rows, keys = range(len(batch.places)), [triggers[p // 3][0] for p in batch.places]
-            along = found[list(rows), :, keys].float().cpu().numpy()
-            last = batch.last.numpy()
-            ends[batch.places] = np.stack([along[rows, last], along[rows, last - 1]], axis=1)
-            tick((done + len(rows)) // 3 - done // 3)
-            done += len(rows)
-        # On the negative end the ranked score is −m, so that a loss is below zero at either end.
-        ends *= -1 if task["sign"] == "negative" else 1
-        whole = ends[0::3, 0]
-        after = np.stack([ends[1::3, 0], ends[0::3, 1], ends[2::3, 0]], axis=1)
-        changes = [
-            [index, ((deleted - m) / abs(m)).tolist()]
-            for (index, _), m, deleted in zip(triggers, whole, after, strict=True)
-            if abs(m) >= WEAKEST
-        ]
-        return {"layer": layer, "changes": changes, "too_weak": len(triggers) - len(changes)}
+        found = coefficients(model, prefixes, [(layer, index) for index, _ in triggers])
+        for n, (index, _) in enumerate(triggers):
+            whole, no_first, no_inner = (m[:, n].tolist() for m in found[3 * n : 3 * n + 3])
+            # A causal model reads a trigger without its last token on the way to the whole one.
+            yield index, whole[-1], no_first[-1], whole[-2], no_inner[-1]
 
     def summarise(self, head: Header, notes: Json, pieces: list[Json]) -> AblationResult:
         keys = list(_by_key(pieces))

@@ -17,12 +17,12 @@ from mining.analyses.intervals import mean_interval, quartiles, share_interval
 from mining.analyses.memory_results import ChangedPrediction, CompositionLayer, CompositionResult
 from mining.analyses.piecewise import Json, Piecewise, Plan
 from mining.analyses.result import Header
+from mining.analyses.states import LayerState, layer_states
 from mining.catalog import CompositionOptions
 from mining.corpus import CorpusOptions, CorpusSummary, read_sentences
 from mining.errors import UserError
 from mining.models.loading import LoadedModel, LoadedTokenizer, load_tokenizer
 from mining.models.readout import Readout, readout_for
-from mining.models.states import LayerState, batches, layer_states
 from mining.models.vocabulary import token_text, top_tokens
 from mining.options import parse_options
 from mining.work import Tick
@@ -78,11 +78,11 @@ class Composition(Piecewise[CompositionOptions]):
             value_tops.append(torch.cat(tops).unique().tolist() if tops else [])
             tick(0)
         rows = [{"text": prefix["text"], "next": prefix["next"]} for prefix in task["prefixes"]]
-        for batch in batches(model, [prefix["ids"] for prefix in task["prefixes"]]):
-            found = _read(reader, layer_states(model, batch), how)
-            for row, place in enumerate(batch.places):
+        for places, states in layer_states(model, [prefix["ids"] for prefix in task["prefixes"]]):
+            found = _read(reader, states, how)
+            for row, place in enumerate(places):
                 rows[place].update({name: table[row].tolist() for name, table in found.items()})
-            tick(len(batch.places))
+            tick(len(places))
         return {"value_tops": value_tops, "prefixes": rows}
 
     def summarise(self, head: Header, notes: Json, pieces: list[Json]) -> CompositionResult:

@@ -21,11 +21,11 @@ from mining.analyses.memory_results import (
 )
 from mining.analyses.piecewise import Json, Piecewise, Plan
 from mining.analyses.result import Header
+from mining.analyses.states import finite
 from mining.catalog import ValuesOptions
 from mining.errors import UserError
 from mining.models.loading import LoadedModel, LoadedTokenizer, load_tokenizer
 from mining.models.readout import readout_for
-from mining.models.states import finite
 from mining.models.vocabulary import token_text, top_tokens
 from mining.triggers.store import TriggerStore
 from mining.work import Tick

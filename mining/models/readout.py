@@ -18,7 +18,7 @@ from mining.models.loading import LoadedModel
 from mining.models.norms import Norm
 
 Chunks = Iterator[tuple[slice, Tensor]]
-"""Some rows and their scores, which the next chunk overwrites."""
+"""Some rows and their scores, which the next chunk of any reading overwrites."""
 
 _CHUNK_SCORES = 2**25
 # Wide enough for bfloat16's rounding; a model that is read wrongly misses by far more.
@@ -55,6 +55,7 @@ class Readout:
                 self._head_bias += self.unembedding @ projection.bias.to(self.unembedding)
             self.unembedding = self.unembedding @ projection.weight.to(self.unembedding)
             between.pop()
+        self._buffer = self.unembedding[:0]
         self._has_head_bias = bool(self._head_bias.any())
         width = outputs[-1].shape[-1]
         _check_writes_add(model, ids, outputs)
@@ -119,10 +120,11 @@ class Readout:
         size = len(self.unembedding)
         step = max(1, min(len(vectors), _CHUNK_SCORES // size))
         # One buffer serves every chunk: fresh pages would cost a large part of the product's time.
-        buffer = self.unembedding.new_empty(step, size)
+        if len(self._buffer) < step:
+            self._buffer = self.unembedding.new_empty(step, size)
         for start in range(0, len(vectors), step):
             rows = vectors[start : start + step]
-            yield slice(start, start + step), read(rows, out=buffer[: len(rows)])
+            yield slice(start, start + step), read(rows, out=self._buffer[: len(rows)])
 
     def attribution_direction(self, token: int, final_residual: Tensor) -> Tensor:
         """`u` such that `write · u` is a write's share of the token's centred logit.

@@ -5,13 +5,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from mining.analyses.states import LayerState, finite, layer_states
 from mining.errors import UserError
 from mining.models.hooks import hooked, on_input
 from mining.models.loading import LoadedModel
 from mining.models.readout import Readout, readout_for
-from mining.models.states import LayerState, batch_of, coefficients, finite, layer_states
 from mining.models.vocabulary import token_text, top_tokens
 from mining.probes.arguments import check_choice, check_key, check_whole, read_prompt
+from mining.triggers.forward import coefficients
 
 MAX_SCALE = 100
 _MOST_SHOWN = 50
@@ -21,8 +22,7 @@ def key_on_text(model: LoadedModel, *, layer: int, index: int, text: str) -> dic
     """A key's coefficient on each token of a sentence."""
     check_key(model, layer, index)
     prompt = read_prompt(model, text)
-    found = coefficients(model, batch_of(model, [prompt.ids], [0]), layer)
-    along = found[0, len(model.start) :, index].tolist()
+    along = coefficients(model, [prompt.ids], [(layer, index)])[0][:, 0].tolist()
     tokens = [{**token, "coefficient": m} for token, m in zip(prompt.tokens(), along, strict=True)]
     return {"text": prompt.text, "tokens": tokens}
 
@@ -58,7 +58,7 @@ def prompt_layers(model: LoadedModel, *, text: str, count: int = 5) -> dict[str,
     check_whole("count", count, 1, 20)
     prompt = read_prompt(model, text)
     reader = readout_for(model)
-    states = layer_states(model, batch_of(model, [prompt.ids], [0]))
+    [(_, states)] = layer_states(model, [prompt.ids])
     # Reading many vectors costs little more than reading one, so all layers go together.
     before = reader.residual(torch.cat([state.residual for state in states])).softmax(-1)
     after = reader.residual(torch.cat([state.output for state in states])).softmax(-1)
@@ -136,18 +136,18 @@ def scale_key(
     if type(scale) not in (int, float) or not abs(scale) <= MAX_SCALE:
         raise UserError(f"“scale” must be a number from −{MAX_SCALE} to {MAX_SCALE}.")
     prompt = read_prompt(model, text)
-    batch = batch_of(model, [prompt.ids], [0])
+    ids = torch.tensor([model.start + prompt.ids], device=model.device)
     first = len(model.start) if positions == "all" else -1
     at_last: list[float] = []
 
     def scaled(m: Tensor) -> Tensor:
-        changed = batch.unflatten(m).clone()
-        at_last.append(float(changed[0, -1, index]))
-        changed[0, first:, index] *= scale
+        changed = m.flatten(0, -2).clone()
+        at_last.append(float(changed[-1, index]))
+        changed[first:, index] *= scale
         return changed.reshape(m.shape)
 
     def predict() -> Tensor:
-        logits = model.model(input_ids=batch.ids, use_cache=False, logits_to_keep=1).logits
+        logits = model.model(input_ids=ids, use_cache=False, logits_to_keep=1).logits
         return finite(model, logits[0, -1].float()).log_softmax(0)
 
     before = predict()

@@ -2,14 +2,18 @@ from collections import Counter
 from statistics import fmean, median
 
 import pytest
+import torch
 
 from mining.analyses.composition import Composition
+from mining.analyses.states import layer_states
 from mining.corpus import CorpusSummary
 from mining.errors import UserError
+from mining.models.loading import load_model
+from mining.models.readout import readout_for
 from mining.models.spec import ModelSpec
 from tests.mining.analyses.jobs import analyse, request_for
 from tests.mining.analyses.plain import NAMES, Plain
-from tests.support.tiny import tiny_model, tiny_sentences
+from tests.support.tiny import FAMILIES, tiny_model, tiny_sentences
 
 
 def sample(folder, model, sentences, **options):
@@ -70,6 +74,30 @@ def test_equals_reading_one_prefix_at_a_time(tmp_path, family, how):
     ]
     assert changed
     assert [example["prefix"] for example in result["examples"]] == changed[:30]
+
+
+@pytest.mark.parametrize("family", sorted(FAMILIES.keys() - NAMES))
+def test_prefixes_read_together_end_in_the_models_own_logits(tmp_path, family):
+    model = load_model(ModelSpec(str(tiny_model(tmp_path, family))))
+    prefixes = [model.encode(sentence)[0] for sentence in [*tiny_sentences(6), "A", "A"]]
+    read = []
+    for places, states in layer_states(model, prefixes):
+        read += places
+        for place, logits in zip(
+            places, readout_for(model).residual(states[-1].output), strict=True
+        ):
+            own = model.model(input_ids=torch.tensor([model.start + prefixes[place]])).logits
+            torch.testing.assert_close(logits, own[0, -1], atol=1e-4, rtol=1e-4)
+    assert sorted(read) == list(range(8))
+
+
+def test_an_abandoned_reading_leaves_no_hook_on_the_model(tmp_path):
+    model = load_model(ModelSpec(str(tiny_model(tmp_path))))
+    reading = layer_states(model, [[40, 41]])
+    next(reading)
+    down = model.blocks[0].down
+    assert not down._forward_hooks
+    assert not down._forward_pre_hooks
 
 
 def test_the_sample_is_even_over_sentences_and_over_positions(tmp_path):

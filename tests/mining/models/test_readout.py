@@ -5,12 +5,12 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from mining.analyses.states import layer_states
 from mining.errors import UserError
 from mining.models.loading import load_model, unload_model
 from mining.models.norms import Norm
 from mining.models.readout import readout_for
 from mining.models.spec import ModelSpec
-from mining.models.states import batch_of, layer_states
 from tests.mining.analyses.plain import NAMES, Plain
 from tests.support.tiny import FAMILIES, tiny_model
 
@@ -35,9 +35,8 @@ def test_the_last_layer_gives_the_models_own_logits_and_attributions_sum_to_them
 ):
     model = load(tmp_path, family, **config)
     readout = readout_for(model)
-    batch = batch_of(model, [IDS], [0])
-    state = layer_states(model, batch)[-1]
-    own = model.model(input_ids=batch.ids).logits[:, -1]
+    [(_, [*_, state])] = layer_states(model, [IDS])
+    own = model.model(input_ids=torch.tensor([model.start + IDS])).logits[:, -1]
     assert_close(readout.residual(state.output), own, atol=1e-4, rtol=1e-4)
 
     direction = readout.attribution_direction(7, state.output[0])

@@ -1,0 +1,91 @@
+"""What the feed-forward blocks hold at the end of a prefix."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+from torch import Tensor
+from torch.utils.hooks import RemovableHandle
+
+from mining.models.discovery import not_finite
+from mining.models.hooks import hidden_states, hooked, on_input, on_output
+from mining.models.loading import LoadedModel
+from mining.triggers.batches import Batch
+from mining.triggers.forward import forward_passes
+
+
+@dataclass(frozen=True)
+class LayerState:
+    """One layer at each prefix's last token."""
+
+    coefficients: Tensor
+    """m: [rows, keys]"""
+    active: Tensor
+    """[rows, keys]: the activation is above 0; in a gated block, the gate's."""
+    unnormed: Tensor
+    """Σ mᵢ·vᵢ + b, before any norm after the block: [rows, d]"""
+    write: Tensor
+    """y, what reaches the residual: [rows, d]"""
+    output: Tensor
+    """o, the layer's output: [rows, d]"""
+
+    @property
+    def residual(self) -> Tensor:
+        """r = o − y"""
+        return self.output - self.write
+
+
+def layer_states(
+    model: LoadedModel, prefixes: Sequence[list[int]]
+) -> Iterator[tuple[list[int], list[LayerState]]]:
+    """Batch by batch: each row's place among `prefixes`, and every layer's state in float32."""
+    watch = _Watch(model)
+    passes = forward_passes(model, prefixes, before=watch.begin)
+    while True:
+        # Hooks never outlive a pass: a caller that is cancelled leaves this generator suspended.
+        with hooked(watch.hooks()):
+            batch = next(passes, None)
+        if batch is None:
+            return
+        yield batch.sequences.tolist(), watch.states()
+
+
+class _Watch:
+    def __init__(self, model: LoadedModel) -> None:
+        self.model = model
+        self.seen: dict[tuple[str, int], Tensor] = {}
+
+    def begin(self, batch: Batch) -> None:
+        self.last = torch.from_numpy(batch.last)
+
+    def keep(self, name: str, layer: int, states: Tensor) -> None:
+        self.seen[name, layer] = hidden_states(states).flatten(0, -2)[self.last].float()
+
+    def hooks(self) -> Iterator[RemovableHandle]:
+        for layer, block in enumerate(self.model.blocks):
+            yield on_input(block.down, partial(self.keep, "m", layer))
+            yield on_output(block.down, partial(self.keep, "unnormed", layer))
+            yield on_output(block.norm_after or block.down, partial(self.keep, "y", layer))
+            yield on_output(block.layer, partial(self.keep, "o", layer))
+            if block.gate is not None:
+                yield on_output(block.gate, partial(self.keep, "gate", layer))
+
+    def states(self) -> list[LayerState]:
+        return [
+            LayerState(
+                coefficients=self.seen["m", layer],
+                active=self.seen["m" if block.gate is None else "gate", layer] > 0,
+                unnormed=self.seen["unnormed", layer],
+                write=self.seen["y", layer] * block.scale,
+                output=finite(self.model, self.seen["o", layer]),
+            )
+            for layer, block in enumerate(self.model.blocks)
+        ]
+
+
+def finite(model: LoadedModel, numbers: Tensor) -> Tensor:
+    """The numbers, unless one is NaN or infinite: such a number would silently win every `max`."""
+    if not numbers.sum(dtype=torch.float32).isfinite():
+        raise not_finite(model.spec.name, model.dtype)
+    return numbers

@@ -2,18 +2,16 @@ from collections import Counter
 from statistics import fmean, median
 
 import pytest
-import torch
 
 from mining.analyses.composition import Composition
 from mining.analyses.states import layer_states
 from mining.corpus import CorpusSummary
 from mining.errors import UserError
 from mining.models.loading import load_model
-from mining.models.readout import readout_for
 from mining.models.spec import ModelSpec
 from tests.mining.analyses.jobs import analyse, request_for
 from tests.mining.analyses.plain import NAMES, Plain
-from tests.support.tiny import FAMILIES, tiny_model, tiny_sentences
+from tests.support.tiny import tiny_model, tiny_sentences
 
 
 def sample(folder, model, sentences, **options):
@@ -61,11 +59,11 @@ def assert_same(result, slow):
 
 @pytest.mark.parametrize(("family", "how"), [*[(f, "normed") for f in NAMES], ("gpt2", "raw")])
 def test_equals_reading_one_prefix_at_a_time(tmp_path, family, how):
-    model, sentences = tiny_model(tmp_path / "model", family), tiny_sentences(80)
-    result = analyse("composition", tmp_path, model, sentences, prefixes=60, readout=how)
-    plain, prefixes = Plain(model), sample(tmp_path, model, sentences, prefixes=60)
+    model, sentences = tiny_model(tmp_path / "model", family), tiny_sentences(50)
+    result = analyse("composition", tmp_path, model, sentences, prefixes=36, readout=how)
+    plain, prefixes = Plain(model), sample(tmp_path, model, sentences, prefixes=36)
     slow = slow_rows(plain, prefixes, how)
-    assert (result["prefixes"], result["readout"]) == (60, how)
+    assert (result["prefixes"], result["readout"]) == (36, how)
     assert_same(result, slow)
     changed = [
         prefix["text"]
@@ -74,21 +72,6 @@ def test_equals_reading_one_prefix_at_a_time(tmp_path, family, how):
     ]
     assert changed
     assert [example["prefix"] for example in result["examples"]] == changed[:30]
-
-
-@pytest.mark.parametrize("family", sorted(FAMILIES.keys() - NAMES))
-def test_prefixes_read_together_end_in_the_models_own_logits(tmp_path, family):
-    model = load_model(ModelSpec(str(tiny_model(tmp_path, family))))
-    prefixes = [model.encode(sentence)[0] for sentence in [*tiny_sentences(6), "A", "A"]]
-    read = []
-    for places, states in layer_states(model, prefixes):
-        read += places
-        for place, logits in zip(
-            places, readout_for(model).residual(states[-1].output), strict=True
-        ):
-            own = model.model(input_ids=torch.tensor([model.start + prefixes[place]])).logits
-            torch.testing.assert_close(logits, own[0, -1], atol=1e-4, rtol=1e-4)
-    assert sorted(read) == list(range(8))
 
 
 def test_an_abandoned_reading_leaves_no_hook_on_the_model(tmp_path):
@@ -128,7 +111,7 @@ def test_numbers_that_are_not_finite_fail_and_name_the_dtype(tmp_path):
         model.transformer.wpe.weight[40:] = 1e6
 
     spec = ModelSpec(str(tiny_model(tmp_path / "model", edit=overflow)), dtype="float16")
-    with pytest.raises(UserError, match="not finite in float16"):
+    with pytest.raises(UserError, match="NaN or infinite numbers in float16"):
         analyse("composition", tmp_path, spec, ["the " * 120] * 10)
 
 

@@ -35,9 +35,13 @@ def test_the_last_layer_gives_the_models_own_logits_and_attributions_sum_to_them
 ):
     model = load(tmp_path, family, **config)
     readout = readout_for(model)
-    [(_, [*_, state])] = layer_states(model, [IDS])
-    own = model.model(input_ids=torch.tensor([model.start + IDS])).logits[:, -1]
-    assert_close(readout.residual(state.output), own, atol=1e-4, rtol=1e-4)
+    prefixes, read = [IDS, IDS[:2], IDS[1:] * 3, IDS], []
+    for places, (*_, state) in layer_states(model, prefixes):
+        read += places
+        for place, logits in zip(places, readout.residual(state.output), strict=True):
+            own = model.model(input_ids=torch.tensor([model.start + prefixes[place]])).logits
+            assert_close(logits, own[0, -1], atol=1e-4, rtol=1e-4)
+    assert sorted(read) == [0, 1, 2, 3]
 
     direction = readout.attribution_direction(7, state.output[0])
     logits, bias = readout.residual(state.output[0], capped=False), readout.bias_logits()

@@ -10,7 +10,7 @@ from mining.models.spec import ModelSpec
 from mining.models.vocabulary import token_text, top_tokens
 from mining.probes import PROBES
 from tests.mining.analyses.plain import NAMES, Plain
-from tests.support.tiny import FAMILIES, tiny_model
+from tests.support.tiny import tiny_model
 
 TEXT = "The old king crossed the river"
 KEY = {"layer": 1, "index": 7}
@@ -100,7 +100,7 @@ def test_scaling_a_last_layer_key_equals_editing_its_value(folder):
     assert answer["kl"] == near(float((before * (before / after).log()).sum()))
 
 
-@pytest.mark.parametrize("family", sorted(FAMILIES.keys() - NAMES))
+@pytest.mark.parametrize("family", ["opt", "falcon", "bloom"])
 def test_a_scale_of_one_changes_nothing_and_no_hook_stays_behind(tmp_path, family):
     tiny_model(tmp_path, family)
     key = {"layer": 0, "index": 3, "text": TEXT}

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from django import forms
+from django.conf import settings
 from django.forms.boundfield import BoundField
 from django.http import QueryDict
 
@@ -61,7 +62,11 @@ class CorpusForm(CorpusOptionsForm):
         required=False,
         allow_empty_file=True,
         widget=_FilesInput(
-            {"data-limit": limits.MAX_UPLOAD_BYTES, "data-refusal": corpora.too_large()}
+            {
+                "data-limit": limits.MAX_UPLOAD_BYTES,
+                "data-refusal": corpora.too_large(),
+                "data-most": settings.DATA_UPLOAD_MAX_NUMBER_FILES,
+            }
         ),
         help_text="Plain text, CSV, TSV, JSON, JSON Lines, Parquet or CoNLL-U, compressed or not. "
         f"Up to {limits.MAX_UPLOAD_BYTES / 2**30:g} GB in all.",

@@ -73,4 +73,9 @@ def _stage(job: Job, running: list[Step], shards_done: int, shards: int) -> str:
     if running and shards_done < shards:
         loading = not shards_done and not any(step.units_done for step in running)
         return "Loading the model" if loading else "Running the model"
-    return str(running[0]) if running else "Waiting for a worker"
+    if not running:
+        return "Waiting for a worker"
+    step = running[0]
+    if step.kind == Step.Kind.PLAN and step.units_done:
+        return f"{step}: {step.units_done:,} {job.about.unit} so far"
+    return str(step)

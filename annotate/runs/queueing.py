@@ -12,11 +12,12 @@ from annotate.runs.confinement import confine_model
 from annotate.runs.corpora import shipped_facts
 from annotate.runs.engine import schedule
 from annotate.runs.models import Corpus, Job, Run
-from mining.catalog import KINDS, Kind, mining_for, settled_by
+from mining.catalog import KINDS, Kind, MiningOptions, mining_for, settled_by
 from mining.errors import UserError
 from mining.models.preflight import check_model
 from mining.models.spec import ModelSpec
 from mining.options import parse_options
+from mining.triggers.keys import check_keys
 
 logger = logging.getLogger(__name__)
 
@@ -86,6 +87,8 @@ def _create(
         created_by=user,
         **fields,
     )
+    if is_run:
+        check_keys(MiningOptions(**job.options), job.layers)
     job.name = (name.strip() or default_name(job))[:200]
     job.save()
     schedule.advance(job)

@@ -87,7 +87,10 @@ class _Attempt:
     folder: Path
 
     def plan(self) -> None:
-        shards = list(self.work.plan(self.folder, self.lease.tick))
+        shards = []
+        for shard in self.work.plan(self.folder, lambda _: self.lease.tick(0)):
+            shards.append(shard)
+            self.lease.tick(shard.units)
         if not shards:
             raise RuntimeError("the plan has no shards")
 

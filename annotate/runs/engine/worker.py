@@ -63,8 +63,7 @@ class Labourer:
             finally:
                 self.lease = None  # Or the heartbeat would renew it for ever.
             if not sound:
-                # The fault may be this worker's own, so the others get the first chance.
-                time.sleep(leases.beat_seconds())
+                _step_aside()
         elif claimed:
             probing.answer(claimed, self.device)
         return claimed is not None
@@ -98,6 +97,11 @@ class Labourer:
 
     def _claim(self) -> Lease | Probe | None:
         return (leases if self.queue == Queue.JOBS else probing).claim(self.name)
+
+
+def _step_aside() -> None:
+    """A step's failure may be this worker's own fault, so the others get the first chance."""
+    time.sleep(leases.beat_seconds())
 
 
 def run_worker(queue: Queue, device: str, stop: threading.Event, idle_exit: float = 0) -> None:

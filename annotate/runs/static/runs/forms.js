@@ -4,7 +4,9 @@
 for (const input of document.querySelectorAll("input[data-limit]")) {
   input.addEventListener("change", () => {
     const size = [...input.files].reduce((sum, file) => sum + file.size, 0);
-    input.setCustomValidity(size > input.dataset.limit ? input.dataset.refusal : "");
+    const { limit, refusal, most } = input.dataset;
+    const many = input.files.length > most ? `Choose at most ${most} files, or one zip of them all.` : "";
+    input.setCustomValidity(size > limit ? refusal : many);
     input.reportValidity();
   });
 }

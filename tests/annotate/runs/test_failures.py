@@ -1,0 +1,122 @@
+import errno
+import time
+
+import pytest
+from django.db import OperationalError
+
+from annotate.runs import control
+from annotate.runs.engine import files, leases
+from annotate.runs.engine.sweep import Sweeper, sweep
+from annotate.runs.models import Step, Worker
+from mining.errors import UserError
+from tests.annotate.runs.toy import expire_leases, found, fresh, raising
+
+
+def wrapped(cause):
+    error = UserError("The weights could not be loaded.")
+    error.__cause__ = cause
+    return error
+
+
+@pytest.mark.parametrize(
+    ("error", "attempts", "reason"),
+    [
+        (UserError("The model gave NaN in float16."), 1, "The model gave NaN in float16."),
+        (OSError(errno.ENOSPC, "No space left on device"), 1, "the disk is full"),
+        (wrapped(OSError(errno.EDQUOT, "Quota")), 1, "the disk is full"),
+        (RuntimeError("I/O error: No space left on device (os error 28)"), 1, "the disk is full"),
+        (MemoryError(), 3, "Shard 2 failed 3 times. The worker ran out of memory."),
+        (KeyError("a\0b\ud800"), 3, "Shard 2 failed 3 times. The worker met an unexpected error"),
+        (ValueError("a\0b\ud800"), 3, "(ValueError: ab?)"),
+    ],
+)
+def test_a_failure_gives_its_reason_and_can_be_resumed(queue, toy, worker, error, attempts, reason):
+    toy.during = raising(error)
+    run = queue()
+    worker.drain()
+    assert fresh(run).state == "failed"
+    assert reason in fresh(run).error
+    assert run.steps.get(kind="shard", number=1).attempts == attempts
+    assert not list(files.work_folder(run.pk).glob("shard-1-*"))
+
+    toy.during = lambda number: None
+    control.resume(run)
+    worker.drain()
+    assert found(run) == toy.ran == [0, 1, 2]
+    assert fresh(run).error == ""
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_full_database_fails_the_run_and_is_not_waited_for(queue, worker, monkeypatch):
+    def full(*_):
+        raise OperationalError("database or disk is full")
+
+    monkeypatch.setattr(leases, "commit", full)
+    run = queue()
+    worker.drain()
+    assert "the disk is full" in fresh(run).error
+
+
+def test_a_step_whose_workers_keep_dying_fails_the_run(queue):
+    run = queue()
+    for name in ("a", "b", "c"):
+        assert fresh(run).is_active
+        leases.claim(name)
+        expire_leases()
+        sweep()
+    assert "Preparing the shards failed 3 times. Its worker (c) stopped" in fresh(run).error
+    assert leases.claim("d") is None
+
+
+@pytest.mark.parametrize("steps_done", [0, 1, 2])
+def test_a_worker_with_another_file_store_says_so(queue, worker, settings, tmp_path, steps_done):
+    run, shared = queue(), settings.MEDIA_ROOT
+    for _ in range(steps_done):
+        worker.do_next()
+    settings.MEDIA_ROOT = tmp_path / "elsewhere"
+    worker.drain()
+    assert "the same folder as KEYLORE_FILES" in fresh(run).error
+
+    settings.MEDIA_ROOT = shared
+    control.resume(run)
+    worker.drain()
+    assert found(run) == [0, 1, 2]
+
+
+def test_a_run_whose_workers_have_all_gone_is_not_left_running(queue, worker):
+    run = queue()
+    worker.do_next()
+    sweep()
+    assert fresh(run).state == "running"
+    Worker.objects.all().delete()
+    sweep()
+    assert fresh(run).state == "queued"
+
+
+@pytest.mark.parametrize(("gap", "freed"), [(0, True), (600, False)])
+def test_after_a_gap_workers_get_time_to_renew_their_leases(queue, monkeypatch, gap, freed):
+    now, sweeper = [time.time()], Sweeper()
+    monkeypatch.setattr(time, "time", lambda: now[0])
+
+    def after(*pauses):
+        for pause in pauses:
+            now[0] += pause
+            sweeper()
+        return Step.objects.get().state == "waiting"
+
+    queue()
+    leases.claim("asleep too")
+    after(0, 5)
+    expire_leases()
+    assert after(gap + 5) == freed
+    assert after(2, 2, 2)
+
+
+def test_the_sweep_removes_what_a_late_worker_left(queue, worker):
+    done = queue()
+    worker.drain()
+    waiting = queue()
+    for job in (done, waiting):
+        (files.work_folder(job.pk) / "late").mkdir(parents=True)
+    sweep()
+    assert [files.work_folder(job.pk).exists() for job in (done, waiting)] == [False, True]

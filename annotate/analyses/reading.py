@@ -21,7 +21,7 @@ def analyses() -> QuerySet[Job]:
     return Job.objects.filter(kind__in=ANALYSES).select_related("corpus", "source_run")
 
 
-def open_analysis(user: User, pk: int, kind: str) -> tuple[Job, dict[str, Any]]:
+def open_analysis(user: User, pk: int, kind: str) -> tuple[Job, Any]:
     """A finished analysis of one kind and its result, for that kind's further pages."""
     job = get_object_or_404(analyses(), pk=pk, kind=kind, state=Job.State.DONE)
     return job, result_of(user, job)

@@ -4,6 +4,8 @@ from django import template
 from django.utils.safestring import SafeString, mark_safe
 from markdown_it import MarkdownIt
 
+from annotate.stats import estimate
+
 register = template.Library()
 # Raw HTML stays text, and no image is fetched from elsewhere.
 _markdown = MarkdownIt("js-default").disable("image")
@@ -17,6 +19,11 @@ def markdown(text: str) -> SafeString:
 @register.filter
 def percent(share: float | None, digits: int = 0) -> str:
     return f"{share:.{digits}%}" if isinstance(share, int | float) else "–"
+
+
+@register.filter
+def signed(number: float | None, style: str = ".2f") -> str:
+    return estimate.signed(number, style) if isinstance(number, int | float) else "–"
 
 
 @register.filter

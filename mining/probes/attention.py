@@ -6,13 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from mining.analyses.attention.shape import MOST_TOKENS_DRAWN
 from mining.analyses.heads import Heads, watch_heads
 from mining.errors import UserError
 from mining.models.loading import LoadedModel
 from mining.probes.arguments import Prompt, check_whole, read_prompt
-
-MAX_TOKENS = 64
-"""More would be unreadable, and a grid of all heads grows with the square."""
 
 
 def attention_head(model: LoadedModel, text: str, layer: int, head: int) -> dict[str, Any]:
@@ -61,10 +59,10 @@ def attention_grid(model: LoadedModel, text: str) -> dict[str, Any]:
 
 def _short_prompt(model: LoadedModel, text: str) -> Prompt:
     prompt = read_prompt(model, text)
-    if len(prompt.ids) > MAX_TOKENS:
+    if len(prompt.ids) > MOST_TOKENS_DRAWN:
         raise UserError(
             f"The text has {len(prompt.ids)} tokens, and attention is drawn for at most "
-            f"{MAX_TOKENS}. Shorten it."
+            f"{MOST_TOKENS_DRAWN}. Shorten it."
         )
     return prompt
 

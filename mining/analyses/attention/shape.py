@@ -8,10 +8,13 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 from typing_extensions import TypedDict
 
+from mining.analyses.head_order import whole_grid
 from mining.analyses.memory_results import Number
 from mining.analyses.result import Count, Header, Share
 
 BY_TAG = ("to_pos", "from_pos", "to_label", "from_label")
+MOST_TOKENS_DRAWN = 64
+"""Of a typed sentence. More would be unreadable, and a grid of all heads grows with the square."""
 
 
 class Exemplar(TypedDict):
@@ -24,6 +27,12 @@ class Exemplar(TypedDict):
     """That token's attention to each of them."""
     target: Count
     weight: Share
+
+
+def _in_step(exemplar: Exemplar) -> Exemplar:
+    if not exemplar["target"] < len(exemplar["weights"]) == len(exemplar["offsets"]):
+        raise ValueError("an exemplar needs a weight for each token, and a target among them")
+    return exemplar
 
 
 class Head(TypedDict):
@@ -41,7 +50,7 @@ class Head(TypedDict):
     from_pos: dict[str, Share]
     to_label: dict[str, Share]
     from_label: dict[str, Share]
-    exemplars: list[Exemplar]
+    exemplars: list[Annotated[Exemplar, AfterValidator(_in_step)]]
 
 
 class Baseline(TypedDict):
@@ -69,17 +78,9 @@ class Counts(TypedDict):
     """Sentences long enough for variability."""
 
 
-def _whole_grid(heads: list[Head]) -> list[Head]:
-    width = sum(head["layer"] == 0 for head in heads)
-    places = [(head["layer"], head["head"]) for head in heads]
-    if not width or len(heads) % width or places != [divmod(n, width) for n in range(len(heads))]:
-        raise ValueError("every head of every layer must be listed once, in order")
-    return heads
-
-
 class AttentionResult(Header):
     counts: Counts
     baseline: Baseline
     correlations: dict[str, Number | None]
     """Pearson's r, over heads, of distance with entropy and with dependency alignment."""
-    heads: Annotated[list[Head], AfterValidator(_whole_grid)]
+    heads: Annotated[list[Head], AfterValidator(whole_grid), Field(min_length=1)]

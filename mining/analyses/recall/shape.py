@@ -2,9 +2,10 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator
 from typing_extensions import TypedDict
 
+from mining.analyses.head_order import whole_grid
 from mining.analyses.memory_results import Interval, Number
 from mining.analyses.result import Count, Header, Share
 
@@ -111,7 +112,7 @@ class Relation(TypedDict):
     embeddings: Number | None
     biases: Number | None
     mlps: list[Number]
-    heads: list[Head]
+    heads: Annotated[list[Head], AfterValidator(whole_grid)]
     keys: list[Key]
     thresholds: list[Classes]
     mechanisms: list[Mechanism]
@@ -121,5 +122,19 @@ class Relation(TypedDict):
     facts: list[Fact]
 
 
+def _in_step(relations: list[Relation]) -> list[Relation]:
+    depths = set()
+    for relation in relations:
+        kept = [fact["waterfall"] for fact in relation["facts"] if fact["waterfall"]]
+        if len(kept) != relation["kept"]:
+            raise ValueError("every kept fact, and no other, needs a waterfall")
+        if kept:
+            depths |= {len(relation["mlps"]), len({head["layer"] for head in relation["heads"]})}
+            depths |= {len(each[part]) for each in kept for part in ("attention", "mlps")}
+    if len(depths) != 1 or 0 in depths:
+        raise ValueError("some fact must be kept, and every list by layer must be equally long")
+    return relations
+
+
 class RecallResult(Header):
-    relations: Annotated[list[Relation], Field(min_length=1)]
+    relations: Annotated[list[Relation], AfterValidator(_in_step)]

@@ -1,0 +1,1 @@
+"""The depth profile: everything that is known of a model, lined up by layer."""

@@ -1,0 +1,201 @@
+"""Finding the study and the analyses that make up a model's profile, and reading them."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from django.urls import reverse
+from rest_framework import serializers
+
+from annotate.accounts.models import User
+from annotate.analyses.profile.measures import LABELS, MEASURES, PARTS
+from annotate.analyses.profile.weights import Weights, find_weights, known_weights
+from annotate.reports.distribution import study_distribution
+from annotate.reports.selection import read_query
+from annotate.runs.models import Job
+from annotate.runs.stores import read_result
+from annotate.stats.estimate import Estimate
+from annotate.studies.blinding import Blind, see_study
+from annotate.studies.models import Study
+from annotate.web.errors import Conflict
+from mining.errors import UserError
+
+State = Literal["ready", "partial", "waiting", "missing", "hidden"]
+
+
+def _ids(about: str) -> serializers.ListField:
+    child = serializers.IntegerField(min_value=1, max_value=2**63 - 1)
+    return serializers.ListField(child=child, default=list, max_length=20, help_text=about)
+
+
+class ProfileQuerySerializer(serializers.Serializer[Any]):
+    model = serializers.ListField(
+        child=serializers.CharField(allow_blank=True),
+        default=list,
+        max_length=2,
+        error_messages={"max_length": "A profile lays at most two models over each other."},
+        help_text="Once or twice, as `name` or `name@revision`. By default, the last one used.",
+    )
+    job = _ids("An analysis to use in place of the newest of its kind.")
+    study = _ids("A study to use in place of the newest that has labels.")
+
+
+@dataclass
+class Part:
+    name: str
+    state: State = "missing"
+    note: str = ""
+    """What the figures rest on, or why there are none."""
+    study: Study | None = None
+    job: Job | None = None
+    """The one that was read, is awaited or stopped."""
+    choices: Sequence[Job | Study] = ()
+    basis: tuple[object, ...] = ()
+    """What another model's part must have too, for like to be compared with like."""
+    blind_in: list[Study] = field(default_factory=list)
+    curves: dict[str, list[Estimate]] = field(default_factory=dict)
+
+    @property
+    def title(self) -> str:
+        return PARTS[self.name]
+
+    @property
+    def source(self) -> Job | Study | None:
+        return self.study or self.job
+
+    @property
+    def page(self) -> str | None:
+        if self.study:
+            return reverse("studies:detail", args=[self.study.pk])
+        return reverse("analyses:detail", args=[self.job.pk]) if self.job else None
+
+    @property
+    def can_queue(self) -> bool:
+        return self.name != LABELS and self.state in ("missing", "partial")
+
+    def read(self, source: Any) -> None:
+        found = {one.name: one.read(source) for one in MEASURES if one.part == self.name}
+        self.curves = {n: c for n, c in found.items() if any(y.value is not None for y in c)}
+        self.state = "ready" if len(self.curves) == len(found) else "partial"
+
+
+@dataclass(frozen=True)
+class Profile:
+    weights: Weights
+    parts: list[Part]
+
+    @property
+    def curves(self) -> dict[str, list[Estimate]]:
+        return {name: curve for part in self.parts for name, curve in part.curves.items()}
+
+
+def asked_profiles(user: User, query: Any) -> list[Profile]:
+    asked, known = read_query(ProfileQuerySerializer, query), known_weights()
+    models = list(dict.fromkeys(find_weights(key, known) for key in asked["model"] if key))
+    profiles = [
+        Profile(
+            weights, [_labels(user, weights, asked["study"]), *analyses_of(weights, asked["job"])]
+        )
+        for weights in models or known[:1]
+    ]
+    used = [part for profile in profiles for part in profile.parts]
+    for name, ids in (("job", asked["job"]), ("study", asked["study"])):
+        taken = {source.pk for part in used if (source := getattr(part, name))}
+        if unused := [pk for pk in ids if pk not in taken]:
+            raise UserError(
+                f"This profile cannot use {name} {unused[0]}. It takes one study and one finished "
+                "analysis of each kind for each of its models, and none that is archived."
+            )
+    return profiles
+
+
+def unlike_parts(profiles: Sequence[Profile]) -> list[str]:
+    """The parts that two models both have, but from different text or settings."""
+    return [
+        parts[0].title
+        for parts in zip(*(profile.parts for profile in profiles), strict=True)
+        if len({part.basis for part in parts if part.curves}) > 1
+    ]
+
+
+def analyses_of(weights: Weights, chosen: Collection[int] = ()) -> list[Part]:
+    jobs = list(weights.jobs().filter(kind__in=PARTS).select_related("corpus"))
+    return [
+        _analysis(kind, [job for job in jobs if job.kind == kind], chosen)
+        for kind in PARTS
+        if kind != LABELS
+    ]
+
+
+def _labels(user: User, weights: Weights, chosen: Collection[int]) -> Part:
+    of_model = Study.objects.filter(run__model=weights.model, run__revision=weights.revision)
+    studies = list(of_model.select_related("run").order_by("-id"))
+    candidates = [study for study in studies if study.pk in chosen] or studies
+    for study in candidates:
+        found = study_distribution(study)
+        if not found.overall.keys:
+            continue
+        part = Part(LABELS, study=study, choices=studies)
+        try:
+            see_study(user, study)
+        except Blind as refusal:
+            part.state, part.blind_in = "hidden", refusal.studies
+            part.note = "Hidden, since you rate these keys."
+            return part
+        part.read(found)
+        part.note = f"{found.overall.keys:,} keys labelled by people"
+        run = study.run
+        rule = tuple(sorted(study.basis_rule.items()))
+        part.basis = (run.corpus_id, str(run.header.get("sign")), rule)
+        return part
+    if candidates:
+        note = "No person's answer counts yet."
+        return Part(LABELS, "waiting", note, study=candidates[0], choices=studies)
+    return Part(LABELS, note="No study is of this model.")
+
+
+def _analysis(kind: str, jobs: list[Job], chosen: Collection[int]) -> Part:
+    done = [job for job in jobs if job.is_done]
+    part = Part(kind, note="Not run yet.", choices=done)
+    if done:
+        part.job = next((job for job in done if job.pk in chosen), done[0])
+        _read_analysis(part, part.job)
+    elif jobs:
+        part.job, part.note = jobs[0], jobs[0].error or "It was cancelled."
+    active = next((job for job in jobs if job.is_active), None)
+    if active and part.state != "ready" and not (part.job and part.job.pk in chosen):
+        part.state, part.job = "waiting", active
+        part.note = part.note if part.curves else ""
+    return part
+
+
+def _read_analysis(part: Part, job: Job) -> None:
+    try:
+        result = read_result(job)
+    except Conflict as error:
+        part.note = str(error)
+        return
+    part.read(result)
+    part.note = _extent(part.name, result)
+    settings = (
+        result["options"].get(name) for name in ("readout", "spacy", "template", "top_rank")
+    )
+    part.basis = (str(result["source"].get("hash")), result.get("sign"), *settings)
+
+
+def _extent(kind: str, result: dict[str, Any]) -> str:
+    if kind == "values":
+        keys = sum(layer["scored"] for layer in result["layers"])
+        return f"{keys:,} values, read {result['readout']}"
+    if kind == "composition":
+        return f"{result['prefixes']:,} prefixes"
+    if kind == "attention":
+        counts = result["counts"]
+        parsed = {0: " with no parse", counts["sentences"]: ", parsed"}
+        rest = parsed.get(counts["parsed"], f", {counts['parsed']:,} of them parsed")
+        return f"{counts['sentences']:,} sentences{rest}"
+    kept, facts = (
+        sum(sizes)
+        for sizes in zip(*((r["kept"], len(r["facts"])) for r in result["relations"]), strict=True)
+    )
+    return f"{kept:,} of {facts:,} facts kept"

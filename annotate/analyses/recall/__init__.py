@@ -1,0 +1,1 @@
+"""The recall analysis's figures, and its pages for one fact."""

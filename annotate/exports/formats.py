@@ -9,7 +9,6 @@ from typing import IO
 
 from django.utils.text import slugify
 
-from annotate.accounts.models import User
 from annotate.exports import writers
 from annotate.exports.archive.writing import write_archive
 from annotate.exports.card import dataset_card

@@ -32,21 +32,23 @@ PROMPT = "The Eiffel Tower, which was finished in 1889, stands in the middle of 
 def main() -> None:
     parser = harness.arguments(__doc__)
     parser.add_argument("--store", type=Path, help="an all-key GPT-2 run in Keylore's file store")
+    parser.add_argument("--keep", type=Path, help="a folder in which to leave the results")
     args = parser.parse_args()
     model = ModelSpec(QUICK_MODEL if args.quick and not args.store else MODEL, device="cpu")
     corpus = tuple(
         str(harness.data_file(args, f"wikitext/wiki.{split}.raw")) for split in ("valid", "test")
     )
     with tempfile.TemporaryDirectory(prefix="keylore-bench-") as scratch:
-        store, out = args.store or Path(scratch, "run.store"), Path(scratch, "result.json")
+        store, folder = args.store or Path(scratch, "run.store"), args.keep or Path(scratch)
         if not args.store:
-            keys, sentences = ("10", 20) if args.quick else ("all", 300)
+            keys, sentences = ("10", 20) if args.quick else ("all", 200)
             options, limit = {"keys_per_layer": keys}, {"max_sentences": sentences}
             timed(Request("mine", model, options, corpus, limit), store)
 
+        out = folder / "values.json"
         values = timed(Request("values", model, triggers=store), out)
         values["keys"] = sum(layer["keys"] for layer in json.loads(out.read_bytes())["layers"])
-        options = {"prefixes": 16 if args.quick else 4000}
+        out, options = folder / "composition.json", {"prefixes": 16 if args.quick else 4000}
         composition = timed(Request("composition", model, options, corpus), out)
         composition["prefixes"] = json.loads(out.read_bytes())["prefixes"]
 

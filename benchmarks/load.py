@@ -13,6 +13,7 @@ answers than it wants. If not, or if any request failed, the benchmark exits wit
 
 import http.client
 import json
+import os
 import random
 import sys
 import threading
@@ -155,7 +156,7 @@ def scenario(database: str, quick: bool) -> dict[str, Any]:
 
         study = build_study(keys, PEOPLE_A_KEY, decoys=keys // 9, labelled=0.5)
         lab = stack.enter_context(Installation(Path(home), KEYLORE_HOME=home, DATABASE_URL=url))
-        lab.serve(*(["--no-worker"] if url else ["--device", "cpu"]))
+        server = lab.serve(*(["--no-worker"] if url else ["--device", "cpu"]))
         people = [_annotator(f"load-{n}", lab.port) for n in range(ANNOTATORS[database])]
         background = None if url else Background(lab, study.pk, quick)
         with ThreadPoolExecutor(len(people) + 2) as pool:
@@ -164,17 +165,17 @@ def scenario(database: str, quick: bool) -> dict[str, Any]:
             chores = (
                 [pool.submit(background.mine), pool.submit(background.export)] if background else []
             )
-            start = time.perf_counter()
+            start, cpu = time.perf_counter(), _cpu_seconds(server.pid)
             try:
                 list(pool.map(lambda person: person.work(start, seconds), people))
-                elapsed = time.perf_counter() - start
+                elapsed, cpu = time.perf_counter() - start, _cpu_seconds(server.pid) - cpu
             finally:
                 if background:
                     background.stop.set()
             for chore in chores:
                 chore.result()
         figures = {"annotators": len(people), "keys": keys, "seconds": seconds}
-        figures |= _timings(people, elapsed)
+        figures |= {"server_cpu_seconds": cpu} | _timings(people, elapsed)
         faults = _faults(study, people)
         if background:
             steps = _steps_done() - background.steps_before
@@ -186,6 +187,13 @@ def scenario(database: str, quick: bool) -> dict[str, Any]:
             failures = [failure for person in people for failure in person.failures]
             print(*failures, lab.logs(), sep="\n", file=sys.stderr)
         return figures | {"faults": faults}
+
+
+def _cpu_seconds(pid: int) -> float:
+    """What a process has used so far, or 0 on a system with no /proc."""
+    path = Path(f"/proc/{pid}/stat")
+    ticks = path.read_text().rpartition(")")[2].split()[11:13] if path.exists() else []
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
 
 
 def _annotator(name: str, port: int) -> Annotator:

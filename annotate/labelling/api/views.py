@@ -98,7 +98,11 @@ class Assignments(mixins.ListModelMixin, viewsets.GenericViewSet[Assignment]):
     lookup_field = "public_id"
 
     def get_queryset(self) -> QuerySet[Assignment]:
-        return reading.own_assignments(person(self.request)).order_by("-id")
+        own = reading.own_assignments(person(self.request))
+        if self.action == "draft":
+            # The commonest request by far, and the joins that it does not need cost a fifth of it.
+            return own.select_related(None).select_related("task__key")
+        return own.order_by("-id")
 
     def filter_queryset(self, queryset: QuerySet[Any]) -> QuerySet[Any]:
         # Building a filter form for every saved draft would be a fair share of its cost.

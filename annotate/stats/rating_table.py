@@ -18,9 +18,12 @@ def _names(words: str) -> list[str]:
 _ITEM = [*_names("item unit subject task example instance case patient doc document sample"), "id"]
 _RATER = _names("annotator rater coder judge observer worker labeller labeler reviewer user")
 _LABEL = _names("label rating category code annotation answer class value score response")
-_ASIDES = _names("text sentence prefix comment comments note notes date time timestamp")
+_ASIDES = _names("text sentence prefix comment comments note notes remarks date time timestamp")
 _SUMMARIES = {"total", "totals", "sum", "mean", "average"}
 _MISSING = {"na", "n/a", "#n/a", "<na>", "nan", "null", ".", "-", "–", "—", "*"}
+# Not all of `_MISSING`: an item may well be called NA.
+_NO_NAME = {"", "n/a", "#n/a", "<na>", "nan", "null"}
+_FORMULA_ERROR = re.compile(r"#(REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!|SPILL!|ERROR!)")
 
 LAYOUTS = {
     "long": "a row for each rating",
@@ -167,10 +170,8 @@ def _ratings(
         if not label or (label.casefold() in _MISSING and label not in categories):
             missing[label] += 1
             continue
-        if not item or not rater:
-            raise UserError(
-                f"{file}, line {line}: a rating has no {'annotator' if item else 'item'}."
-            )
+        if fault := _fault(item, rater, label):
+            raise UserError(f"{file}, line {line}: {fault}.")
         item, rater, label = _tidy(item), raters.usual(rater), labels.usual(label)
         if (item, rater) not in seen:
             seen[item, rater] = line, label
@@ -187,6 +188,14 @@ def _ratings(
     if repeats:
         warnings.append(f"Ratings that were repeated exactly count once ({repeats:,}).")
     return [(item, rater, label) for (item, rater), (_, label) in seen.items()]
+
+
+def _fault(item: str, rater: str, label: str) -> str:
+    if broken := next(filter(_FORMULA_ERROR.fullmatch, (item, rater, label)), ""):
+        return f"a cell holds the spreadsheet error {broken}"
+    if item.casefold() in _NO_NAME:
+        return "a rating has no item"
+    return "" if rater else "a rating has no annotator"
 
 
 def _tidy(text: str) -> str:

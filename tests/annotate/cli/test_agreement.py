@@ -136,3 +136,22 @@ def test_liberties_are_reported_and_can_be_refused(run):
     assert result.stderr == "“NA” was read as no rating (1).\n“Yes” was read as “yes”.\n"
     exact = run(content, "--json", "--categories", "yes,Yes,no,NA")
     assert figures(exact)[0] == pytest.approx(1 / 3)
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        (["#N/A", "A", "1"], "line 3: a rating has no item"),
+        (["NaN", "A", "1"], "line 3: a rating has no item"),
+        (["#REF!", "A", "1"], "line 3: a cell holds the spreadsheet error #REF!"),
+        (["13", "A", "#DIV/0!"], "line 3: a cell holds the spreadsheet error #DIV/0!"),
+    ],
+)
+def test_a_broken_cell_is_no_new_item_or_label(run, row, message):
+    assert message in run(saved([HEADER, LONG[0], row, *LONG[1:]])).stderr
+
+
+def test_a_column_of_remarks_is_no_annotator(run):
+    result = run("item,a,b,Remarks\n1,x,x,\n2,y,y,hard\n3,x,y,\n4,y,x,ask\n", "--json")
+    assert figures(result)[0] == 0.5
+    assert "Column Remarks was not taken for ratings" in result.stderr

@@ -119,10 +119,9 @@ def test_the_tables_give_the_reports_figures(db, keylore, tmp_path):
     labels = labels.join(pandas.get_dummies(labels["category"], dtype=float))
     by_key = labels.groupby(["layer", "key"])[["shallow", "semantic", "both", "not-covered"]].mean()
     for layer, shares in by_key.groupby("layer").mean().iterrows():
-        reported = report["distribution"]["layers"][int(layer)]["shares"]
-        assert {name: each["value"] for name, each in reported.items()} == pytest.approx(
-            dict(shares)
-        )
+        reported = report["distribution"]["layers"][int(layer)]
+        for name, share in shares.items():
+            assert reported[name.replace("-", "_")]["value"] == pytest.approx(share)
 
     keylore("export", study.pk, "--table", "ratings", "--out", tmp_path / "ratings.csv")
     again = keylore("agreement", tmp_path / "ratings.csv", "--json", "--categories", "4")

@@ -118,7 +118,8 @@ class Report(_View):
         return _download(self._read(_FIGURES.get(name, reading.read_results)).figures, name, form)
 
     def _read(self, reader: reading.Reader) -> reading.Part:
-        study = reading.seen_study(person(self.request), self.kwargs["study_id"])
+        totals = reader is reading.read_results
+        study = reading.seen_study(person(self.request), self.kwargs["study_id"], totals=totals)
         return reader(study, self.request.query_params)
 
 

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -103,8 +104,10 @@ class StudyData:
             labels = self.adjudicated + [one for one in self.people if one.key not in settled]
         if selection.rater:
             labels = [label for label in labels if label.rater == selection.rater]
-        if selection.rule or selection.many_documents:
-            labels = [self._recast(label, selection) for label in labels]
+        if selection.rule:
+            labels = [_under(selection.rule, label) for label in labels]
+        if selection.many_documents:
+            labels = [self._from_many_documents(label) for label in labels]
         return Labels(self, labels)
 
     def _label(
@@ -113,14 +116,24 @@ class StudyData:
         patterns = [Pattern.of(pattern.kind, pattern.ranks) for pattern in written]
         return Label(self._places[task], rater, written, patterns, annotation)
 
-    def _recast(self, label: Label, selection: Selection) -> Label:
-        written, patterns = [], []
-        for given, pattern in zip(label.written, label.patterns, strict=True):
-            if not selection.many_documents or self.documents(label.key, given) >= MIN_DOCUMENTS:
-                kind = selection.rule.get(given.basis)
-                written.append(given)
-                patterns.append(Pattern(kind, pattern.mask) if kind else pattern)
-        return Label(label.key, label.rater, written, patterns, label.annotation)
+    def _from_many_documents(self, label: Label) -> Label:
+        kept = [self.documents(label.key, given) >= MIN_DOCUMENTS for given in label.written]
+        if all(kept):
+            return label
+        return label._replace(
+            written=list(compress(label.written, kept)),
+            patterns=list(compress(label.patterns, kept)),
+        )
+
+
+def _under(rule: dict[str, str], label: Label) -> Label:
+    turned = [place for place, given in enumerate(label.written) if given.basis in rule]
+    if not turned:
+        return label
+    patterns = label.patterns.copy()
+    for place in turned:
+        patterns[place] = Pattern(rule[label.written[place].basis], patterns[place].mask)
+    return Label(label.key, label.rater, label.written, patterns, label.annotation)
 
 
 class Labels:

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-from django.template.defaultfilters import pluralize
-
 from annotate.reports import controls
 from annotate.reports.distribution import Distribution, distribution
 from annotate.reports.labels import Labels, StudyData
@@ -62,10 +60,6 @@ def overview(data: StudyData, selection: Selection | None = None) -> Overview:
     )
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{pluralize(number)}"
-
-
 def _missing(
     people: Labels, among_people: Agreement, verified: list[controls.VerificationScore]
 ) -> list[str]:
@@ -74,16 +68,16 @@ def _missing(
     real = [(key, answers) for key, answers in keys if not key.decoy]
     missing = []
     if bare := sum(not answers for _, answers in real):
-        missing.append(f"No annotator has answered {bare:,} of the {counted(len(real), 'key')}.")
+        missing.append(f"Keys with no answer that counts: {bare:,} of {len(real):,}.")
     if short := sum(0 < answers < key.wanted for key, answers in real):
-        missing.append(f"More annotators are wanted for {counted(short, 'labelled key')}.")
+        missing.append(f"Keys that want another annotator: {short:,}.")
     if not among_people.shared_keys:
         remedy = (
             "" if any(key.wanted > 1 for key, _ in real) else " The settings ask for one a key."
         )
         missing.append(f"Agreement needs two people to answer the same key.{remedy}")
     if undone := sum(bool(key.decoy) and not answers for key, answers in keys):
-        missing.append(f"No annotator has answered {counted(undone, 'decoy')}.")
+        missing.append(f"Decoys with no answer: {undone:,}.")
     if data.study.verification and all(score.model_labelled for score in verified):
         missing.append("Nobody has done the verification round.")
     return missing

@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from django.template.defaultfilters import pluralize
+
 from annotate.reports import latex
 from annotate.reports.agreement import pattern_summary
 from annotate.reports.labels import Labels, StudyData
-from annotate.reports.overview import Overview, counted, overview
+from annotate.reports.overview import Overview, overview
 from annotate.reports.selection import Selection
 from annotate.runs.models import Key
 from annotate.stats.estimate import Estimate
@@ -43,6 +45,10 @@ def paper_text(data: StudyData, selection: Selection) -> PaperText:
     )
 
 
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{pluralize(number)}"
+
+
 def _span(numbers: Sequence[int]) -> str:
     low, high = min(numbers, default=0), max(numbers, default=0)
     return f"{low:,}" if low == high else f"{low:,} to {high:,}"
@@ -64,11 +70,16 @@ def _mining(data: StudyData) -> Iterator[str]:
     run, keys = data.study.run, [key for key in data.keys if not key.decoy]
     header = run.header
     per_layer = Counter(key.layer for key in keys)
+    layers = "each" if len(per_layer) == data.layers else f"each of {len(per_layer)}"
+    rescored = header.get("scored_in") == "float32" != run.dtype
+    precision = (
+        f"{run.dtype}, with the kept prefixes rescored in float32" if rescored else run.dtype
+    )
     revision = f"revision {run.revision[:12]}, " if run.revision else ""
     yield (
-        f"Following Geva et al. (2021), we studied {counted(len(keys), 'feed-forward key')} of "
-        f"{run.model} ({revision}{run.dtype}), {_span(list(per_layer.values()))} a layer in "
-        f"{len(per_layer)} of its {counted(data.layers, 'layer')}, with Keylore {__version__}."
+        f"Following Geva et al. (2021), we studied {_counted(len(keys), 'feed-forward key')} of "
+        f"{run.model} ({revision}{precision}), {_span(list(per_layer.values()))} in "
+        f"{layers} of its {_counted(data.layers, 'layer')}, with Keylore {__version__}."
     )
     corpus = run.corpus.name if run.corpus else "the corpus"
     size = [
@@ -95,8 +106,8 @@ def _labelling(people: Labels, selection: Selection) -> Iterator[str]:
     shared = sum(count > 1 for count in answers)
     overlap = f", with two or more on {shared:,}" if 0 < shared < len(answers) else ""
     yield (
-        f"In all, {counted(len(people.raters), 'annotator')} labelled "
-        f"{counted(len(answers), 'key')} ({_span(answers)} a key{overlap}). They saw each key’s "
+        f"In all, {_counted(len(people.raters), 'annotator')} labelled "
+        f"{_counted(len(answers), 'key')} ({_span(answers)} a key{overlap}). They saw each key’s "
         "prefixes in shuffled order, without its layer or anyone else’s answer, and wrote any "
         f"number of patterns, each shallow or semantic and covering at least {MIN_PREFIXES} "
         "prefixes."
@@ -116,7 +127,7 @@ def _labelling(people: Labels, selection: Selection) -> Iterator[str]:
     if shown := [name for name, on in options.items() if on]:
         yield f"They were shown {_listed(shown)}."
     if aided := sum(bool(aids) for _, _, aids in rows):
-        total = counted(len(rows), "answer")
+        total = _counted(len(rows), "answer")
         yield f"Selection aids, such as search, were used in {aided:,} of {total}."
     if any(pattern.basis for label in labels for pattern in label.written):
         yield _rule(study.basis_rule | selection.rule)
@@ -124,17 +135,17 @@ def _labelling(people: Labels, selection: Selection) -> Iterator[str]:
 
 def _rule(rule: dict[str, str]) -> str:
     bases = {kind: [b.label.lower() for b in Basis if rule[b] == kind] for kind in Kind.values}
-    parts = [f"{_listed(names)} counted as {kind}" for kind, names in bases.items() if names]
-    return f"Where a pattern was given a basis, {', and '.join(parts)}."
+    parts = [f"{_listed(names)} as {kind}" for kind, names in bases.items() if names]
+    return f"Where an annotator named a pattern’s basis, we counted {', and '.join(parts)}."
 
 
 def _controls(data: StudyData) -> Iterator[str]:
     held = Counter(key.decoy for key in data.keys)
     kinds = []
     if count := held[Key.Decoy.RANDOM_PREFIXES]:
-        kinds.append(f"{counted(count, 'set')} of random prefixes")
+        kinds.append(f"{_counted(count, 'set')} of random prefixes")
     if count := held[Key.Decoy.RANDOM_DIRECTION]:
-        kinds.append(f"the top prefixes of {counted(count, 'random direction')}")
+        kinds.append(f"the top prefixes of {_counted(count, 'random direction')}")
     if kinds:
         yield f"As controls (Bolukbasi et al., 2021), we mixed in {_listed(kinds)}, unmarked."
 
@@ -166,7 +177,7 @@ def _results(result: Overview, people: Labels, selection: Selection) -> Iterator
     if selection != Selection():
         yield f"These shares are computed from: {selection.describe()}."
     yield (
-        f"Over {counted(shares.keys, 'key')}, {_with_interval(shares.shallow, '.0%')} of prefixes "
+        f"Over {_counted(shares.keys, 'key')}, {_with_interval(shares.shallow, '.0%')} of prefixes "
         f"were in shallow patterns only, {_with_interval(shares.semantic, '.0%')} in semantic "
         f"ones only, {shares.both.text('.0%')} in both and {shares.not_covered.text('.0%')} in "
         f"none, with {shares.patterns_per_key.text('.1f')} patterns a key."
@@ -174,7 +185,7 @@ def _results(result: Overview, people: Labels, selection: Selection) -> Iterator
     yield result.distribution.trend_sentence
     if agreement.shared_keys:
         yield (
-            f"On {counted(agreement.shared_keys, 'shared key')}, Krippendorff’s α among annotators "
+            f"On {_counted(agreement.shared_keys, 'shared key')}, Krippendorff’s α among annotators "
             f"was {_with_interval(agreement.krippendorff_alpha, '.2f')}, observed agreement "
             f"{agreement.observed.text('.0%')} and Gwet’s AC1 {agreement.gwet_ac1.text()}; F1 over "
             f"patterns matched at a Jaccard overlap of 0.5 was {pattern_summary(people).f1.text()}."
@@ -183,16 +194,16 @@ def _results(result: Overview, people: Labels, selection: Selection) -> Iterator
         yield "No key was labelled by two annotators, so agreement was not measured."
     if any(control.decoy and control.keys for control in result.controls):
         rates = [
-            f"{one.any_pattern.text('.0%')} and {one.coverage.text('.0%')} for {one.label.lower()} "
-            f"(n = {one.keys:,})"
+            f"{one.label.lower()} (n = {one.keys:,}), a pattern was found "
+            f"{one.any_pattern.text('.0%')} of the time and coverage was {one.coverage.text('.0%')}"
             for one in result.controls
             if one.keys
         ]
-        yield f"The rate of finding any pattern, and coverage, were {'; '.join(rates)}."
+        yield f"Among {'; among '.join(rates)}."
     for score in result.verification:
         whose = "Model raters’ (model-labelled)" if score.model_labelled else "People’s"
         yield (
             f"{whose} balanced accuracy in verification was "
             f"{_with_interval(score.balanced_accuracy, '.2f')} over "
-            f"{counted(score.keys, 'key')}; chance is 0.5."
+            f"{_counted(score.keys, 'key')}; chance is 0.5."
         )

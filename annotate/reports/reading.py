@@ -32,9 +32,10 @@ Reader = Callable[[Study, Any], Part]
 """Takes a study and a request's query."""
 
 
-def seen_study(user: User, study_id: int) -> Study:
+def seen_study(user: User, study_id: int, *, totals: bool = False) -> Study:
+    """`totals` is for what names no key and no seed."""
     study = get_object_or_404(Study.objects.select_related("run__corpus"), pk=study_id)
-    blinding.see_study(user, study)
+    (blinding.see_totals if totals else blinding.see_study)(user, study)
     return study
 
 

@@ -19,14 +19,21 @@ from annotate.studies.models import Study
 from annotate.web.paging import page_of
 
 _PAPER_FILES = {"table.tex": "latex_table", "text.tex": "latex_text"}
+_LEFT_OUT = {
+    "surplus": "beyond a key’s number of people",
+    "superseded": "since revised",
+    "later": "made after unblinding",
+    "model": "by model raters",
+}
 
 
 @researchers
 def results(request: HttpRequest, study_id: int) -> HttpResponse:
-    study = reading.seen_study(person(request), study_id)
+    study = reading.seen_study(person(request), study_id, totals=True)
     part = reading.read_results(study, request.GET)
     flagged = address("keys", study.pk, part.selection, flagged="true")
-    return _page(request, "results", study, part, flagged=flagged)
+    left_out = [f"{n:,} {_LEFT_OUT[why]}" for why, n in part.result.left_out.items() if n]
+    return _page(request, "results", study, part, flagged=flagged, left_out=left_out)
 
 
 @researchers

@@ -16,7 +16,7 @@ SEED = 0
 RESAMPLES = 1000
 _NOISE = 1e-12
 # Random draws held at once. This keeps them in cache, and memory flat as studies grow.
-DRAWS_AT_ONCE = 1 << 16
+_DRAWS_AT_ONCE = 1 << 16
 
 
 def share_estimate(shares: ArrayLike, prefixes: int) -> Estimate:
@@ -45,12 +45,15 @@ def share_estimate(shares: ArrayLike, prefixes: int) -> Estimate:
 
 
 def mean_estimate(values: ArrayLike) -> Estimate:
-    """The mean of a count over keys, with Student's interval, which stops at zero."""
+    """The mean of a count over keys, with Student's interval, which stops at zero.
+
+    Keys that all have one count give no interval.
+    """
     counts = np.sort(np.asarray(values, dtype=np.float64))
     if len(counts) == 0:
         return NO_DATA
     mean = float(counts.mean())
-    if len(counts) == 1:
+    if counts[-1] - counts[0] < _NOISE:
         return Estimate(mean)
     reach = _t_quantile(len(counts)) * float(counts.std(ddof=1)) / sqrt(len(counts))
     return Estimate(mean, max(mean - reach, 0.0), mean + reach)
@@ -80,9 +83,9 @@ def bootstrap(
             estimates.append(UNDEFINED)
             continue
         low, high = np.quantile(draws[~np.isnan(draws)], [tail, 1 - tail])
-        estimates.append(
-            Estimate(float(value), float(low), float(high), approximate=keys < FEW_KEYS)
-        )
+        # Keys that are all alike give every resample one value, which is not certainty.
+        ends = (float(low), float(high)) if high - low > _NOISE else (None, None)
+        estimates.append(Estimate(float(value), *ends, approximate=keys < FEW_KEYS))
     return estimates
 
 
@@ -102,7 +105,7 @@ def _t_quantile(keys: int) -> float:
 
 def _resampled_sums(tallies: Floats, generator: np.random.Generator) -> Floats:
     keys = len(tallies)
-    step = max(DRAWS_AT_ONCE // keys, 1)
+    step = max(_DRAWS_AT_ONCE // keys, 1)
     sums = []
     for done in range(0, RESAMPLES, step):
         count = min(step, RESAMPLES - done)

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from annotate.stats.estimate import NO_DATA, UNDEFINED, Estimate
-from annotate.stats.intervals import DRAWS_AT_ONCE, SEED, Floats, in_order
+from annotate.stats.intervals import SEED, Floats, in_order
 
-PERMUTATIONS = 1999
+_ORDERS = (40, 50)
+PERMUTATIONS = _ORDERS[0] * _ORDERS[1] - 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,14 +33,17 @@ def depth_trend(layers: ArrayLike, balances: ArrayLike, seed: int = SEED) -> Tre
         return Trend(UNDEFINED if keys else NO_DATA, None, keys, depth)
     x, y = _centred_ranks(layer), _centred_ranks(balance)
     generator = np.random.default_rng(seed)
-    step = max(DRAWS_AT_ONCE // keys, 1)
-    as_strong = 0
-    for done in range(0, PERMUTATIONS, step):
-        shuffled = generator.permuted(np.tile(y, (min(step, PERMUTATIONS - done), 1)), axis=1)
-        # Ranks are halves, so these sums are exact and ties with the real one count.
-        as_strong += int(np.count_nonzero(np.abs(shuffled @ x) >= abs(x @ y)))
+    # Every order of the layers meets every order of the balances, so 88 shuffles give 1,999
+    # permutations, any two of them independent. With the real pairing in the corner of the grid,
+    # all cells are exchangeable when there is no trend, and the test is exact.
+    xs, ys = (
+        np.vstack([ranks, generator.permuted(np.tile(ranks, (orders - 1, 1)), axis=1)])
+        for ranks, orders in zip((x, y), _ORDERS, strict=True)
+    )
+    # Ranks are halves, so these sums are exact and ties with the real one count.
+    strength = np.abs(xs @ ys.T)
     rho = float(x @ y / np.sqrt((x @ x) * (y @ y)))
-    return Trend(Estimate(rho), (as_strong + 1) / (PERMUTATIONS + 1), keys, depth)
+    return Trend(Estimate(rho), float(np.mean(strength >= strength[0, 0])), keys, depth)
 
 
 def _centred_ranks(values: Floats) -> Floats:

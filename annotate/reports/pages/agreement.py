@@ -21,7 +21,7 @@ _PATTERN_COLUMNS = [
     Column("Same kind", SHARE),
     Column("Both “no pattern”", ","),
 ]
-_BOOTSTRAP = f"95% intervals are from a bootstrap over keys; ≈ marks those from under {FEW_KEYS}."
+_BOOTSTRAP = f"Intervals are 95%, by bootstrap; ≈ marks those from under {FEW_KEYS} keys."
 
 
 def figures(study: Study, result: StudyAgreement, selection: Selection) -> list[Figure]:

@@ -24,6 +24,9 @@ from annotate.studies.models import Study
 
 Address = Callable[..., str]
 
+# None is the colour of a category, which has a meaning on this page.
+_TASK_COLOURS = {"": theme.SKY, "random_direction": theme.PINK, "random_prefixes": theme.GREY}
+
 
 def figures(study: Study, result: Overview, selection: Selection) -> list[Figure]:
     """A figure with nothing to show is left out."""
@@ -138,6 +141,7 @@ def _decoys(controls: list[Control], keys: Address) -> Figure:
             f"{one.label} (n = {one.keys:,})",
             measures,
             [one.any_pattern, one.coverage, one.last_token_baseline],
+            _TASK_COLOURS[one.decoy],
             links=[link] * len(measures),
         )
         for one, link in zip(controls, links, strict=True)
@@ -154,7 +158,7 @@ def _decoys(controls: list[Control], keys: Address) -> Figure:
         "of random directions without knowing it. What keys share with these is not special to "
         "keys. Whiskers are 95% intervals. Decoys enter no other figure.",
         Table([*columns, Column("Patterns a key", ".2f")], rows),
-        lambda: charts.bars(series, "", "Share", SHARE, domain=(0, 1), width=560),
+        lambda: charts.bars(series, "", "Share", SHARE, domain=(0, 1), width=520, height=340),
     )
 
 
@@ -184,6 +188,6 @@ def _baseline(layers: list[LayerBaseline], run_id: int) -> Figure:
         "labelled or not. The band is a 95% interval over keys.",
         Table(columns, rows),
         lambda: charts.lines(
-            series, "Layer", "Prefixes that share a last token", SHARE, domain=(0, 1), width=560
+            series, "Layer", "Prefixes that share a last token", SHARE, domain=(0, 1), height=360
         ),
     )

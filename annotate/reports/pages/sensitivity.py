@@ -50,10 +50,11 @@ def figures(study: Study, result: Sensitivity) -> list[Figure]:
             "The result under each way of counting",
             "Shares over all layers, with 95% intervals over keys. Select a bar for that "
             "variant’s whole report. Moves are in percentage points from the study’s own result, "
-            "on the keys that both have; the largest is of any category in any one layer.",
+            "on the keys that both have; the largest is of any category in any one layer. "
+            f"The trend’s p cannot fall below {1 / (result.main.trend.permutations + 1)}.",
             Table(_COLUMNS, rows),
             lambda: charts.bars(
-                series, "", "Share of prefixes", SHARE, horizontal=True, label_width=420, width=520
+                series, "", "Share of prefixes", SHARE, horizontal=True, label_width=420, width=680
             ),
             wide=True,
         )

@@ -1,0 +1,73 @@
+"""How long a report takes for 1,600 keys × 3 annotators, and for ten times as many.
+
+Each figure is a whole request, from the address to the finished page or JSON, with nothing cached.
+The two sizes take turns, so that their ratio is from one run.
+"""
+
+import time
+from typing import Any
+
+from benchmarks import harness
+
+_REQUESTS = {
+    "report_page": "/studies/{}/report/",
+    "report_api": "/api/v1/studies/{}/report/",
+    "agreement_page": "/studies/{}/report/agreement/",
+    "sensitivity_page": "/studies/{}/report/sensitivity/",
+    "keys_page": "/studies/{}/report/keys/?layer=3&category=semantic",
+    "paper_page": "/studies/{}/report/paper/",
+}
+
+
+def measure(keys: int, repeats: int) -> dict[str, Any]:
+    from django.db import connection
+    from django.test import Client
+    from django.test.utils import CaptureQueriesContext
+
+    from annotate.accounts.models import User
+    from benchmarks.synthetic import build_study
+
+    studies = [build_study(size, 3, decoys=32) for size in (keys, 10 * keys)]
+    client = Client(headers={"host": "localhost"})
+    reader = User.objects.create_user("reader", role="researcher")
+    client.force_login(reader, backend="django.contrib.auth.backends.ModelBackend")
+
+    def fetch(address: str) -> float:
+        start = time.perf_counter()
+        response = client.get(address)
+        assert response.status_code == 200, (address, response.status_code)
+        return time.perf_counter() - start
+
+    def queries(address: str) -> int:
+        # The first visit also records that the reader is unblinded.
+        fetch(address)
+        with CaptureQueriesContext(connection) as made:
+            fetch(address)
+        return len(made)
+
+    figures: dict[str, Any] = {"keys": keys, "annotators": 3}
+    for name, route in _REQUESTS.items():
+        small, large = (route.format(study.pk) for study in studies)
+        counts = queries(small), queries(large)
+        pairs = [(fetch(small), fetch(large)) for _ in range(repeats)]
+        figures[name] = {
+            "seconds": harness.spread([pair[0] for pair in pairs]),
+            "seconds_at_ten_times": harness.spread([pair[1] for pair in pairs]),
+            "growth": harness.spread([slow / fast for fast, slow in pairs]),
+            "queries": counts[0],
+            "queries_at_ten_times": counts[1],
+        }
+    return figures
+
+
+def main() -> None:
+    parser = harness.arguments(__doc__)
+    parser.add_argument("--database-url", default="", help="an empty PostgreSQL database")
+    args = parser.parse_args()
+    with harness.installation(args.database_url):
+        figures = measure(32, 1) if args.quick else measure(1600, 5)
+    harness.report(figures, args.json)
+
+
+if __name__ == "__main__":
+    main()

@@ -10,6 +10,7 @@ from annotate.analyses.attention.head import head_of, shown_exemplar, standing, 
 from annotate.analyses.attention.statistics import ALIGNMENT, layers_of
 from annotate.analyses.reading import open_analysis
 from annotate.reports.figures import render_with_figures
+from annotate.studies.blinding import see_model
 from annotate.web.forms import valid_data
 from mining.analyses.attention.shape import MOST_TOKENS_DRAWN, AttentionResult
 
@@ -46,6 +47,8 @@ def head(request: HttpRequest, pk: int, layer: int, head: int) -> HttpResponse:
 def sentence(request: HttpRequest, pk: int) -> HttpResponse:
     result: AttentionResult
     job, result = open_analysis(person(request), pk, "attention")
+    # Every probe is guarded. Here, a rater is offered the choice before typing anything.
+    see_model(person(request), job.model)
     asked, layers = valid_data(_Start(request.GET)), layers_of(result)
     named = asked["layer"] is not None and asked["head"] is not None
     context = {

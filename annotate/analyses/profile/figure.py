@@ -12,7 +12,9 @@ from annotate.reports.figures.drawing import describe
 from annotate.reports.figures.table import Cell, show
 from annotate.stats.estimate import Estimate
 
-_WIDTH, _STRIP, _LEFT = 680, 58, -290
+_WIDTH, _LEFT = 700, -280
+_ALL_STRIPS, _TALLEST_STRIP = 480, 100
+"""The strips share this height, so that the picture keeps the shape of a slide."""
 _MODEL_COLOURS = (theme.BLUE, theme.RED)
 _INTERVALS = "Bands are 95% intervals, over keys, prefixes or facts. Layers count from 0."
 
@@ -47,7 +49,8 @@ def _layers(profile: Profile) -> int:
 
 def _chart(profiles: Sequence[Profile], measures: Sequence[Measure], title: str) -> charts.Chart:
     rulers = [_ruler(profiles, number) for number in range(len(profiles))]
-    strips = [_strip(profiles, one, last=one is measures[-1]) for one in measures]
+    height = min(_TALLEST_STRIP, _ALL_STRIPS // len(measures))
+    strips = [_strip(profiles, one, height, last=one is measures[-1]) for one in measures]
     notes = [
         f"{each.weights.label}: {'; '.join(part.note for part in each.parts if part.curves)}."
         for each in profiles
@@ -87,7 +90,7 @@ def _ruler(profiles: Sequence[Profile], number: int) -> charts.Chart:
     ).properties(width=_WIDTH, height=20)
 
 
-def _strip(profiles: Sequence[Profile], measure: Measure, last: bool) -> charts.Chart:
+def _strip(profiles: Sequence[Profile], measure: Measure, height: int, last: bool) -> charts.Chart:
     labelled = {"title": charts.DEPTH, "format": ".2~f"}
     bare = {"title": None, "labels": False, "ticks": False, "domain": False}
     x = _depth({"values": [0, 0.25, 0.5, 0.75, 1], "grid": True, **(labelled if last else bare)})
@@ -96,19 +99,19 @@ def _strip(profiles: Sequence[Profile], measure: Measure, last: bool) -> charts.
         "y:Q",
         title=None,
         scale={"domain": _range(profiles, measure), "nice": False},
-        axis={"format": ticks, "tickCount": 2, "grid": True, "labelFontSize": 11},
+        axis={"format": ticks, "tickCount": 2.5, "grid": True, "labelFontSize": 11},
     )
     layers = [
         _marks([{"y": 0}]).mark_rule(strokeWidth=0.75, aria=False).encode(y=y),
-        _text(measure.title, _LEFT, _STRIP / 2 - 9, fontSize=15, fontWeight="bold"),
-        _text(measure.about, _LEFT, _STRIP / 2 + 10, color=theme.MUTED),
+        _text(measure.title, _LEFT, height / 2 - 9, fontSize=15, fontWeight="bold"),
+        _text(measure.about, _LEFT, height / 2 + 10, color=theme.MUTED),
     ]
     for number, profile in enumerate(profiles):
         colour = _MODEL_COLOURS[number] if len(profiles) > 1 else measure.colour
         marker = _marker(number, colour)
         rows = _rows(profile, measure)
         present = [row for row in rows if row["y"] is not None]
-        line = _STRIP / 2 + 20 * number - 10 * (len(profiles) - 1)
+        line = height / 2 + 20 * number - 10 * (len(profiles) - 1)
         layers += [
             _marks([{}])
             .mark_point(**marker, aria=False)
@@ -117,17 +120,20 @@ def _strip(profiles: Sequence[Profile], measure: Measure, last: bool) -> charts.
         ]
         if not present:
             continue
+        if len(profiles) == 1:
+            fill = _marks(rows).mark_area(color=colour, opacity=0.1, aria=False)
+            layers.append(fill.encode(x=x, y=y.stack(None), y2=alt.datum(0)))
         # A layer with no figure stays in the rows, so that it breaks the line.
         layers += [
             _marks(rows)
-            .mark_area(color=colour, opacity=0.16, aria=False, clip=True)
+            .mark_area(color=colour, opacity=0.22, aria=False, clip=True)
             .encode(x=x, y="low:Q", y2="high:Q"),
             _marks(rows)
             .mark_line(color=colour, strokeWidth=2.25, strokeJoin="round", aria=False)
             .encode(x=x, y=y),
             _marks(present).mark_point(**marker).encode(x=x, y=y, description="about:N"),
         ]
-    return alt.layer(*layers).properties(width=_WIDTH, height=_STRIP)
+    return alt.layer(*layers).properties(width=_WIDTH, height=height)
 
 
 def _rows(profile: Profile, measure: Measure) -> list[dict[str, Any]]:
@@ -149,8 +155,9 @@ def _peak(rows: list[dict[str, Any]]) -> str:
     if not rows:
         return "Not shown"
     best = max(rows, key=lambda row: row["y"])
-    tied = sum(row["y"] == best["y"] for row in rows)
-    where = f"layer {best['layer']}" if tied == 1 else f"{tied} layers"
+    tied = [str(row["layer"]) for row in rows if row["text"] == best["text"]]
+    named = f"layer{'s' * (len(tied) > 1)} {', '.join(tied)}"
+    where = named if len(tied) <= 3 else f"{len(tied)} layers"
     return f"Highest in {where}: {best['text']}"
 
 
@@ -160,7 +167,7 @@ def _range(profiles: Sequence[Profile], measure: Measure) -> list[float]:
         figure for each in profiles for one in alike for figure in each.curves.get(one.name, [])
     ]
     ends = [0, *(end for one in figures for end in (one.value, one.low, one.high) if end)]
-    return [min(ends), max(ends) if any(ends) else 1]
+    return [min(ends), max(ends) * 1.08 if any(ends) else 1]
 
 
 def _depth(axis: dict[str, Any] | None) -> Any:
@@ -182,6 +189,6 @@ def _marks(rows: list[dict[str, Any]]) -> charts.Chart:
 
 
 def _text(text: str, x: float, y: float, **look: Any) -> charts.Chart:
-    """At a place in pixels. It travels as data, behind which Vega evaluates nothing."""
+    """At a place in pixels, from the strip's top left."""
     mark = _marks([{"text": text}]).mark_text(align="left", baseline="middle", aria=False, **look)
     return mark.encode(x=alt.value(x), y=alt.value(y), text="text:N")

@@ -12,10 +12,11 @@ from annotate.analyses.profile.measures import LABELS, MEASURES, PARTS
 from annotate.analyses.profile.weights import Weights, find_weights, known_weights
 from annotate.reports.distribution import study_distribution
 from annotate.reports.selection import read_query
-from annotate.runs.models import Job
+from annotate.runs.models import Job, Run
 from annotate.runs.stores import read_result
 from annotate.stats.estimate import Estimate
 from annotate.studies.blinding import Blind, see_study
+from annotate.studies.key_labels import sign_of
 from annotate.studies.models import Study
 from annotate.web.errors import Conflict
 from mining.errors import UserError
@@ -140,18 +141,21 @@ def _labels(user: User, weights: Weights, chosen: Collection[int]) -> Part:
             see_study(user, study)
         except Blind as refusal:
             part.state, part.blind_in = "hidden", refusal.studies
-            part.note = "Hidden, since you rate these keys."
+            part.note = "Hidden, so that you can still label blind."
             return part
         part.read(found)
         part.note = f"{found.overall.keys:,} keys labelled by people"
-        run = study.run
-        rule = tuple(sorted(study.basis_rule.items()))
-        part.basis = (run.corpus_id, str(run.header.get("sign")), rule)
+        part.basis = (_text_of(study.run), sign_of(study.run), *sorted(study.basis_rule.items()))
         return part
     if candidates:
         note = "No person's answer counts yet."
         return Part(LABELS, "waiting", note, study=candidates[0], choices=studies)
     return Part(LABELS, note="No study is of this model.")
+
+
+def _text_of(run: Run) -> str:
+    corpus = run.header.get("corpus")
+    return str(corpus.get("hash") if isinstance(corpus, dict) else run.corpus_id)
 
 
 def _analysis(kind: str, jobs: list[Job], chosen: Collection[int]) -> Part:

@@ -38,6 +38,11 @@ def queue_missing(
 
     With no `kinds`, every part that has no result at all.
     """
+    if not weights.revision:
+        raise UserError(
+            f"The results of “{weights.model}” name no revision, so new ones might be of other "
+            "weights. Queue an analysis from its own form to start a new profile."
+        )
     wanted = [
         part.name
         for part in analyses_of(weights)

@@ -18,6 +18,7 @@ from annotate.analyses.profile.weights import find_weights, known_weights
 from annotate.reports.figures import render_with_figures
 from annotate.runs.models import Corpus, Job
 from annotate.runs.progress import progress_of
+from annotate.studies.blinding import Blind
 from annotate.web.forms import valid_data
 from mining.catalog import KINDS
 from mining.errors import UserError
@@ -35,6 +36,9 @@ class _QueueForm(forms.Form):
 @researchers
 def profile(request: HttpRequest) -> HttpResponse:
     profiles = asked_profiles(person(request), request.GET)
+    hidden = [study for each in profiles for part in each.parts for study in part.blind_in]
+    if hidden and "with_labels" in request.GET:
+        raise Blind(hidden)
     figure = profile_figure(profiles)
     sections = [_section(each) for each in profiles]
     progress = [row["progress"] for each in sections for row in each["rows"] if row["progress"]]

@@ -30,7 +30,7 @@ def labelled_keys(job: Job, keys: Sequence[shape.Key]) -> list[LabelledKey]:
     addresses = {(key["layer"], key["index"]) for key in keys}
     mined = set(
         Key.objects.filter(
-            run__in=runs, decoy="", index__in={index for _, index in addresses if index < 2**31}
+            run__in=runs, decoy="", index__in={index for _, index in addresses}
         ).values_list("run_id", "layer", "index")
     )
     labels = {

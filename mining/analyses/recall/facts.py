@@ -3,6 +3,7 @@
 import html
 import json
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -61,11 +62,8 @@ class Relation:
 
 
 def make_fact(subject: str, answer: str, template: str) -> Fact:
-    """The answer is read after a space, so a space that ends the template would be a second.
-
-    A no-break space, as pasted from a web page, would change the tokens without being seen.
-    """
-    fact = Fact(*(text.replace("\xa0", " ").strip() for text in (subject, answer, template)))
+    """The answer is read after a space, so a space that ends the template would be a second."""
+    fact = Fact(*map(_as_it_looks, (subject, answer, template)))
     for part in ("subject", "answer"):
         if not getattr(fact, part):
             raise UserError(f"The fact has no {part}.")
@@ -97,6 +95,11 @@ def read_facts(
         names = ", ".join(Path(source).name for source in sources[:5]) or "what was given"
         raise UserError(f"No facts were found in {names}.")
     return list(relations.values())
+
+
+def _as_it_looks(text: str) -> str:
+    """A no-break space or a decomposed accent would change the tokens without being seen."""
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip()
 
 
 def _check_template(template: str) -> None:
@@ -190,4 +193,4 @@ def _text(value: Any, field: str, where: str, summary: CorpusSummary) -> str:
     text = "" if value is None else str(value)
     text = _ESCAPES.sub(lambda match: json.loads(f'"{match[0]}"'), text)
     text = _ENTITY.sub(lambda match: html.unescape(match[0]), text)
-    return clean(text, where, summary).strip()
+    return _as_it_looks(clean(text, where, summary))

@@ -112,9 +112,10 @@ def test_every_statistic_equals_its_definition(family, tmp_path, treebank):
 
 
 @pytest.mark.weights
-def test_real_grouped_query_attention_equals_the_definitions(tmp_path):
+@pytest.mark.parametrize("name", ["EleutherAI/pythia-70m", "HuggingFaceTB/SmolLM2-135M"])
+def test_real_rotary_and_grouped_query_attention_equal_the_definitions(name, tmp_path):
     treebank = write_treebank(tmp_path / "few.conllu", PARSES[:6])
-    check_against_plain("HuggingFaceTB/SmolLM2-135M", treebank, PARSES[:6], every=23)
+    check_against_plain(name, treebank, PARSES[:6], every=23)
 
 
 @pytest.mark.parametrize("room", [0, 10_000, 2**26])

@@ -108,3 +108,10 @@ def test_a_folder_of_published_relations_is_read_whole():
     relations = read_facts([reference("facts")])
     assert [len(each.facts) for each in relations] == [24, 24, 836, 318, 522]
     assert "Brasília" in [fact.answer for fact in relations[0].facts]
+
+
+def test_text_that_looks_the_same_gives_the_same_fact_and_relation(tmp_path):
+    rows = "caf\u00e9,Br\u00e9sil,La Paz\ncafe\u0301,Bre\u0301sil,La\u00a0Paz\n"
+    (tmp_path / "facts.csv").write_text(f"relation,subject,answer\n{rows}", encoding="utf-8")
+    [relation] = read_facts([tmp_path / "facts.csv"], "{} is")
+    assert [(fact.subject, fact.answer) for fact in relation.facts] == [("Brésil", "La Paz")] * 2

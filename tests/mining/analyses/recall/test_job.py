@@ -1,4 +1,5 @@
 import json
+import re
 from statistics import mean, median
 
 import pytest
@@ -10,7 +11,7 @@ from mining.errors import UserError
 from tests.mining.analyses.recall.plain import GROUPS, PlainRecall
 from tests.needs import reference
 from tests.support.steps import run_steps
-from tests.support.tiny import FAMILIES, tiny_model
+from tests.support.tiny import FAMILIES, WORDS, tiny_model
 
 TEMPLATE = "After the war the old capital of {} was the city of"
 FACTS = [
@@ -131,6 +132,29 @@ def test_knockouts_equal_rerunning_the_whole_model(compared):
         assert knockout["measured"] == pytest.approx(mean(changes), abs=1e-4)
         heads = [head for head in found["heads"] if head["kind"] == knockout["kind"]]
         assert knockout["attributed"] == pytest.approx(-sum(h[g] for h in heads for g in removed))
+
+
+def test_knockouts_count_the_facts_whose_answer_stays_first(gpt2, tmp_path):
+    guesses = recall(gpt2, facts_file(tmp_path, [(word, "a") for word in WORDS.split()]), **ALL)
+    facts = [
+        (fact["subject"], fact["prediction"][1:])
+        for fact in guesses["facts"]
+        if re.fullmatch(" [a-z]+", fact["prediction"])
+    ][:6] + FACTS[:1]
+    found, plain = recall(gpt2, facts_file(tmp_path, facts), **ALL), PlainRecall(gpt2)
+    prompts = [plain.prompt(TEMPLATE, *fact) for fact in facts]
+    for knockout in found["knockouts"]:
+        removed = GROUPS if knockout["removed"] == "output" else ["subject"]
+        for name, chosen in (
+            ("top_before", set()),
+            ("top_after", members(found, knockout["kind"])),
+        ):
+            first = [
+                int(plain.without(ids, groups, chosen, removed).argmax()) == target
+                for ids, groups, target in prompts
+            ]
+            assert knockout[name] == pytest.approx(sum(first) / len(facts))
+    assert any(each["top_after"] < each["top_before"] for each in found["knockouts"])
 
 
 @pytest.mark.parametrize("family", FAMILIES)

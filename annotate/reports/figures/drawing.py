@@ -34,6 +34,10 @@ def svg(chart: Any, title: str, *, links: bool = False) -> bytes:
     for parent in list(root.iter()):
         # The content security policy refuses style attributes.
         parent.attrib.pop("style", None)
+        # A layer with no marks would be announced as a picture with no name.
+        if parent.get("role") == "graphics-symbol" and not parent.get("aria-label"):
+            del parent.attrib["role"]
+            parent.attrib.pop("aria-roledescription", None)
         for place, child in enumerate(parent):
             if _LINK in child.get("aria-label", ""):
                 parent[place] = _named_mark(child, links)

@@ -1,9 +1,10 @@
 """Loading a model and its tokenizer. A process holds one model at a time."""
 
 import gc
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
@@ -89,6 +90,19 @@ def load_model(spec: ModelSpec) -> LoadedModel:
         unload_model()
         _held.append(_load(info))
     return _held[0]
+
+
+def load_in_float32(spec: ModelSpec) -> LoadedModel | None:
+    """The float32 twin of a model that runs in low precision, or None if it does not fit."""
+    # Short of main memory a process is killed instead of told, so it must be judged beforehand.
+    if resolve_device(spec.device).type == "cpu" and hasattr(os, "sysconf"):
+        needed = 4 * load_model(spec).model.num_parameters()
+        if needed > 0.8 * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
+            return None
+    try:
+        return load_model(replace(spec, dtype="float32"))
+    except ModelTooLarge:
+        return None
 
 
 def unload_model() -> None:

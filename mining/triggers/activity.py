@@ -12,17 +12,17 @@ from mining.triggers.storing import MISSING
 
 BINS = 24
 _LEVELS = (0.9, 0.7, 0.5, 0.3, 0.1)
+_NEARLY = 0.99
 _MOST_SCORES = 2**24
 _ROWS_AT_ONCE = 2048
 
 
-def sample_size(rows: int) -> int:
-    return min(max(_MOST_SCORES // rows, 128), 2**14)
-
-
-def lots(places: Array, seed: int) -> Array:
-    """The sample is the prefixes with the lowest lots, which no cutting into shards can change."""
-    return scramble(places ^ scramble(np.array([seed])))
+def draw(places: Array, rows: int, seed: int) -> Array:
+    """Which of `places` are in the sample: the lowest lots, however the corpus is cut up."""
+    size = min(max(_MOST_SCORES // rows, 128), 2**14, len(places))
+    lots = scramble(places ^ scramble(np.array([seed])))
+    lowest = np.argpartition(lots, size - 1)[:size]
+    return lowest[np.argsort(lots[lowest])]
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Sample:
     def joined(cls, samples: Sequence["Sample"], seed: int) -> Self:
         places = np.concatenate([sample.places for sample in samples])
         rows = samples[0].scores.shape[1]
-        chosen = np.argsort(lots(places, seed))[: sample_size(rows)]
+        chosen = draw(places, rows, seed)
         lines = [line for sample in samples for line in sample.scores]
         scores = np.array([lines[at] for at in chosen.tolist()], np.float32).reshape(-1, rows)
         return cls(places[chosen], scores)
@@ -75,9 +75,9 @@ class Sample:
             for column, level in enumerate(_LEVELS):
                 limit = np.minimum(limit, level * ceilings[some])
                 under = values * (values < limit[:, None])
-                best = under.argmax(axis=1)
+                # The first of those that are nearly highest, so that float noise has no say.
+                best = (under >= _NEARLY * under.max(axis=1, keepdims=True)).argmax(axis=1)
                 scores[some, column] = found = under[np.arange(len(under)), best]
                 places[some, column] = np.where(found > 0, self.places[best], MISSING)
-                # A little lower, so that one prefix from two sentences is not taken twice.
-                limit = found * 0.99
+                limit = found * _NEARLY
         return places, scores

@@ -1,11 +1,12 @@
-"""The top-k: prefixes that may yet be among a row's best. It stays on the model's device."""
+"""Prefixes that may yet be among a row's best, on whichever device they were found."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from mining.triggers.arrays import Array
 
@@ -53,22 +54,19 @@ class Candidates:
         Also gives where each survivor was. Ties are kept because a prefix that loses one here
         may have an earlier sentence in another shard, and its count must then be whole.
         """
-        by_place = self.place.sort(stable=True).indices
-        names, by_name = (self.hash + self.row.long() * _ODD)[by_place].sort(stable=True)
-        repeats = names.unique_consecutive(return_counts=True)[1]
-        ends = repeats.cumsum(0)
-        sums = self.count[by_place[by_name]].cumsum(0)[ends - 1]
-        counts = torch.zeros_like(self.count)
-        counts[by_name[ends - repeats]] = sums.diff(prepend=sums.new_zeros(1)).to(counts.dtype)
-        firsts = counts.nonzero()[:, 0]
-        chosen = by_place[firsts]
+        names = self.hash + self.row.long() * _ODD
+        order = _order(names, self.place)
+        names = names.index_select(0, order)
+        firsts = (names.diff(prepend=names[:1] - 1) != 0).nonzero()[:, 0]
+        chosen = order.index_select(0, firsts)
+        totals = pad(self.count.index_select(0, order).cumsum(0), (1, 0))
+        counts = totals.index_select(0, firsts).diff(append=totals[-1:]).int()
+        merged = replace(self.take(chosen), count=counts)
 
-        ranks, by_rank = _rank_keys(self.row[chosen], self.score[chosen]).sort(stable=True)
-        chosen, counts = chosen[by_rank], counts[firsts[by_rank]]
-        kept = _survivors(((ranks + 2**31) >> 32), self.score[chosen], rows, keep)
-        chosen = chosen[kept]
-        columns = (self.row, self.score, self.hash, self.place)
-        return Candidates(*(column[chosen] for column in columns), counts[kept]), chosen
+        order = _order(_rank_keys(merged.row, merged.score), merged.place)
+        row, score = merged.row.index_select(0, order), merged.score.index_select(0, order)
+        order = order.index_select(0, _survivors(row, score, rows, keep))
+        return merged.take(order), chosen.index_select(0, order)
 
     def floors(self, rows: int, keep: int) -> Tensor:
         """[rows]: the score below which nothing matters any more. Call it on `best`'s result."""
@@ -89,6 +87,18 @@ def less_noise(score: Tensor) -> Tensor:
     return score - (score.abs() * _RELATIVE_NOISE + _ABSOLUTE_NOISE)
 
 
+def _order(keys: Tensor, places: Tensor) -> Tensor:
+    """Sort by key, and equal keys, which are few, by place."""
+    # On a CPU NumPy's vectorised sort is several times faster than torch's.
+    order = torch.from_numpy(keys.numpy().argsort()) if keys.is_cpu else keys.argsort()
+    same = keys.index_select(0, order).diff() == 0
+    slots = (pad(same, (1, 0)) | pad(same, (0, 1)))[: len(keys)].nonzero()[:, 0]
+    tied = order[slots]
+    tied = tied[places[tied].argsort()]
+    order[slots] = tied[keys[tied].argsort(stable=True)]
+    return order
+
+
 def _rank_keys(row: Tensor, score: Tensor) -> Tensor:
     """Whole numbers that sort by row, and then by falling score."""
     bits = (score + 0.0).view(torch.int32)  # The sum turns −0 into 0.
@@ -97,7 +107,7 @@ def _rank_keys(row: Tensor, score: Tensor) -> Tensor:
 
 def _survivors(row: Tensor, score: Tensor, rows: int, keep: int) -> Tensor:
     ranks = _ranks(row, rows)
-    close = score >= floors_of(row, score, rows, keep)[row]
+    close = score >= floors_of(row, score, rows, keep).index_select(0, row)
     crowded = (close & (ranks == 2 * keep)).sum().clamp_min(1)
     return (close & (ranks < keep + (_MOST_TIES // crowded).clamp_min(keep))).nonzero()[:, 0]
 
@@ -107,4 +117,4 @@ def _starts(row: Tensor, rows: int) -> Tensor:
 
 
 def _ranks(row: Tensor, rows: int) -> Tensor:
-    return torch.arange(len(row), device=row.device) - _starts(row, rows)[row]
+    return torch.arange(len(row), device=row.device) - _starts(row, rows).index_select(0, row)

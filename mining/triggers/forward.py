@@ -34,14 +34,13 @@ def forward_passes(
     *,
     until: nn.Module | None = None,
     before: Callable[[Batch], None] | None = None,
-    after: Callable[[Batch], None] | None = None,
     batch_tokens: int = 0,
 ) -> Iterator[Batch]:
     """Yield each batch once it has run, for the caller to read what its own hooks caught.
 
-    `before` and `after` are told each batch on either side of its pass. The pass ends as `until`
-    is about to run, after the caller's hooks on its input. If any of these runs out of memory, all
-    are begun again with a smaller batch. Empty sequences are left out.
+    `before` is told each batch ahead of its pass. The pass ends as `until` is about to run, after
+    the caller's hooks on its input. A pass that runs out of memory is begun again with a smaller
+    batch, so hooks must overwrite what they keep. Empty sequences are left out.
     """
     packer = Packer(_ragged(sequences), model.start, _longest_packed(model))
     usual = _CPU_BATCH_TOKENS if model.device.type == "cpu" else _GPU_BATCH_TOKENS
@@ -53,8 +52,6 @@ def forward_passes(
             if before:
                 before(batch)
             _run(model, batch, until)
-            if after:
-                after(batch)
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):
                 raise

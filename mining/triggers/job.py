@@ -2,22 +2,23 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from mining import __version__
 from mining.catalog import MiningOptions
 from mining.corpus import CorpusOptions, CorpusSummary, read_sentences
 from mining.errors import UserError
-from mining.models.loading import ModelTooLarge, load_model, load_tokenizer, resolve_device
+from mining.models.loading import load_in_float32, load_model, load_tokenizer, resolve_device
 from mining.models.preflight import ModelInfo, check_model
 from mining.options import parse_options
-from mining.triggers.keys import check_keys, choose_rows
+from mining.triggers.keys import check_keys, choose_rows, most_traced
 from mining.triggers.parts import Part
 from mining.triggers.ranking import Ranking, key_table
 from mining.triggers.rescoring import scores_at
@@ -36,7 +37,7 @@ _RULE = (
 )
 # Tokens × layers × width² for a shard of some seconds on a CPU: GPT-2 gets 16,384 tokens.
 _SHARD_WORK = 2**14 * 12 * 768**2
-_GPU_SHARD_FACTOR = 64
+_GPU_SHARD_FACTOR = 256
 
 
 class Mining:
@@ -55,8 +56,8 @@ class Mining:
         check_keys(self.options, info.layers)
         summary = CorpusSummary()
         sentences = read_sentences(self.request.inputs, self.corpus_options, summary)
-        words = load_tokenizer(info.spec)
-        return write_shards(sentences, summary, words, _shard_tokens(info), folder, tick)
+        words, size = load_tokenizer(info.spec), _shard_tokens(info, self.options)
+        return write_shards(sentences, summary, words, size, folder, tick)
 
     def run(self, shard: Path, out: Path, merged: Path | None, tick: Tick) -> None:
         model = load_model(self.request.model)
@@ -82,16 +83,13 @@ class Mining:
                 tick(0)
                 yield read_shard(shard(number))[1]
 
-        scored_in, ranking = "float32", None
-        if self.request.model.dtype != "float32":
-            try:
-                exact = load_model(replace(self.request.model, dtype="float32"))
-                scorer = partial(scores_at, exact, part.rows, self.options, tick=tick)
-                picked = Ranking.of(part, self.ranks)
-                ranking = picked.rescored(tables, scorer, part.rows.traced, self.ranks, self.keep)
-            except ModelTooLarge:
-                scored_in = self.request.model.dtype
-        ranking = ranking or Ranking.of(part, self.keep)
+        scored_in = self.request.model.dtype
+        if scored_in != "float32" and (exact := load_in_float32(self.request.model)):
+            scorer = partial(scores_at, exact, part.rows, self.options, tick=tick)
+            picked, scored_in = Ranking.of(part, self.ranks), "float32"
+            ranking = picked.rescored(tables, scorer, part.rows.traced, self.ranks, self.keep)
+        else:
+            ranking = Ranking.of(part, self.keep)
         table = key_table(part, ranking, tables, self.options, self.keep, totals["prefixes"])
         header = self._header(part.layers, totals, scored_in)
         save_store(out, header, *table, self.options.top, self.keep)
@@ -129,13 +127,15 @@ class Mining:
         }
 
 
-def _shard_tokens(info: ModelInfo) -> int:
+def _shard_tokens(info: ModelInfo, options: MiningOptions) -> int:
+    """Some seconds of work, whose per-token coefficients take a small part of the memory."""
     tokens = _SHARD_WORK // max(info.layers * info.hidden_size**2, 1)
-    if resolve_device(info.spec.device).type == "cpu":
-        usual = min(max(tokens, 2**11), 2**15)
-    else:
-        usual = min(max(tokens * _GPU_SHARD_FACTOR, 2**17), 2**20)
-    return _setting("KEYLORE_SHARD_TOKENS") or usual
+    tokens, room = min(max(tokens, 2**11), 2**15), 2**28
+    if (device := resolve_device(info.spec.device)).type == "cuda":
+        tokens *= _GPU_SHARD_FACTOR
+        room = torch.cuda.get_device_properties(device).total_memory // 16
+    fitting = room // (4 * max(most_traced(options, info.layers), 1))
+    return _setting("KEYLORE_SHARD_TOKENS") or min(tokens, fitting)
 
 
 def _setting(name: str) -> int:

@@ -76,6 +76,12 @@ def choose_rows(options: MiningOptions, widths: Sequence[int]) -> Rows:
     return Rows(np.concatenate([key_layers, used]).astype(np.int32), index, traced, is_matched)
 
 
+def most_traced(options: MiningOptions, layers: int) -> int:
+    """A bound on the traced rows that needs no weights."""
+    keys = len(_named(options)) or (_per_layer(options) or 0) * layers
+    return min(keys, _MOST_TRACED) + layers * (_MOST_DECOYS_A_LAYER + 1)
+
+
 def random_direction(seed: int, layer: int, width: int) -> Array:
     """A unit vector. The legacy generator is the one whose numbers NumPy promises to keep."""
     vector = np.random.RandomState([seed, layer]).standard_normal(width)

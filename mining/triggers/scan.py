@@ -1,10 +1,8 @@
 """Running one shard through the model: each sentence nominates its best prefix for each row.
 
 Everything that is as large as tokens × rows stays on the model's device, and the host waits for
-it only between batches.
+it only when the top-k is sifted.
 """
-
-from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -14,7 +12,7 @@ from mining.catalog import MiningOptions
 from mining.errors import UserError
 from mining.models.discovery import not_finite
 from mining.models.loading import LoadedModel
-from mining.triggers.activity import Sample, lots, sample_size
+from mining.triggers.activity import Sample, draw
 from mining.triggers.arrays import Array, Ragged, spans, starts_of
 from mining.triggers.batches import Batch
 from mining.triggers.candidates import Candidates
@@ -23,26 +21,10 @@ from mining.triggers.keys import Rows
 from mining.triggers.parts import Part
 from mining.triggers.scores import watching
 from mining.triggers.sentences import prefix_hashes
+from mining.triggers.topk import Nominations, TopK
 from mining.work import Tick
 
 _MAX_MODE = 2
-_LEAST_PENDING = 2**16
-
-
-@dataclass(frozen=True)
-class _Seen:
-    """One batch's scores for some rows, reduced."""
-
-    best: Tensor
-    """[sentences, rows]"""
-    where: Tensor
-    """Like `best`: its position."""
-    active: Tensor
-    """[rows]: how many prefixes scored above 0, or NaN if a score was not finite."""
-    sampled: Tensor
-    """[sampled prefixes, rows]"""
-    traced: Tensor
-    """[tokens, traced rows]"""
 
 
 class Scan:
@@ -61,18 +43,14 @@ class Scan:
             raise UserError(
                 f"The tokenizer of “{model.spec.name}” has tokens that the model lacks."
             )
-        self.model, self.rows, self.options, self.keep = model, rows, options, keep
+        self.model, self.rows, self.options = model, rows, options
         self.tokens, self.places = tokens, spans(origins, tokens.lengths)
-        self.hashes = self._send(prefix_hashes(tokens))
-        self.floors = torch.full((len(rows),), -torch.inf, device=model.device)
-        if hint:
-            self.floors = hint.candidates.floors(len(rows), keep).to(model.device)
-        # Until the shard is done, a candidate's place counts within the shard.
-        self.found: list[Candidates] = []
-        self.active = torch.zeros(len(rows), dtype=torch.int64, device=model.device)
+        floors = hint.candidates.floors(len(rows), keep) if hint else None
+        self.top = TopK(len(rows), keep, self._send(prefix_hashes(tokens)), floors)
+        self.active = torch.zeros(len(rows), dtype=torch.float64, device=model.device)
 
         known = np.concatenate([self.places, hint.sample.places]) if hint else self.places
-        drawn = np.argsort(lots(known, options.seed))[: sample_size(len(rows))]
+        drawn = draw(known, len(rows), options.seed)
         self.drawn = drawn[drawn < len(self.places)]
         self.slots = np.full(len(self.places), -1)
         self.slots[self.drawn] = np.arange(len(self.drawn))
@@ -84,26 +62,25 @@ class Scan:
     def run(self, number: int, tick: Tick, batch_tokens: int = 0) -> Part:
         with watching(self.model, self.rows, self.options, self._see) as last:
             for batch in forward_passes(
-                self.model,
-                self.tokens,
-                until=last,
-                before=self._begin,
-                after=self._end,
-                batch_tokens=batch_tokens,
+                self.model, self.tokens, until=last, before=self._begin, batch_tokens=batch_tokens
             ):
-                if sum(map(len, self.found)) > max(2 * self.keep * len(self.rows), _LEAST_PENDING):
-                    self._prune()
+                # Only now is it certain that the batch will not be run again for want of memory.
+                for first, (nominations, active) in self.seen.items():
+                    self.active[first : first + len(active)] += active
+                    self.top.add(first, nominations)
+                if self.top.is_full:
+                    self._check_finite()
+                    self.top.sift()
                 tick(len(batch.positions.values))
-        self._prune()
-        found = self.found[0].arrays()
-        trails = self._trails(found["row"], found["place"])
+        self._check_finite()
+        found = self.top.best().arrays()
         return Part(
             [number],
             len(self.model.blocks),
             self.rows,
             Candidates.from_arrays(found | {"place": self.places[found["place"]]}),
-            trails,
-            self.active.cpu().numpy(),
+            self._trails(found["row"], found["place"]),
+            self.active.long().cpu().numpy(),
             Sample(self.places[self.drawn], self.sampled.cpu().numpy()),
         )
 
@@ -115,10 +92,10 @@ class Scan:
         firsts = self.tokens.starts[batch.sequences]
         own = spans(firsts, positions.lengths)
         in_sample = self.slots[own] >= 0
-        self.seen: list[_Seen] = []
-        self.own, self.firsts = self._send(own), self._send(firsts)
+        self.seen: dict[int, tuple[Nominations, Tensor]] = {}
+        self.own, self.firsts = self._send(own), self._send(firsts.astype(np.int32))
         self.positions, self.bags = self._send(positions.values), self._send(positions.starts[:-1])
-        self.depths = self._send(batch.depths.ravel() - len(self.model.start))
+        self.depths = self._send(batch.depths.astype(np.int32) - len(self.model.start))
         # A shared opening has one position, which stands for a prefix of each of its sentences.
         uses = np.bincount(positions.values, minlength=batch.ids.size)
         self.uses = self._send(uses.astype(np.float32))
@@ -126,39 +103,25 @@ class Scan:
         self.sample_positions = self._send(positions.values[in_sample])
 
     def _see(self, first: int, scores: Tensor) -> None:
+        beyond = first + scores.shape[1]
         # One kernel gathers each sentence's positions and finds the earliest of their maxima.
         best, _, _, where = torch.ops.aten._embedding_bag(
             scores, self.positions, self.bags, False, _MAX_MODE
         )
+        at = self.firsts[:, None] + self.depths.take(where)
         above = torch.gt(scores, 0, out=torch.empty_like(scores, dtype=torch.float32))
+        # A score that is not finite turns the count into NaN, with no wait for the device.
         active = self.uses @ above + 0 * scores.sum(dtype=torch.float32)
-        low, high = np.searchsorted(self.traced_rows, [first, first + scores.shape[1]]).tolist()
-        traced = scores[:, self.traced_columns[low:high] - first][self.positions]
-        self.seen.append(_Seen(best, where, active, scores[self.sample_positions], traced))
+        self.seen[first] = Nominations(best, at), active
 
-    def _end(self, batch: Batch) -> None:
-        """If memory runs out the batch is run again, so nothing is added up until the end."""
-        best, where, active, sampled, traced = (
-            torch.cat(pieces, dim=-1)
-            for pieces in zip(*(vars(seen).values() for seen in self.seen), strict=True)
-        )
-        self.seen = []
-        if not active.isfinite().all():
+        self.sampled[self.sample_slots, first:beyond] = scores[self.sample_positions].float()
+        low, high = np.searchsorted(self.traced_rows, [first, beyond]).tolist()
+        traced = scores[:, self.traced_columns[low:high] - first]
+        self.traced[self.own, low:high] = traced[self.positions].float()
+
+    def _check_finite(self) -> None:
+        if not self.active.isfinite().all():
             raise not_finite(self.model.spec.name, self.model.dtype)
-        self.sampled[self.sample_slots] = sampled.float()
-        self.traced[self.own] = traced.float()
-        sentence, row = (best >= self.floors).nonzero(as_tuple=True)
-        at = self.firsts[sentence] + self.depths[where[sentence, row]]
-        once = torch.ones_like(row, dtype=torch.int32)
-        new = Candidates(row.int(), best[sentence, row].float(), self.hashes[at], at, once)
-        self.active += active.long()
-        self.found.append(new)
-
-    def _prune(self) -> None:
-        joined = Candidates.joined(self.found)
-        self.found.clear()
-        self.found.append(joined.best(len(self.rows), self.keep)[0])
-        self.floors = self.floors.maximum(self.found[0].floors(len(self.rows), self.keep))
 
     def _trails(self, rows: Array, at: Array) -> Ragged:
         lengths = (self.tokens.depths[at] + 1) * self.rows.traced[rows]

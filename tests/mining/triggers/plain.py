@@ -64,11 +64,11 @@ class Plain:
                 found[ids[:n]] = Nominee(ids[:n], along[n - 1], along[:n], number, following)
         return sorted(found.values(), key=lambda each: (-sign * each.coefficient, each.sentence))
 
-    def check(self, store, texts, longest=None):
-        """Assert that every key of the store has the triggers that this plain way finds."""
+    def check(self, store, texts, longest=None, keys=None):
+        """Assert that the store's keys have the triggers that this plain way finds."""
         sentences = [self.ids(text) for text in texts]
         sign = -1 if store.header["sign"] == "negative" else 1
-        keys = list(store.keys())
+        keys = keys or list(store.keys())
         assert keys
         for key in keys:
 

@@ -1,0 +1,268 @@
+"""Mining's speed against its peers and the hardware's limit, its memory, and its accuracy.
+
+Contenders take turns on the same sentences and must find the same coefficients. Times include
+reading, tokenising and writing the trigger store, and leave out loading the model.
+"""
+
+import argparse
+import json
+import resource
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from benchmarks import mining_accuracy
+from benchmarks.harness import arguments, data_file, report, spread
+from benchmarks.mining_peers import BaseModelHooks, Keys, timed
+from mining.catalog import work_for
+from mining.corpus import CorpusOptions, read_sentences
+from mining.models.blocks import is_projection, rows_of
+from mining.models.loading import LoadedModel, load_model, resolve_device
+from mining.models.spec import DTYPES, ModelSpec
+from mining.runner import run_locally
+from mining.triggers.store import TriggerStore
+from mining.work import Request
+from tests.support.tiny import tiny_model, tiny_sentences
+
+GPT2 = "openai-community/gpt2"
+PYTHIA = "EleutherAI/pythia-70m"
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M"
+USUAL = ("gpt2", "pythia", "smollm2", "memory")
+OTHERS = ("rate", "profile", "precision", "baseline")
+
+Figures = dict[str, Any]
+Contender = Callable[[list[str]], tuple[float, list[list[float]]]]
+"""Given sentences: its seconds, and each sampled key's best coefficients."""
+
+
+class Bench:
+    """A method for each part."""
+
+    def __init__(self, args: argparse.Namespace, folder: Path) -> None:
+        self.args, self.folder, self.model = args, folder, GPT2
+        self.sentences = args.sentences or (12 if args.quick else 200)
+        self.rounds = 1 if args.quick else 5
+        self.clock = "process_time" if args.cpu_time else "perf_counter"
+        self.device = str(resolve_device(args.device))
+        if args.random_weights:
+            size = {
+                "n_embd": 768,
+                "n_layer": 12,
+                "n_head": 12,
+                "n_inner": 3072,
+                "n_positions": 1024,
+            }
+            self.model = str(tiny_model(folder / "model", initializer_range=0.02, **size))
+
+    def gpt2(self) -> Figures:
+        return self._race(self.model, self.sentences, headline=True)
+
+    def pythia(self) -> Figures:
+        return self._race(PYTHIA, self.sentences)
+
+    def smollm2(self) -> Figures:
+        return self._race(SMOLLM2, self.sentences // 2)
+
+    def memory(self) -> Figures:
+        """Each size in a fresh process."""
+        peaks = []
+        for sentences in (self.sentences, 10 * self.sentences):
+            request = self._request(self.model, self._texts(sentences), self.args.keys_per_layer)
+            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+                peaks.append(pool.submit(_peak_megabytes, request, self.folder / "store").result())
+        return {"peak_mb": peaks[0], "at_ten_times_mb": peaks[1], "ratio": peaks[1] / peaks[0]}
+
+    def rate(self) -> Figures:
+        """One run of every key, and the rate at which the host alone can feed it."""
+        request = self._request(self.model, self._texts(self.sentences), "all", self.args.dtype)
+        load_model(request.model)
+        seconds, store = self._mine(request)
+        shards = work_for(request).plan(self.folder, lambda _: None)
+        planning, prefixes = timed(self.clock, lambda: sum(shard.units for shard in shards))
+        return {
+            "prefixes": store.header["prefixes"],
+            "seconds": seconds,
+            "prefixes_per_second": prefixes / seconds,
+            "tokenised_per_second": prefixes / planning,
+        }
+
+    def profile(self) -> Figures:
+        """Each operator's share of the time. The rest is Python, NumPy and files."""
+        request = self._request(self.model, self._texts(self.sentences), self.args.keys_per_layer)
+        self._mine(self._request(self.model, self._texts(4), "1"))
+        with torch.profiler.profile() as profiler:
+            seconds, _ = timed("perf_counter", partial(self._mine, request))
+        spent = "self_cpu_time_total" if self.device == "cpu" else "self_device_time_total"
+        events = [event for event in profiler.key_averages() if event.key.startswith("aten::")]
+        shares = {event.key: getattr(event, spent) / 1e6 / seconds for event in events}
+        largest = dict(sorted(shares.items(), key=lambda item: -item[1])[:10])
+        others = sum(shares.values()) - sum(largest.values())
+        return {**largest, "other_operators": others, "the_rest": 1 - sum(shares.values())}
+
+    def precision(self) -> Figures:
+        texts = self._texts(self.sentences)
+        stores = {d: self._mine(self._request(self.model, texts, "10", d))[1] for d in DTYPES}
+        exact = stores.pop("float32")
+        overlaps = {dtype: mining_accuracy.overlap(low, exact) for dtype, low in stores.items()}
+        return {"prefixes": exact.header["prefixes"], **overlaps}
+
+    def baseline(self) -> Figures:
+        if self.args.store:
+            return mining_accuracy.baseline(TriggerStore(self.args.store))
+        options = {"keys": mining_accuracy.BASELINE_KEYS}
+        request = Request("mine", ModelSpec(GPT2, device=self.device), options, self._wikitext())
+        return mining_accuracy.baseline(self._mine(request)[1])
+
+    def _race(self, name: str, sentences: int, headline: bool = False) -> Figures:
+        texts = self._texts(sentences)
+        sample = self._mine(self._request(name, texts[:4], "10"))[1]
+        model = load_model(ModelSpec(name, device=self.device))
+        keys: list[list[int]] = [[] for _ in model.blocks]
+        for key in sample.keys():
+            keys[key.layer].append(key.index or 0)
+        hooks = BaseModelHooks(name, self.device)
+        contenders: dict[str, Contender] = {
+            "keylore": partial(self._keylore, name, keys, "10"),
+            "base_model_hooks": lambda some: timed(self.clock, partial(hooks.mine, some, keys)),
+        }
+        figures: Figures = {}
+        with ExitStack() as stack:
+            if headline:
+                contenders["all_keys"] = partial(self._keylore, name, keys, "all")
+                if self.args.transformer_lens:
+                    contenders["transformer_lens"] = stack.enter_context(self._lens(name, keys))
+                else:
+                    figures["against_transformer_lens"] = "skipped: no --transformer-lens PYTHON"
+            for contender in contenders.values():
+                contender(texts[:4])
+            rounds = [self._round(contenders, texts, model) for _ in range(self.rounds)]
+
+        def ratio(above: str, below: str) -> dict[str, float]:
+            return spread([each[above] / each[below] for each in rounds])
+
+        for peer in ("base_model_hooks", "transformer_lens"):
+            if peer in contenders:
+                figures[f"against_{peer}"] = ratio("keylore", peer)
+        figures["share_of_dense_limit"] = ratio("keylore", "dense_limit")
+        if headline:
+            figures["all_keys_against_120"] = ratio("all_keys", "keylore")
+        rates = {who: spread([each[who] for each in rounds])["median"] for who in rounds[0]}
+        return {"prefixes": _prefixes(model, texts), "prefixes_per_second": rates, **figures}
+
+    def _round(
+        self, contenders: dict[str, Contender], texts: list[str], model: LoadedModel
+    ) -> dict[str, float]:
+        rates, found = {"dense_limit": _dense_limit(model, self.clock)}, {}
+        for who, contender in contenders.items():
+            print(f"{model.spec.name}: {who}", file=sys.stderr)
+            seconds, found[who] = contender(texts)
+            rates[who] = _prefixes(model, texts) / seconds
+            for theirs, ours in zip(found[who], found["keylore"], strict=True):
+                np.testing.assert_allclose(theirs, ours, 2e-3, 2e-3, err_msg=f"{who} disagrees")
+        return rates
+
+    def _keylore(
+        self, name: str, keys: Keys, per_layer: str, texts: list[str]
+    ) -> tuple[float, list[list[float]]]:
+        seconds, store = self._mine(self._request(name, texts, per_layer))
+        records = [store.key(layer, index) for layer, some in enumerate(keys) for index in some]
+        return seconds, [[trigger.coefficient for trigger in key.triggers] for key in records]
+
+    @contextmanager
+    def _lens(self, name: str, keys: Keys) -> Iterator[Contender]:
+        code = "import sys; from benchmarks.mining_peers import serve; serve(*sys.argv[1:])"
+        command = [self.args.transformer_lens, "-c", code, name, self.device, self.clock]
+        pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen(command, cwd=Path(__file__).parent.parent, **pipes) as server:
+
+            def ask(texts: list[str]) -> tuple[float, list[list[float]]]:
+                assert server.stdin and server.stdout
+                print(json.dumps([texts, keys]), file=server.stdin, flush=True)
+                seconds, found = json.loads(server.stdout.readline() or sys.exit("It has stopped."))
+                return seconds, found
+
+            yield ask
+
+    def _wikitext(self) -> tuple[str, ...]:
+        names = (f"wikitext/wiki.{split}.raw" for split in ("valid", "test"))
+        return tuple(str(data_file(self.args, name)) for name in names)
+
+    def _texts(self, count: int) -> list[str]:
+        if self.args.random_weights:
+            short = tiny_sentences(3 * count)
+            return [" ".join(short[at : at + 3]) for at in range(0, len(short), 3)]
+        found = read_sentences(self._wikitext(), CorpusOptions(max_sentences=count))
+        return [sentence.text for sentence in found]
+
+    def _request(self, name: str, texts: list[str], keys: str, dtype: str = "float32") -> Request:
+        corpus = self.folder / f"corpus-{len(texts)}.txt"
+        corpus.write_text("\n".join(texts), encoding="utf-8")
+        spec = ModelSpec(name, dtype=dtype, device=self.device)
+        return Request("mine", spec, {"keys_per_layer": keys}, (str(corpus),), {"split": "lines"})
+
+    def _mine(self, request: Request) -> tuple[float, TriggerStore]:
+        out = self.folder / "store"
+        return timed(self.clock, partial(run_locally, request, out))[0], TriggerStore(out)
+
+
+def _prefixes(model: LoadedModel, texts: list[str]) -> int:
+    return sum(len(ids) for ids, _ in model.encode_all(texts))
+
+
+def _dense_limit(model: LoadedModel, clock: str) -> float:
+    """Prefixes a second if the layers' matrix products were all, at the best of three tries."""
+    parts = [part for block in model.blocks for part in block.layer.modules()]
+    weights = [rows_of(part) for part in parts if is_projection(part)]
+    rows = 1024 if model.device.type == "cpu" else 32_768
+    inputs = {len(w): torch.randn(rows, len(w)).to(w) for w in weights}
+    outputs = {w.shape[1]: w.new_zeros(rows, w.shape[1]) for w in weights}
+
+    def multiply() -> float:
+        for weight in weights:
+            out = torch.mm(inputs[len(weight)], weight, out=outputs[weight.shape[1]])
+        return float(out[0, 0])  # Waits for the device.
+
+    return rows / min(timed(clock, multiply)[0] for _ in range(3))
+
+
+def _peak_megabytes(request: Request, out: Path) -> float:
+    run_locally(request, out)
+    status = Path("/proc/self/status")
+    if not status.exists():
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    # On Linux `ru_maxrss` starts from the parent's peak.
+    return int(status.read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    add = parser.add_argument
+    add("--only", nargs="+", choices=USUAL + OTHERS, help=f"default: {' '.join(USUAL)}")
+    add("--sentences", type=int, help="default: 200")
+    add("--transformer-lens", metavar="PYTHON", help="the Python of an environment that has it")
+    add("--random-weights", action="store_true", help="GPT-2's shape and made-up text: no files")
+    add("--device", default="auto")
+    add("--dtype", choices=DTYPES, default="float32", help="for rate")
+    add("--keys-per-layer", default="10", help="for memory and profile")
+    add("--store", type=Path, help="for baseline: a finished run's store, instead of mining")
+    add("--cpu-time", action="store_true", help="for a busy machine, with OMP_NUM_THREADS=1")
+    args = parser.parse_args()
+    parts = args.only or (("gpt2", "memory") if args.random_weights else USUAL)
+    with tempfile.TemporaryDirectory(prefix="keylore-bench-") as folder:
+        bench = Bench(args, Path(folder))
+        figures = {"device": bench.device, "threads": torch.get_num_threads()}
+        report(figures | {part: getattr(bench, part)() for part in parts}, args.json)
+
+
+if __name__ == "__main__":
+    main()

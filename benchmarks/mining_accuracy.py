@@ -1,0 +1,45 @@
+"""The mining benchmark's figures that do not depend on the machine."""
+
+import statistics
+from collections import Counter
+from typing import Any
+
+from mining.triggers.store import TriggerStore
+
+BASELINE_KEYS = ",".join(f"{layer}:{index}" for layer in range(12) for index in range(300))
+_REFERENCE = [75, 57, 52, 48, 45, 48, 48, 47, 51, 46, 40, 32]
+
+
+def baseline(store: TriggerStore) -> dict[str, Any]:
+    """GPT-2's last-token baseline over each layer's first 300 keys, in percent."""
+    shares: list[list[float]] = [[] for _ in _REFERENCE]
+    for key in store.summaries():
+        if key.index is not None and key.index < 300:
+            shares[key.layer].append(100 * (key.last_token_baseline or 0))
+    found = [statistics.mean(layer) for layer in shares]
+    return {
+        "prefixes": store.header["prefixes"],
+        "percent": [round(share, 1) for share in found],
+        "reference": _REFERENCE,
+        "largest_difference": max(abs(a - b) for a, b in zip(found, _REFERENCE, strict=True)),
+        "flags": dict(Counter(flag for key in store.summaries() for flag in key.flags)),
+    }
+
+
+def overlap(low: TriggerStore, exact: TriggerStore) -> dict[str, float]:
+    """How many of a float32 run's triggers a run in low precision has too."""
+    shares, sentences, errors = [], [], [0.0]
+    for found, wanted in zip(low.keys(), exact.keys(), strict=True):
+        ours = {tuple(trigger.token_ids): trigger.coefficient for trigger in found.triggers}
+        theirs = {tuple(trigger.token_ids): trigger.coefficient for trigger in wanted.triggers}
+        shared = ours.keys() & theirs.keys()
+        shares.append(len(shared) / len(theirs))
+        errors += [abs(ours[ids] - theirs[ids]) for ids in shared]
+        sources = {trigger.sentence_index for trigger in found.triggers}
+        sentences += [trigger.sentence_index in sources for trigger in wanted.triggers]
+    return {
+        "same_triggers": statistics.mean(shares),
+        "same_triggers_in_worst_key": min(shares),
+        "same_sentences": statistics.mean(map(float, sentences)),
+        "largest_coefficient_difference_millionths": 1e6 * max(errors),
+    }

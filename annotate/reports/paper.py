@@ -185,10 +185,11 @@ def _results(result: Overview, people: Labels, selection: Selection) -> Iterator
     yield result.distribution.trend_sentence
     if agreement.shared_keys:
         yield (
-            f"On {_counted(agreement.shared_keys, 'shared key')}, Krippendorff’s α among annotators "
-            f"was {_with_interval(agreement.krippendorff_alpha, '.2f')}, observed agreement "
-            f"{agreement.observed.text('.0%')} and Gwet’s AC1 {agreement.gwet_ac1.text()}; F1 over "
-            f"patterns matched at a Jaccard overlap of 0.5 was {pattern_summary(people).f1.text()}."
+            f"On {_counted(agreement.shared_keys, 'shared key')}, Krippendorff’s α among "
+            f"annotators was {_with_interval(agreement.krippendorff_alpha, '.2f')}, observed "
+            f"agreement {agreement.observed.text('.0%')} and Gwet’s AC1 "
+            f"{agreement.gwet_ac1.text()}; F1 over patterns matched at a Jaccard overlap of 0.5 "
+            f"was {pattern_summary(people).f1.text()}."
         )
     else:
         yield "No key was labelled by two annotators, so agreement was not measured."

@@ -6,6 +6,7 @@ a token such as "constructor" would leave the chart blank.
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import cycle
 from math import isfinite
@@ -70,10 +71,14 @@ def lines(
     own = _data([row for row in rows if not row["reference"]])
     other = _data([row for row in rows if row["reference"]])
     marks = {"x": x, "y": y, "color": colour}
+    bands, interval = _bands(rows), {"x": x, "y": "low:Q", "y2": "high:Q", "color": colour}
     layers = [
-        _data([row for row in rows if row["low"] is not None])
+        _data([row for band in bands if len(band) > 1 for row in band])
         .mark_area(opacity=0.14, aria=False, clip=True)
-        .encode(x=x, y="low:Q", y2="high:Q", color=colour),
+        .encode(**interval, detail="band:N"),
+        _data([band[0] for band in bands if len(band) == 1])
+        .mark_rule(opacity=0.2, strokeWidth=8, aria=False, clip=True)
+        .encode(**interval),
         other.mark_line(strokeDash=[5, 4], strokeWidth=1.5, aria=False).encode(**marks),
         own.mark_line(strokeWidth=2.25, strokeJoin="round", aria=False).encode(**marks),
         other.mark_point(filled=True, size=16, opacity=1).encode(**marks, description="about:N"),
@@ -231,7 +236,7 @@ def _rows(series: Sequence[Series], style: str, name: Callable[[Any], str]) -> l
                 about += f" (95% interval {shown.interval})"
             rows.append(
                 {"series": number, "x": x, "y": estimate.value, "reference": one.reference}
-                | {"low": estimate.low, "high": estimate.high}
+                | {"low": estimate.low, "high": estimate.high, "place": place}
                 | {"about": describe(about, one.links[place] if one.links else None)}
             )
     return rows
@@ -255,6 +260,15 @@ def _banded_rows(
     ]
     rows = _rows(numbered, style, lambda place: f"{x_title.lower()} {names[place]}".strip())
     return names, [row | {"place": row["x"]} for row in rows]
+
+
+def _bands(rows: list[dict[str, Any]]) -> list[list[dict[str, Any]]]:
+    """Unbroken runs of points with intervals, so that no band passes over a point with none."""
+    runs = defaultdict(list)
+    for count, row in enumerate(row for row in rows if row["low"] is not None):
+        run = f"{row['series']}:{row['place'] - count}"
+        runs[run].append(row | {"band": run})
+    return list(runs.values())
 
 
 def _names(names: Sequence[object]) -> str:

@@ -23,7 +23,14 @@ EVERYTHING = pattern(ranks=range(25))
 @pytest.fixture
 def readable(report, page):
     """Every part of a report answers, as JSON and as a page. Gives the first page's text."""
-    return lambda study: [report(study, part) and page(study, part).text for part in PARTS][0]
+
+    def read(study):
+        for part in PARTS:
+            report(study, part)
+            page(study, part)
+        return page(study).text
+
+    return read
 
 
 def statuses(found):

@@ -21,7 +21,7 @@ def random_run(rng):
     """Keys of different sizes, some of them drawn from few documents."""
     records = []
     for record in factories.key_records(layers=4, keys=4):
-        documents = rng.choice([3, 40])
+        documents = rng.choice([2, 3, 40])
         shown = record.triggers[: rng.choice([25, 25, 11])]
         shown = [replace(one, document_index=rng.randrange(documents)) for one in shown]
         records.append(replace(record, triggers=shown, reserve=record.reserve[:2]))

@@ -4,11 +4,14 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
 from django.db.models import Count
 
 from annotate.exports.contents import Contents
 from annotate.exports.tables import COLUMN_NOTES, TABLES
-from annotate.reports.agreement import agreement_summary
+from annotate.stats.agreement import agreement
+from annotate.stats.categories import CATEGORIES, Pattern, category_codes
+from annotate.stats.ratings import Ratings
 from annotate.studies.answers import Status, study_answers
 from annotate.studies.models import Adjudication, Study
 from mining import __version__
@@ -38,7 +41,7 @@ def dataset_card(contents: Contents, tables: list[str]) -> str:
         "## Who labelled it",
         *_raters(contents),
         "## Agreement",
-        *_agreement(study),
+        *_agreement(contents),
         "## Tables",
         _table(("Configuration", "A row is"), ((f"`{n}`", TABLES[n].row) for n in tables)),
         _table(("Column", "Meaning"), ((f"`{n}`", note) for n, note in COLUMN_NOTES.items())),
@@ -114,8 +117,27 @@ def _raters(contents: Contents) -> Iterator[str]:
     )
 
 
-def _agreement(study: Study) -> Iterator[str]:
-    found = agreement_summary(study)
+def _ratings(contents: Contents) -> Ratings:
+    """The `ratings` table as numbers. A report would hold every pattern in memory at once."""
+    width = max((item.size for item in contents.items), default=1)
+    keys = {item.task_id: place for place, item in enumerate(contents.items)}
+    raters = {name: place for place, name in enumerate(contents.raters.values())}
+    blocks = [np.zeros((4, 0), np.int32)]
+    for batch in contents.batches():
+        counted = [each for each in contents.responses(batch) if each.in_figures]
+        patterns = [[Pattern.of(p.kind, p.ranks) for p in each.patterns] for each in counted]
+        about = [(keys[r.item.task_id], raters[r.annotator], r.item.size) for r in counted]
+        key, rater, size = np.array(about, np.int64).reshape(-1, 3).T
+        row, rank = np.nonzero(np.arange(width) < size[:, None])
+        label = category_codes(patterns, width)[row, rank]
+        blocks.append(np.array([key[row] * width + rank, key[row], rater[row], label], np.int32))
+    item, key, rater, label = np.concatenate(blocks, axis=1, dtype=np.int64)
+    del blocks
+    return Ratings(item, key, rater, label, list(raters), CATEGORIES)
+
+
+def _agreement(contents: Contents) -> Iterator[str]:
+    found = agreement(_ratings(contents))
     if not found.shared_keys:
         yield "No overlap: no key has counted answers from two people."
         return

@@ -15,7 +15,7 @@ from annotate.studies.patterns import PatternData
 ADJUDICATED = "adjudicated"
 """The status of a final answer, beside those of `Status`."""
 
-_TASKS_AT_ONCE = 200
+_TASKS_AT_ONCE = 100
 
 
 class Item(NamedTuple):

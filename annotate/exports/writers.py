@@ -12,7 +12,7 @@ from annotate.web.spreadsheet import csv_chunks
 
 Writer = Callable[[Columns, Iterable[tuple[Any, ...]], IO[bytes]], None]
 
-_ROWS_AT_ONCE = 10_000
+_ROWS_AT_ONCE = 5000
 
 
 def write_csv(columns: Columns, rows: Iterable[tuple[Any, ...]], out: IO[bytes]) -> None:
@@ -56,8 +56,12 @@ def write_parquet(columns: Columns, rows: Iterable[tuple[Any, ...]], out: IO[byt
     }
     schema = pa.schema({name: types[kind] for name, kind in columns.items()})
     rows = iter(rows)
-    with pyarrow.parquet.ParquetWriter(out, schema) as writer:
+    # Arrow's own allocator keeps what it has freed, and that is most of an export's memory.
+    pool = pa.system_memory_pool()
+    with pyarrow.parquet.ParquetWriter(out, schema, memory_pool=pool) as writer:
         while batch := list(islice(rows, _ROWS_AT_ONCE)):
-            writer.write_batch(pa.record_batch(list(zip(*batch, strict=True)), schema=schema))
+            values = zip(zip(*batch, strict=True), schema.types, strict=True)
+            arrays = [pa.array(column, kind, memory_pool=pool) for column, kind in values]
+            writer.write_batch(pa.record_batch(arrays, schema=schema))
             # Let go of it before the next is read, so that two are never held at once.
-            del batch
+            del batch, values, arrays

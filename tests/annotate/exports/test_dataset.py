@@ -6,6 +6,7 @@ from annotate.exports.formats import Export
 from annotate.exports.tables import TABLES
 from annotate.studies.guidelines import save_guideline
 from tests.annotate.exports.conftest import rows_of
+from tests.annotate.exports.made_up import full_study
 from tests.annotate.exports.reporting import all_figures
 from tests.support import studies
 from tests.support.network import reaching_only
@@ -45,14 +46,21 @@ def test_an_unlabelled_study_opens_as_its_keys(db, folder_of, load):
     assert "No overlap" in (folder / "README.md").read_text()
 
 
-def test_the_card_gives_provenance_guideline_agreement_and_whose_labels(study, folder_of):
+def test_the_card_gives_provenance_guideline_and_whose_labels(study, folder_of):
     card = (folder_of(study) / "README.md").read_text()
-    alpha = all_figures(study.pk)["people"]["agreement"]["krippendorff_alpha"]["value"]
-    assert f"| Krippendorff’s α | {alpha:.3f} |" in card
     assert f"| Model | tests/made-up |\n| Revision | {'f' * 40} |" in card
     assert "People who answered: 3. Model raters: 1." in card
     assert "that counts | 6 | 0 |" in card and "rater’s answer | 0 | 1 |" in card
     assert "They follow no guideline." in card and "Version 1" not in card
+
+
+def test_the_cards_agreement_is_the_reports(db, folder_of, monkeypatch):
+    monkeypatch.setattr("annotate.exports.contents._TASKS_AT_ONCE", 5)
+    study = full_study(layers=3, keys=4)
+    card = (folder_of(study) / "README.md").read_text().replace("−", "-")
+    report = all_figures(study.pk)["people"]["agreement"]
+    for title, name in (("α", "krippendorff_alpha"), ("κ", "fleiss_kappa"), ("AC1", "gwet_ac1")):
+        assert title + " | {value:.3f} | {low:.3f} to {high:.3f} |".format(**report[name]) in card
 
 
 def test_users_text_stays_text_in_the_card(study, folder_of):

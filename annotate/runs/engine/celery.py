@@ -30,6 +30,9 @@ def broker_settings(redis_url: str) -> dict[str, Any]:
         "broker_url": redis_url,
         "broker_use_ssl": checked,
         "broker_transport_options": {
+            # Nudges need no redelivery. With it, an acknowledgement that fails while Redis is down
+            # keeps the worker's one prefetch slot, and the worker never listens again.
+            "ack_emulation": False,
             "global_keyprefix": "keylore:",
             "socket_connect_timeout": 2,
             "socket_timeout": 5,

@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
 
 _GOODBYE_SECONDS = 5
 """How long a stopping worker tries to reach the database before it leaves the rest to a sweep."""
+_NUDGES_UNHEARD = 3
 
 
 class Labourer:
@@ -110,7 +111,7 @@ def run_worker(queue: Queue, device: str, stop: threading.Event, idle_exit: floa
     _await_tables(stop)
     # Before torch is imported, which takes a while: pages should see a worker meanwhile.
     persistently(labourer.beat)
-    heart = threading.Thread(target=_keep_beating, args=(labourer, stop, idle_exit), daemon=True)
+    heart = threading.Thread(target=keep_beating, args=(labourer, stop, idle_exit), daemon=True)
     heart.start()
     try:
         from mining.models.loading import resolve_device
@@ -164,8 +165,8 @@ def _await_tables(stop: threading.Event) -> None:
             raise SystemExit
 
 
-def _keep_beating(labourer: Labourer, stop: threading.Event, idle_exit: float) -> None:
-    sweep = Sweeper()
+def keep_beating(labourer: Labourer, stop: threading.Event, idle_exit: float) -> None:
+    sweep, unheard = Sweeper(), 0
     while not stop.wait(leases.beat_seconds()):
         quiet = labourer.quiet_seconds()
         if labourer.busy and quiet > settings.KEYLORE_STALL_SECONDS:
@@ -176,7 +177,8 @@ def _keep_beating(labourer: Labourer, stop: threading.Event, idle_exit: float) -
         try:
             labourer.beat()
             sweep()
-            if not labourer.busy and labourer.sees_work() and not nudge(labourer.queue):
+            unheard = unheard + 1 if not labourer.busy and labourer.sees_work() else 0
+            if unheard and (unheard > _NUDGES_UNHEARD or not nudge(labourer.queue)):
                 threading.Thread(target=_drain_unasked, args=(labourer,), daemon=True).start()
         except Exception as error:
             outages.note(error, "The heartbeat")
@@ -184,7 +186,7 @@ def _keep_beating(labourer: Labourer, stop: threading.Event, idle_exit: float) -
 
 
 def _drain_unasked(labourer: Labourer) -> None:
-    """The work is in the database, so it need not wait for a broker that is down."""
+    """The work is in the database, so it need not wait for a broker that is down or silent."""
     try:
         labourer.drain()
     finally:
@@ -196,6 +198,7 @@ def _say_goodbye(labourer: Labourer, blame: str) -> None:
         labourer.leave(blame)
     except Exception as error:
         outages.note(error, "Leaving")
+    connection.close()
 
 
 def _exit(labourer: Labourer, blame: str = "") -> NoReturn:
@@ -203,5 +206,5 @@ def _exit(labourer: Labourer, blame: str = "") -> NoReturn:
     goodbye = threading.Thread(target=_say_goodbye, args=(labourer, blame), daemon=True)
     goodbye.start()
     goodbye.join(_GOODBYE_SECONDS)
-    logger.info("Worker %s has stopped. %s", labourer.name, blame)
+    logger.info("Worker %s has stopped%s", labourer.name, blame and f". {blame}")
     os._exit(1 if blame else 0)

@@ -1,4 +1,7 @@
 import errno
+import os
+import sys
+import threading
 import time
 
 import pytest
@@ -7,6 +10,7 @@ from django.db import OperationalError
 from annotate.runs import control
 from annotate.runs.engine import files, leases
 from annotate.runs.engine.sweep import Sweeper, sweep
+from annotate.runs.engine.worker import keep_beating
 from annotate.runs.models import Step, Worker
 from mining.errors import UserError
 from tests.annotate.runs.toy import expire_leases, found, fresh, raising
@@ -81,6 +85,19 @@ def test_a_worker_with_another_file_store_says_so(queue, worker, settings, tmp_p
     control.resume(run)
     worker.drain()
     assert found(run) == [0, 1, 2]
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_worker_that_hangs_gives_up_its_step_and_exits(queue, worker, settings, monkeypatch):
+    settings.KEYLORE_LEASE_SECONDS, settings.KEYLORE_MAX_ATTEMPTS = 0.5, 1
+    monkeypatch.setattr(os, "_exit", sys.exit)
+    run = queue()
+    worker.lease = leases.claim(worker.name)
+    worker.lease.ticked -= settings.KEYLORE_STALL_SECONDS
+    with pytest.raises(SystemExit, match="1"):
+        keep_beating(worker, threading.Event(), 0)
+    assert "made no progress for 72" in fresh(run).error
+    assert not Worker.objects.exists()
 
 
 def test_a_run_whose_workers_have_all_gone_is_not_left_running(queue, worker):

@@ -1,0 +1,49 @@
+"""The real miner, which obeys the files in FAULT_ORDERS after the first batch of a shard."""
+
+import os
+import resource
+import signal
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from mining.triggers.job import Mining
+from mining.triggers.shards import read_shard
+
+ORDERS = Path(os.environ["FAULT_ORDERS"])
+MOST_SENTENCES = 400
+"""Keeps the demo short."""
+
+
+class Hindered(Mining):
+    def __init__(self, request):
+        options = request.corpus_options | {"max_sentences": MOST_SENTENCES}
+        super().__init__(replace(request, corpus_options=options))
+
+    def run(self, shard, out, merged, tick):
+        number, limits = read_shard(shard)[0]["number"], resource.getrlimit(resource.RLIMIT_FSIZE)
+
+        def obedient_tick(units):
+            tick(units)
+            _obey(number, limits)
+
+        try:
+            super().run(shard, out, merged, obedient_tick)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        with (ORDERS / "mined").open("a") as record:
+            record.write(f"{number} {os.getpid()}\n")
+
+
+def _obey(number, limits):
+    if (ORDERS / f"die-{number}").exists():
+        os.kill(os.getpid(), signal.SIGKILL)
+    if (ORDERS / f"fill-{number}").exists():
+        # The kernel then refuses the part's writes half way, and no disk has to be filled.
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    try:
+        held = (ORDERS / f"hold-{number}").rename(ORDERS / f"held-{number}-{os.getpid()}")
+    except FileNotFoundError:
+        return
+    while held.exists():
+        time.sleep(0.05)

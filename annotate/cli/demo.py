@@ -18,10 +18,10 @@ from mining.errors import UserError
 from mining.models.spec import ModelSpec
 
 MODEL = "distilbert/distilgpt2"
-YEARS = range(1920, 2021, 4)
+YEARS = range(1921, 2021, 3)
 """A century of addresses, for a spread of topics in about 3 minutes' mining on 2 cores."""
 _LONGEST_BYTES = 60_000
-"""Two long written messages would otherwise supply a quarter of the text."""
+"""A few long written messages would otherwise outweigh the rest."""
 CORPUS_NAME = "State of the Union addresses"
 CREDIT = (
     "Public-domain addresses of presidents of the United States, from the American Presidency "

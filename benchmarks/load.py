@@ -120,7 +120,7 @@ class Background:
     def __init__(self, lab: Installation, study: int, quick: bool) -> None:
         self.admin, self.study, self.stop = lab.admin(), study, threading.Event()
         self.admin.call("POST", f"studies/{study}/unblind/")
-        # A tiny model ends a shard far more often than a real one, and so writes more often.
+        # With a tiny model and small shards, the worker writes far more often than in real use.
         self.model = tiny_model(lab.folder / "model")
         self.corpus = self.admin.add_corpus(tiny_sentences(2000 if quick else 20_000))
         self.run = self.admin.queue_run(self.model, self.corpus)
@@ -156,7 +156,8 @@ def scenario(database: str, quick: bool) -> dict[str, Any]:
 
         study = build_study(keys, PEOPLE_A_KEY, decoys=keys // 9, labelled=0.5)
         lab = stack.enter_context(Installation(Path(home), KEYLORE_HOME=home, DATABASE_URL=url))
-        server = lab.serve(*(["--no-worker"] if url else ["--device", "cpu"]))
+        flags = ["--no-worker"] if url else ["--device", "cpu"]
+        server = lab.serve(*flags, KEYLORE_SHARD_TOKENS=4000)
         people = [_annotator(f"load-{n}", lab.port) for n in range(ANNOTATORS[database])]
         background = None if url else Background(lab, study.pk, quick)
         with ThreadPoolExecutor(len(people) + 2) as pool:

@@ -6,6 +6,7 @@ from typing import Any
 from django.db import transaction
 
 from annotate.accounts.models import User
+from annotate.studies.answers import counted_answers
 from annotate.studies.locks import lock_study
 from annotate.studies.models import AdjudicatedPattern, Adjudication, Task
 from annotate.studies.patterns import check_patterns
@@ -19,8 +20,9 @@ def adjudicate(
     patterns: Sequence[Mapping[str, Any]],
     note: str = "",
     replaces: int | None = None,
+    latest_answer: int | None = None,
 ) -> Adjudication:
-    """`replaces` is the adjudication that its author saw, so that none is overruled unseen."""
+    """`replaces` and `latest_answer` say what its author saw, so nothing is overruled unseen."""
     assert task.key is not None
     study = lock_study(task.study)
     checked = check_patterns(patterns, task.key.size, study.basis_rule)
@@ -29,6 +31,12 @@ def adjudicate(
         raise Conflict(
             f"{standing.user} has adjudicated this key in the meantime (adjudication "
             f"{standing.pk}). Look at their answer before you replace it."
+        )
+    answers = counted_answers(study, [task.pk]).get(task.pk, [])
+    if latest_answer is not None and any(answer.id > latest_answer for answer in answers):
+        raise Conflict(
+            "A rater has answered this key, or revised their answer, in the meantime. Open the "
+            "key again to see it."
         )
     made = task.adjudications.create(user=user, note=note)
     AdjudicatedPattern.objects.bulk_create(

@@ -74,6 +74,8 @@ class Comparison:
     """Disputed prefixes first, and then by rank."""
     skip_reasons: list[str]
     final: FinalAnswer | None
+    latest_answer: int
+    """Names the answers shown, so that one that arrives meanwhile is not passed over."""
 
 
 def real_tasks(study: Study) -> models.QuerySet[Task]:
@@ -148,10 +150,9 @@ def compare(task: Task) -> Comparison:
     rows = []
     for trigger in task.key.triggers.filter(rank__lt=task.key.size):
         given = [each[trigger.rank] for each in categories]
-        opening, last = (
-            trigger.prefix[: trigger.offsets[-1][0]],
-            trigger.prefix[trigger.offsets[-1][0] :],
-        )
+        token = trigger.prefix[trigger.offsets[-1][0] :]
+        last = token.lstrip() or token
+        opening = trigger.prefix.removesuffix(last)
         rows.append(Row(trigger.rank, opening, last, given, len(set(given)) > 1))
     return Comparison(
         answers=shown,
@@ -160,6 +161,7 @@ def compare(task: Task) -> Comparison:
             _skips(task.study).filter(task=task).values_list("skip_reason", flat=True)
         ),
         final=final_answers(task.study, [task.pk]).get(task.pk),
+        latest_answer=max((answer.id for answer in answers), default=0),
     )
 
 

@@ -4,7 +4,7 @@ import re
 from typing import Any, ClassVar
 
 from django import forms
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
 from annotate.accounts.models import User
 from annotate.runs.models import Run
@@ -121,8 +121,9 @@ class StateForm(forms.Form):
 
 
 class _People(forms.ModelMultipleChoiceField):  # type: ignore[type-arg]
-    def label_from_instance(self, obj: User) -> str:
-        return f"{obj.username} ({'model rater' if obj.is_model else obj.role})"
+    def label_from_instance(self, obj: Any) -> str:
+        role = "model rater" if obj.is_model else obj.role
+        return f"{obj.username} ({role}{', unblinded' if obj.unblinded else ''})"
 
 
 class RatersForm(forms.Form):
@@ -136,7 +137,9 @@ class RatersForm(forms.Form):
     def __init__(self, *args: Any, study: Study) -> None:
         super().__init__(*args)
         rating = study.members.filter(active=True).values("user")
-        self.candidates = User.objects.filter(is_active=True).exclude(pk__in=rating)
+        others = User.objects.filter(is_active=True).exclude(pk__in=rating)
+        unblinded = Exists(study.unblindings.filter(user=OuterRef("pk")))
+        self.candidates = others.annotate(unblinded=unblinded)
         self.fields["users"].queryset = self.candidates  # type: ignore[attr-defined]
 
 

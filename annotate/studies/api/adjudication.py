@@ -81,10 +81,15 @@ class AdjudicationSerializer(serializers.ModelSerializer[Adjudication]):
         allow_null=True,
         help_text="The id of the adjudication that stands, if there is one.",
     )
+    latest_answer = serializers.IntegerField(
+        write_only=True,
+        required=False,
+        help_text="As the comparison gave it. If an answer has come in since, you get 409.",
+    )
 
     class Meta:
         model = Adjudication
-        fields = ["id", "patterns", "note", "created_at", "replaces"]
+        fields = ["id", "patterns", "note", "created_at", "replaces", "latest_answer"]
         read_only_fields = ["created_at"]
 
 
@@ -93,6 +98,7 @@ class ComparisonSerializer(serializers.Serializer[Any]):
     rows = ComparedRowSerializer(many=True)
     skip_reasons = serializers.ListField(child=serializers.CharField())
     final = AdjudicationSerializer(allow_null=True)
+    latest_answer = serializers.IntegerField()
 
 
 class Tasks(StudyPart):

@@ -49,7 +49,7 @@ def key(request: HttpRequest, study_id: int, task_id: int) -> HttpResponse:
         "data": {
             "answers": [asdict(answer) for answer in comparison.answers],
             "patterns": [pattern._asdict() for pattern in final.patterns] if final else [],
-            "replaces": final.id if final else None,
+            "seen": {"replaces": final and final.id, "latest_answer": comparison.latest_answer},
         },
     }
     return render(request, "studies/adjudicate.html", context)

@@ -38,6 +38,7 @@ def new(request: HttpRequest) -> HttpResponse:
         with errors_on(form):
             study = setup.create_study(**form.arguments(person(request)))
             messages.success(request, "The study is open.")
+            _warn_of_unblinding(request, study, before=set())
             return redirect("studies:detail", study.pk)
     return render(request, "studies/new.html", {"form": form, "has_runs": _READY_RUNS.exists()})
 
@@ -70,8 +71,10 @@ def settings(request: HttpRequest, study_id: int) -> HttpResponse:
             return redirect("studies:settings", study.pk)
     if keys_form.is_valid():
         with errors_on(keys_form):
+            before = set(study.unblindings.values_list("pk", flat=True))
             added = setup.add_keys(study, **keys_form.cleaned_data)
             messages.success(request, f"Added {added:,} key{pluralize(added)}.")
+            _warn_of_unblinding(request, study, before)
             return redirect("studies:settings", study.pk)
     kinds = study.tasks.filter(practice=None).values_list("key__decoy")
     counts = dict(kinds.annotate(Count("id")))
@@ -96,3 +99,12 @@ def set_state(request: HttpRequest, study_id: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=study_id)
     setup.change_settings(study, **valid_data(StateForm(request.POST)))
     return redirect("studies:detail", study.pk)
+
+
+def _warn_of_unblinding(request: HttpRequest, study: Study, before: set[int]) -> None:
+    if names := study.unblindings.exclude(pk__in=before).values_list("user__username", flat=True):
+        messages.warning(
+            request,
+            "Some of these keys are in another study. Labels will not count from those who are "
+            f"unblinded there: {', '.join(sorted(names))}.",
+        )

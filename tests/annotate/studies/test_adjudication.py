@@ -1,4 +1,5 @@
 import pytest
+from django.utils.html import strip_tags
 
 from annotate.studies.answers import final_answers, study_answers
 from annotate.studies.disputes import compare, disputes
@@ -92,3 +93,38 @@ def test_a_bad_or_stale_final_answer_is_refused(study, save):
     assert save(replaces=first).status_code == 201
     assert save(pattern(), replaces=first).status_code == 409
     assert [final.patterns for final in final_answers(study).values()] == [[]]
+
+
+def test_an_answer_that_came_in_unseen_is_not_passed_over(study, people, researcher, api):
+    task = studies.key_tasks(study)[0]
+    client, url = api(researcher), f"/api/v1/studies/{study.pk}/tasks/{task.pk}/"
+
+    def final():
+        return {
+            "patterns": [],
+            "latest_answer": client.get(f"{url}comparison/").data["latest_answer"],
+        }
+
+    submit(task, people[0], pattern())
+    stale = final()
+    submit(task, people[1])
+    assert client.post(f"{url}adjudication/", stale).status_code == 409
+    current = final()
+    submit(task, people[2])  # A surplus, which the adjudicator is never shown.
+    assert client.post(f"{url}adjudication/", current).status_code == 201
+
+
+def test_the_adjudicator_is_not_shown_the_layer(study, people, researcher, pages):
+    task, client = studies.key_tasks(study)[0], pages(researcher)
+    submit(task, people[0], pattern())
+
+    def read():
+        found = [
+            client.get(f"/studies/{study.pk}/adjudicate/{part}") for part in ("", f"{task.pk}/")
+        ]
+        assert all(f"Task {task.pk}" in page.text for page in found)
+        return [strip_tags(page.text) for page in found]
+
+    before = read()
+    study.run.keys.filter(pk=task.key_id).update(layer=41, index=4242)
+    assert read() == before

@@ -172,6 +172,18 @@ def test_whoever_saw_a_pilot_is_not_blind_to_its_keys_in_the_next_study(research
     )
 
 
+def test_the_admin_is_told_who_is_not_blind_in_a_new_study(study, admin, researcher, pages):
+    blinding.see_study(researcher, study)
+    client = pages(admin)
+    form = client.get("/studies/new/").context["form"]
+    typed = {field.name: field.value() for field in form if field.value() is not None}
+    made = client.post("/studies/new/", typed | {"run": study.run_id}, follow=True)
+    assert "unblinded there: researcher1." in made.text
+    raters = client.get(f"/studies/{made.context['study'].pk}/raters/").text
+    assert "researcher1 (researcher, unblinded)" in raters
+    assert "admin1 (admin)" in raters
+
+
 def test_adding_a_key_whose_results_someone_has_seen_unblinds_them_from_then_on(researcher):
     run = factories.run(layers=1, keys=2)
     blinding.see_study(researcher, studies.study(run, keys=[(0, 100)], decoy_share=0.5))

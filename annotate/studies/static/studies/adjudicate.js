@@ -1,9 +1,9 @@
 // The page for settling one key.
 import { PatternEditor } from "./pattern-editor.js";
 
-const { answers, patterns, replaces } = JSON.parse(document.getElementById("data").textContent);
+const { answers, patterns, seen } = JSON.parse(document.getElementById("data").textContent);
 const note = document.getElementById("note");
-const editor = new PatternEditor(patterns, (final) => ({ patterns: final, note: note.value, replaces }));
+const editor = new PatternEditor(patterns, (final) => ({ patterns: final, note: note.value, ...seen }));
 
 const given = new Map();
 for (const answer of answers) {

@@ -1,5 +1,7 @@
 """Handing out tasks."""
 
+from datetime import datetime
+
 from django.db import transaction
 from django.utils import timezone
 
@@ -12,33 +14,41 @@ from annotate.studies.models import Assignment, Member, Study, Task
 @transaction.atomic
 def claim(member: Member) -> Assignment | None:
     """The task in hand or else the next with room, practice first. None if there is none now."""
-    member.study = lock_study(member.study)
-    if member.study.state != Study.State.OPEN:
+    member.study = study = lock_study(member.study)
+    if study.state != Study.State.OPEN:
         return None
-    task = _next_task(member)
-    if task is None:
-        return None
-    assignment, _ = member.assignments.get_or_create(
-        task=task, defaults={"row_seed": hashed(member.study.seed, member.pseudonym, task.pk)}
-    )
-    reserve(assignment)
-    return assignment
+    if practice := slots.practice_left(member).first():
+        return _assign(member, practice, holds=False)
+    if begun := slots.in_hand(member).order_by("id").first():
+        reserve(begun)
+        return begun
+    holds = slots.takes_slots(member)
+    task = _next_key(member, needs_room=holds)
+    return task and _assign(member, task, holds=holds)
 
 
 def reserve(assignment: Assignment) -> None:
     """Hold a slot if the task has room, and let go if it has none. Call with the study locked."""
     member = assignment.member
     task = Task.objects.filter(slots.has_room(member), pk=assignment.task_id, practice=None)
-    holds = slots.takes_slots(member) and task.exists()
     Assignment.objects.filter(pk=assignment.pk, state=Assignment.State.OPEN).update(
-        reserved_until=timezone.now() + slots.RESERVATION if holds else None
+        reserved_until=_until(slots.takes_slots(member) and task.exists())
     )
 
 
-def _next_task(member: Member) -> Task | None:
-    if practice := slots.practice_left(member).first():
-        return practice
-    if begun := slots.in_hand(member).select_related("task").order_by("id").first():
-        return begun.task
+def _next_key(member: Member, needs_room: bool) -> Task | None:
     tasks = slots.keys_left(member)
-    return (tasks.filter(slots.has_room(member)) if slots.takes_slots(member) else tasks).first()
+    return (tasks.filter(slots.has_room(member)) if needs_room else tasks).first()
+
+
+def _assign(member: Member, task: Task, holds: bool) -> Assignment:
+    task.study = member.study
+    reservation = {"reserved_until": _until(holds)}
+    seed = {"row_seed": hashed(member.study.seed, member.pseudonym, task.pk)}
+    return member.assignments.update_or_create(
+        task=task, defaults=reservation, create_defaults=reservation | seed
+    )[0]
+
+
+def _until(holds: bool) -> datetime | None:
+    return timezone.now() + slots.RESERVATION if holds else None

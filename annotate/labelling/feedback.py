@@ -14,8 +14,8 @@ from annotate.studies.models import PracticeKey
 class Feedback:
     expected: list[dict[str, Any]]
     """The given patterns by row, each with the place of the rater's pattern that matches it."""
-    rows_alike: int
-    """How many rows have the same category in both answers."""
+    differing: list[int]
+    """The rows whose category is not the same in both answers."""
     explanation: str
     model_labelled: bool
 
@@ -35,7 +35,7 @@ def feedback_on(
         expected=[
             pattern | {"matched_by": matched.get(place)} for place, pattern in enumerate(expected)
         ],
-        rows_alike=sum(first == second for first, second in categories),
+        differing=[row for row, (first, second) in enumerate(categories) if first != second],
         explanation=practice.explanation,
         model_labelled=practice.model_labelled,
     )

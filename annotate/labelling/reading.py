@@ -37,6 +37,7 @@ class Rules:
     state: str
     selection_aids: bool
     show_next_tokens: bool
+    verification: bool
     basis_rule: dict[str, str]
     guideline_version: int
     unblinded: bool
@@ -66,6 +67,7 @@ def rules_of(study: Study, user: User) -> Rules:
         state=study.state,
         selection_aids=study.selection_aids,
         show_next_tokens=study.show_next_tokens,
+        verification=study.verification,
         basis_rule=study.basis_rule,
         guideline_version=current_guideline(study).version,
         unblinded=is_unblinded(user, study),

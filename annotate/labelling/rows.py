@@ -62,7 +62,8 @@ def rows_of(assignment: Assignment) -> list[Row]:
     if task.practice:
         texts = [task.practice.prefixes[rank] for rank in order]
         return [Row(row, text, _last_word(text)) for row, text in enumerate(texts)]
-    ranked = list(Trigger.objects.filter(key=task.key, rank__lt=len(order)))
+    shown = Trigger.objects.filter(key=task.key, rank__lt=len(order))
+    ranked = list(shown.defer("token_ids", "sentence"))
     triggers = [ranked[rank] for rank in order]
     documents = _shared_documents(triggers)
     heat = _shows_heat(task.study)
@@ -88,7 +89,7 @@ def last_token_start(trigger: Trigger) -> int:
 def _last_word(text: str) -> str:
     """Practice keys have no tokens, so a word stands in for one."""
     # Chinese, Japanese and Thai put no spaces between words, so there it is one character.
-    found = re.search(r"[^\W\u0e00-\u0e7f\u3040-\u9fff]+$", text)
+    found = re.search(r"(?:[^\W\u0e00-\u0e7f\u3040-\u9fff]['’]?)+$", text)
     return found[0] if found else text[-1]
 
 

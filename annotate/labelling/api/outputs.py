@@ -47,6 +47,7 @@ class RulesSerializer(serializers.Serializer[Any]):
     state = CharField(help_text="open, paused or closed")
     selection_aids = BooleanField()
     show_next_tokens = BooleanField()
+    verification = BooleanField(help_text="The study has a verification round.")
     basis_rule = serializers.DictField(child=CharField(), help_text="Each basis's kind.")
     guideline_version = IntegerField()
     unblinded = BooleanField(help_text="You have seen results, so your answers will not count.")
@@ -69,7 +70,9 @@ class ExpectedPatternSerializer(RowPatternSerializer):
 
 class FeedbackSerializer(serializers.Serializer[Any]):
     expected = ExpectedPatternSerializer(many=True)
-    rows_alike = IntegerField(help_text="Rows with the same category in both answers.")
+    differing = serializers.ListField(
+        child=IntegerField(), help_text="The rows whose category differs between the answers."
+    )
     explanation = CharField()
     model_labelled = BooleanField()
 

@@ -48,11 +48,11 @@ def test_keys_come_in_the_order_of_work_and_stop_at_the_overlap(study, rater):
 def test_of_simultaneous_claims_on_the_last_slot_one_wins(last_slot, monkeypatch):
     members = add_members(last_slot, [factories.user(f"annotator{n}") for n in (1, 2)])
     both_looked = threading.Barrier(2)
-    find = claims._next_task
+    find = claims._next_key
 
-    def find_then_wait(member):
+    def find_then_wait(member, needs_room):
         # With no lock both would meet here, each having seen the slot free.
-        task = find(member)
+        task = find(member, needs_room)
         try:
             both_looked.wait(timeout=0.5)
         except threading.BrokenBarrierError:
@@ -65,7 +65,7 @@ def test_of_simultaneous_claims_on_the_last_slot_one_wins(last_slot, monkeypatch
         finally:
             connection.close()
 
-    monkeypatch.setattr(claims, "_next_task", find_then_wait)
+    monkeypatch.setattr(claims, "_next_key", find_then_wait)
     with ThreadPoolExecutor(2) as pool:
         won = [assignment for assignment in pool.map(claim, members) if assignment]
     assert len(won) == Assignment.objects.count() == 1

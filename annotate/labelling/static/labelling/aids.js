@@ -1,15 +1,16 @@
 // The selection aids, which a study can turn off. Each records its use in the editor.
 
 import { element } from "../web/dom.js";
+import { highlight } from "./prefix.js";
 import { composing } from "./shortcuts.js";
-import { finds, lastWord } from "./words.js";
+import { lastWord, matches } from "./words.js";
 
 export class Aids {
   enabled = false;
   #views = { group: false, dim: false };
   #words = [];
   #search = document.getElementById("search");
-  #same = element("button", { type: "button", class: "same", tabindex: -1 }, "all");
+  #same = element("button", { type: "button", class: "same", tabindex: -1 });
 
   constructor(grid, editor) {
     Object.assign(this, { grid, editor });
@@ -28,9 +29,10 @@ export class Aids {
   start(enabled) {
     this.enabled = enabled;
     for (const part of document.querySelectorAll("[data-aid]")) part.hidden = !enabled;
-    if (!enabled) this.#views = { group: false, dim: false };
     this.#words = this.grid.rows.map((row) => lastWord(row.text));
     this.#search.value = "";
+    // On record, but not an edit: a key that was only looked at leaves no draft.
+    for (const view in this.#views) if (enabled && this.#views[view]) this.editor.aids.add(view);
     this.#preview();
     this.#applyViews();
     this.grid.point(this.grid.order[0], false);
@@ -73,7 +75,9 @@ export class Aids {
   #offerSame(line) {
     if (!line || line.contains(this.#same)) return;
     const row = Number(line.dataset.row);
-    if (!this.enabled || this.editor.locked || this.#endingLike(row).length < 2) return this.#same.remove();
+    const count = this.#endingLike(row).length;
+    if (!this.enabled || this.editor.locked || count < 2) return this.#same.remove();
+    this.#same.textContent = `all ${count}`;
     this.#same.title = `Every row ending in “${this.#words[row]}” (E)`;
     line.querySelector(".tail").append(this.#same);
   }
@@ -81,17 +85,18 @@ export class Aids {
   #found() {
     const query = this.#search.value;
     return {
-      anywhere: this.grid.order.filter((row) => finds(query, this.grid.rows[row].text)),
-      ending: this.grid.order.filter((row) => finds(query, this.#words[row])),
+      anywhere: this.grid.order.filter((row) => matches(query, this.grid.rows[row].text).length),
+      ending: this.grid.order.filter((row) => matches(query, this.#words[row]).length),
     };
   }
 
   #preview() {
     const searching = Boolean(this.#search.value.trim());
     const found = this.#found();
-    this.#search.closest(".tools").classList.toggle("searching", searching);
+    this.#search.closest("#screen").classList.toggle("searching", searching);
     for (const scope in found) document.getElementById(`found-${scope}`).textContent = found[scope].length;
     this.grid.lines.forEach((line, row) => line.classList.toggle("passed-over", searching && !found.anywhere.includes(row)));
+    highlight(this.grid.lines, this.#search.value);
     if (searching) this.editor.used("search");
   }
 
@@ -110,17 +115,17 @@ export class Aids {
 
   #switch(view) {
     this.#views[view] = !this.#views[view];
+    this.editor.used(view);
     this.#applyViews();
   }
 
   #applyViews() {
     for (const [view, on] of Object.entries(this.#views)) {
       document.querySelector(`[data-command="${view}"]`).setAttribute("aria-pressed", on);
-      if (on) this.editor.used(view);
     }
-    this.grid.root.classList.toggle("dimming", this.#views.dim);
+    this.grid.root.classList.toggle("dimming", this.enabled && this.#views.dim);
     const rows = this.grid.rows.map((row) => row.row);
-    this.grid.arrange(this.#views.group ? this.#groups(rows) : [rows]);
+    this.grid.arrange(this.enabled && this.#views.group ? this.#groups(rows) : [rows]);
   }
 
   /** In alphabetical order, which keeps a word's forms together. Lone words share a group. */

@@ -24,8 +24,8 @@ export function drawFeedback(feedback, own, size) {
     return item(pattern, place + 1, place, matched ? null : ["", "Not in the given answer"]);
   });
   document.getElementById("feedback").replaceChildren(
-    element("h2", {}, `${feedback.rows_alike} of ${size} rows agree`),
-    element("p", { class: "muted small" }, "A row agrees when both answers make it shallow, semantic, both or neither."),
+    element("h2", {}, `${size - feedback.differing.length} of ${size} rows agree`),
+    element("p", { class: "muted small" }, "A row agrees when both answers make it shallow, semantic, both or neither. The others are shaded."),
     element("h3", {}, "The given answer ", feedback.model_labelled ? element("span", { class: "badge" }, "Model-labelled") : null),
     ...list(given),
     element("p", { class: "explanation", dir: "auto" }, feedback.explanation),

@@ -1,7 +1,7 @@
 // Drawing one prefix, and lining prefixes up on their last tokens.
 
 import { element, visible } from "../web/dom.js";
-import { characterStart, direction } from "./words.js";
+import { characterStart, direction, matches } from "./words.js";
 
 export function drawPrefix(row, showNextToken) {
   const ending = row.last_token.trimStart() || row.last_token;
@@ -30,5 +30,27 @@ function context(row, cut) {
 export function align(prefixes) {
   // All the reading comes before any writing, so the page is laid out once.
   const widths = prefixes.map((prefix) => prefix.querySelector("mark").getBoundingClientRect().width);
-  prefixes.forEach((prefix, n) => prefix.style.setProperty("--token", `${widths[n]}px`));
+  // In em, since the type grows with the window.
+  const size = parseFloat(getComputedStyle(prefixes[0]).fontSize);
+  prefixes.forEach((prefix, n) => prefix.style.setProperty("--token", `${widths[n] / size}em`));
+}
+
+/** Pick out wherever a search's terms stand in these prefixes. */
+export function highlight(lines, query) {
+  const ranges = lines.flatMap((line) => {
+    const text = line.querySelector(".line");
+    return matches(query, text.textContent).map(([start, end]) => {
+      const range = new Range();
+      range.setStart(...placeOf(text, start));
+      range.setEnd(...placeOf(text, end));
+      return range;
+    });
+  });
+  CSS.highlights?.set("found", new Highlight(...ranges));
+}
+
+function placeOf(root, offset) {
+  const walker = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
+  while (walker.nextNode() && offset > walker.currentNode.length) offset -= walker.currentNode.length;
+  return [walker.currentNode, offset];
 }

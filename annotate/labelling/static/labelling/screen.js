@@ -34,6 +34,11 @@ function work() {
   return { patterns: editor.patterns, note: editor.note, aids: [...editor.aids], active_seconds: clock.seconds };
 }
 
+function load(begun) {
+  editor.load(begun);
+  clock.start(begun.active_seconds);
+}
+
 function open(next, progress, idle = "Nothing to save yet") {
   sheet = next;
   const done = Boolean(sheet.feedback) || sheet.study.state === "closed";
@@ -46,8 +51,8 @@ function open(next, progress, idle = "Nothing to save yet") {
   const saved = sheet.draft && !done ? "Draft saved" : sheet.answer ? "Answer submitted" : idle;
   const own = new Saver(sheet, work, () => saver === own && drawSaving(own, saved));
   saver = done ? null : own;
-  if (done) editor.load(sheet.answer ?? sheet.draft ?? { patterns: [] });
-  else saver.resume((start) => (editor.load(start), clock.start(start.active_seconds)));
+  if (done) load(sheet.answer ?? sheet.draft ?? { patterns: [] });
+  else saver.resume(load);
   editor.lock(done);
   aids.start(sheet.study.selection_aids && !done);
   drawSaving(own, saved);
@@ -64,15 +69,16 @@ async function attempt(failure, step) {
   if (busy) return;
   busy = true;
   root.setAttribute("aria-busy", true);
-  editor.locked = true;
+  if (sheet) editor.lock(true);
   try {
     await step();
   } catch (error) {
     if (error.status === undefined && !(error instanceof Stale)) throw error;
-    if (saver) editor.lock(false);
-    if (saver) drawSaving(saver, "Draft saved");
-    else showStatus("unsaved", "No key loaded");
-    notify("message", `${failure} `, ...(error instanceof Stale ? ["Choose a version first."] : explain(error)), sheet ? null : button("submit", "Try again"));
+    if (saver) {
+      editor.lock(false);
+      saver.report();
+    } else if (!sheet) showStatus("unsaved", "No key loaded");
+    notify("message", `${failure} `, ...(error instanceof Stale ? ["Choose a version first."] : explain(error)));
   } finally {
     busy = false;
     root.setAttribute("aria-busy", false);
@@ -95,7 +101,7 @@ function leave(url) {
 }
 
 function start() {
-  return attempt("No key could be loaded.", () => (page.assignment && !sheet ? reopen(page.assignment) : advance()));
+  return attempt("No key could be loaded. Submit tries again.", () => (page.assignment && !sheet ? reopen(page.assignment) : advance()));
 }
 
 function send() {

@@ -3,7 +3,7 @@
 const KEYS = {
   ArrowUp: "up", k: "up", ArrowDown: "down", j: "down", Home: "top", End: "bottom",
   ArrowLeft: "previous", ArrowRight: "following", " ": "tick",
-  n: "new", Enter: "describe", Delete: "remove", Backspace: "remove",
+  n: "new", Enter: "describe", Delete: "remove",
   a: "all", i: "invert", e: "same", "/": "search", f: "search", l: "group", d: "dim", u: "unwrap",
   "Ctrl+z": "undo", "Ctrl+Shift+z": "redo", "Ctrl+y": "redo", "Ctrl+Enter": "submit",
   0: "none", x: "skip", o: "note", g: "guideline", h: "history", "?": "help",

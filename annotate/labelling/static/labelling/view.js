@@ -17,7 +17,8 @@ export function drawAnswer(grid, cards, editor, feedback) {
   }));
   const rest = feedback ? givenColumns(feedback) : [{ ...BLANK, label: columns.length + 1, name: "New pattern", spare: true }];
   grid.draw([...columns, ...rest], editor.active);
-  if (!feedback) cards.draw();
+  if (feedback) for (const row of feedback.differing) grid.lines[row].classList.add("differs");
+  else cards.draw();
   if (part("note").value !== editor.note) part("note").value = editor.note;
   part("note").readOnly = editor.locked;
   command("undo").disabled = !editor.canUndo;

@@ -16,18 +16,16 @@ export function characterStart(text, offset) {
   return CHARACTERS.segment(text).containing(offset)?.index ?? offset;
 }
 
-function fold(text) {
-  return text.normalize("NFKC").toLowerCase();
-}
-
 /** In lower case. A mark of punctuation counts as a word. */
 export function lastWord(text) {
   const trimmed = text.trimEnd();
-  return fold(WORDS.segment(trimmed).containing(trimmed.length - 1)?.segment ?? "");
+  return WORDS.segment(trimmed).containing(trimmed.length - 1)?.segment.toLowerCase() ?? "";
 }
 
-/** Whether `text` holds any of the terms in `query`, which are parted by "|". */
-export function finds(query, text) {
-  const folded = fold(text);
-  return fold(query).split("|").some((term) => term.trim() && folded.includes(term));
+/** The start and end of each place where `text` has one of the terms in `query`, parted by "|". */
+export function matches(query, text) {
+  const terms = query.split("|").filter((term) => term.trim());
+  if (!terms.length) return [];
+  const source = terms.map((term) => term.replace(/[\\^$.*+?()[\]{}]/g, "\\$&").replaceAll("'", "['’]")).join("|");
+  return [...text.matchAll(new RegExp(source, "giu"))].map((match) => [match.index, match.index + match[0].length]);
 }

@@ -35,9 +35,6 @@ def svg(chart: Any, title: str, *, links: bool = False) -> bytes:
         # The content security policy refuses style attributes.
         parent.attrib.pop("style", None)
         # A layer with no marks would be announced as a picture with no name.
-        if not len(parent) and parent.get("aria-roledescription", "").endswith("mark container"):
-            parent.set("aria-hidden", "true")
-        # A layer with no marks would be announced as a picture with no name.
         if parent.get("role") == "graphics-symbol" and not parent.get("aria-label"):
             del parent.attrib["role"]
             parent.attrib.pop("aria-roledescription", None)

@@ -188,6 +188,12 @@ def _baseline(layers: list[LayerBaseline], run_id: int) -> Figure:
         "labelled or not. The band is a 95% interval over keys.",
         Table(columns, rows),
         lambda: charts.lines(
-            series, "Layer", "Prefixes that share a last token", SHARE, domain=(0, 1), height=360
+            series,
+            "Layer",
+            "Prefixes that share a last token",
+            SHARE,
+            domain=(0, 1),
+            width=520,
+            height=360,
         ),
     )

@@ -89,7 +89,7 @@ def last_token_start(trigger: Trigger) -> int:
 def _last_word(text: str) -> str:
     """Practice keys have no tokens, so a word stands in for one."""
     # Chinese, Japanese and Thai put no spaces between words, so there it is one character.
-    found = re.search(r"(?:[^\W\u0e00-\u0e7f\u3040-\u9fff]['’]?)+$", text)
+    found = re.search(r"(?:[^\W\u0e00-\u0e7f\u3040-\u9fff]['’]?)+$", text[-60:])
     return found[0] if found else text[-1]
 
 

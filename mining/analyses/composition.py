@@ -13,7 +13,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from mining.analyses.intervals import mean_interval, quartiles, share_interval
+from mining.analyses.intervals import mean_interval, median_interval, quartiles, share_interval
 from mining.analyses.memory_results import ChangedPrediction, CompositionLayer, CompositionResult
 from mining.analyses.piecewise import Json, Piecewise, Plan
 from mining.analyses.result import Header
@@ -164,6 +164,7 @@ def _layer(
         "intervals": {
             "active": _within_unit(mean_interval(active)),
             "output_probability": _within_unit(mean_interval(probability)),
+            "median_probability": median_interval(probability),
             **{name: share_interval(happened) for name, happened in flags.items()},
         },
     }

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtri, stdtrit
+from scipy.special import bdtr, ndtri, stdtrit
 
 
 def share_interval(flags: ArrayLike) -> list[float] | None:
@@ -31,6 +31,14 @@ def mean_interval(numbers: ArrayLike) -> list[float] | None:
         return None
     half = stdtrit(array.size - 1, 0.975) * array.std(ddof=1) / math.sqrt(array.size)
     return [float(array.mean() - half), float(array.mean() + half)]
+
+
+def median_interval(numbers: ArrayLike) -> list[float] | None:
+    """Between two order statistics, so it holds for any distribution. It needs six numbers."""
+    ordered = np.sort(np.asarray(numbers, dtype=np.float64))
+    count = ordered.size
+    outer = int((bdtr(np.arange(count), count, 0.5) <= 0.025).sum())
+    return [float(ordered[outer - 1]), float(ordered[-outer])] if outer else None
 
 
 def quartiles(numbers: ArrayLike) -> list[float] | None:

@@ -131,8 +131,13 @@ def _check(result: dict[str, Any]) -> None:
     if not isinstance(name, str) or name not in ANALYSES:
         raise UserError(f"its analysis, {name!r:.40}, is none of {', '.join(ANALYSES)}.")
     try:
-        TypeAdapter(resolve_name(ANALYSES[name].result)).validate_python(result, strict=True)
+        sound = TypeAdapter(resolve_name(ANALYSES[name].result)).validate_python(
+            result, strict=True
+        )
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(str(step) for step in first["loc"])
         raise UserError(f"{place}: {first['msg']}." if place else f"{first['msg']}.") from error
+    layers = [row["layer"] for row in sound.get("layers", [])]
+    if layers != sorted({layer for layer in layers if layer < sound["layer_count"]}):
+        raise UserError(f"its layers are not in order from 0 to {sound['layer_count'] - 1}.")

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from mining.analyses.intervals import mean, quartiles, share_interval
+from mining.analyses.intervals import mean, median_interval, quartiles, share_interval
 from mining.analyses.memory_results import (
     ConfidenceBin,
     ConfidentValue,
@@ -130,7 +130,8 @@ def _only_where(wanted: list[bool], numbers: list[int]) -> list[int | None]:
 def _layer(layer: int, values: list[_Value]) -> ValuesLayer:
     scored = [value for value in values if value.agrees is not None]
     agrees = [bool(value.agrees) for value in scored]
-    ranks = quartiles([value.rank or 0 for value in scored])
+    ranks = [value.rank or 0 for value in scored]
+    spread = quartiles(ranks)
     # The mean over every way of giving a key another value of its layer. One random shuffle
     # estimates the same figure, but too noisily for shares as small as these.
     tops = Counter(value.promoted[0] for value in values)
@@ -146,9 +147,9 @@ def _layer(layer: int, values: list[_Value]) -> ValuesLayer:
         "agreeing": sum(agrees),
         "agreement": mean(agrees),
         "shuffled_agreement": mean(shuffled),
-        "median_rank": ranks[1] if ranks else None,
-        "rank_quartiles": ranks,
-        "intervals": {"agreement": share_interval(agrees)},
+        "median_rank": spread[1] if spread else None,
+        "rank_quartiles": spread,
+        "intervals": {"agreement": share_interval(agrees), "median_rank": median_interval(ranks)},
     }
 
 

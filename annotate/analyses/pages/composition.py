@@ -78,7 +78,8 @@ def report(job: Job, result: CompositionResult, query: Mapping[str, Any]) -> Rep
 
 def _probability(result: CompositionResult) -> Figure:
     layers = [
-        {**layer, "median": layer["output_probability_quartiles"][1]} for layer in result["layers"]
+        {**layer, "median_probability": layer["output_probability_quartiles"][1]}
+        for layer in result["layers"]
     ]
     quartiles = [layer["output_probability_quartiles"] for layer in result["layers"]]
     return depth_figure(
@@ -87,7 +88,7 @@ def _probability(result: CompositionResult) -> Figure:
         "The median probability that the same residual gives to the model's final prediction. "
         "The table has the quartiles.",
         {**result, "layers": layers},
-        [Curve("Median", "median", theme.BLUE, "output_probability")],
+        [Curve("Median", "median_probability", theme.BLUE, "output_probability")],
         "Probability",
         ".3f",
         more=[

@@ -7,7 +7,7 @@ from typing import Any
 from annotate.analyses.by_depth import HALF_WIDTH, Curve, depth_figure, estimate
 from annotate.analyses.report import Report
 from annotate.reports.figures import Column, Figure, Series, Table, charts, theme
-from annotate.runs.models import Job
+from annotate.runs.models import Job, Run
 from annotate.runs.stores import open_store
 from annotate.web.errors import Conflict
 from mining.analyses.memory_results import ValuesResult
@@ -20,10 +20,12 @@ _FEW_KEYS = 200
 
 def report(job: Job, result: ValuesResult, query: Mapping[str, Any]) -> Report:
     layers = result["layers"]
-    confident = _with_top_triggers(job, result)
+    run = job.source_run or _run_on_the_same_text(job, result)
+    confident = _with_top_triggers(run, result)
     fields = ("layer", "index", "token", "probability", "hits", "triggers", "precision")
     table = Table([Column(name) for name in fields], [[v[f] for f in fields] for v in confident])
     context = {
+        "run": run,
         "confident": confident[:_SHOWN_FIRST],
         "more_confident": confident[_SHOWN_FIRST:],
         "keys": sum(layer["keys"] for layer in layers),
@@ -47,8 +49,8 @@ def _finding(result: ValuesResult) -> str:
     shuffled = best["shuffled_agreement"]
     chance = "" if shuffled is None else f", against {shuffled:.2%} with values shuffled"
     return (
-        f"{start} {agreeing / scored:.1%} of {scored:,} keys, and most often in layer "
-        f"{best['layer']}: {best['agreement'] or 0:.1%}{chance}."
+        f"{start} {agreeing:,} of {scored:,} keys, and most often in layer "
+        f"{best['layer']}: {best['agreement'] or 0:.2%}{chance}."
     )
 
 
@@ -81,7 +83,8 @@ def _rank(result: ValuesResult) -> Figure:
         "rank",
         "Rank of the next token in the value",
         f"Among {result['vocabulary_size']:,} tokens, where 1 is the top and chance is the middle. "
-        "The paper's ranks are among another vocabulary. The table has the quartiles.",
+        "The band is a 95% interval for the median, and the table has the quartiles. The paper's "
+        "ranks are among another vocabulary.",
         result,
         [Curve("Median rank", "median_rank", theme.BLUE, "median_rank")],
         "Rank",
@@ -113,13 +116,19 @@ def _confidence(result: ValuesResult) -> Figure:
     )
 
 
-def _with_top_triggers(job: Job, result: ValuesResult) -> list[dict[str, Any]]:
-    """An imported result has no run here, and so no triggers."""
+def _run_on_the_same_text(job: Job, result: ValuesResult) -> Run | None:
+    """For an imported result: a run of the same weights and corpus has the same triggers."""
+    same = Run.objects.filter(model=job.model, revision=job.revision, state=Job.State.DONE)
+    text = str(job.header["source"].get("hash"))
+    return same.filter(header__sign=result["sign"], header__corpus__hash=text).first()
+
+
+def _with_top_triggers(run: Run | None, result: ValuesResult) -> list[dict[str, Any]]:
     values: list[dict[str, Any]] = [dict(value) for value in result["confident"]]
-    if job.source_run:
+    if run:
         with suppress(Conflict):
-            store = open_store(job.source_run)
+            store = open_store(run)
             for value in values:
-                triggers = store.key(value["layer"], value["index"]).triggers
-                value["trigger"] = triggers[0] if triggers else None
+                with suppress(KeyError, IndexError):
+                    value["trigger"] = store.key(value["layer"], value["index"]).triggers[0]
     return values

@@ -12,7 +12,7 @@ from annotate.runs.engine.worker import Labourer
 from annotate.runs.models import Step
 from annotate.runs.queueing import queue_job
 from annotate.runs.results import import_analysis
-from annotate.runs.stores import read_result
+from annotate.runs.stores import read_result, result_path
 from mining.models.spec import ModelSpec
 from tests.support.browser import serious_findings
 from tests.support.processes import Installation
@@ -39,7 +39,8 @@ def queue(db, settings, tmp_path):
 def test_a_cancelled_job_resumes_to_what_the_command_writes(
     tmp_path, queue, pages, researcher, kind
 ):
-    job, worker = queue(kind), Labourer(device="cpu")
+    few = {"keys_per_layer": "2"} if kind == "ablation" else {}
+    job, worker = queue(kind, **few), Labourer(device="cpu")
     finished = job.steps.filter(kind=Step.Kind.SHARD, state=Step.State.DONE)
     while not finished.exists():
         assert worker.do_next()
@@ -52,6 +53,7 @@ def test_a_cancelled_job_resumes_to_what_the_command_writes(
     job.refresh_from_db()
 
     flags = ["--model", job.model, "--corpus", tmp_path / "corpus.txt", "--split", "lines"]
+    flags += ["--keys-per-layer", 2] if few else []
     arguments = ["analyze", kind, *flags, "--out", tmp_path / "out.json"]
     assert CliRunner().invoke(main, list(map(str, arguments))).exit_code == 0
     assert read_result(job) == json.loads((tmp_path / "out.json").read_bytes())
@@ -74,6 +76,8 @@ def test_values_reuse_a_runs_triggers_and_lead_to_its_keys(queue, pages, researc
     assert {(v["layer"], v["index"]) for v in page.context["confident"]} == {(0, 3), (1, 5)}
     assert all(value["trigger"].prefix in page.text for value in page.context["confident"])
     assert f'href="/runs/{run.pk}/keys/1/5/"' in page.text
+    copy = import_analysis(result_path(job))
+    assert f'href="/runs/{run.pk}/keys/1/5/"' in pages(researcher).get(f"/analyses/{copy.pk}/").text
 
 
 def test_a_model_that_norms_the_sum_fails_with_the_reason(queue, pages, researcher):

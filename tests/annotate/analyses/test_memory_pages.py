@@ -34,7 +34,7 @@ def rows_of(response):
     ("name", "phrases"),
     [
         ("ablation", ["by −80% when", "−20% for a random", "−1% for the first"]),
-        ("values", ["1.5% of 3,000 keys", "layer 1: 3.5%", "0.04% with values shuffled"]),
+        ("values", ["45 of 3,000 keys", "layer 1: 3.50%", "0.04% with values shuffled"]),
         ("composition", ["7% of prefixes in the first", "71% in the last", "72% to 84%"]),
     ],
 )

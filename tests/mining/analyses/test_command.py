@@ -5,12 +5,12 @@ from contextlib import nullcontext
 
 import pytest
 from click.testing import CliRunner
-from mining.triggers.job import Mining
 
 from annotate.cli.main import main
 from mining.analyses import ablation, local
 from mining.analyses.result import is_result, read_result
 from mining.errors import UserError
+from mining.triggers.job import Mining
 from tests.mining.analyses.jobs import request_for
 from tests.support.tiny import tiny_model, tiny_sentences
 
@@ -149,6 +149,8 @@ def test_a_result_saved_again_by_another_tool_still_reads(tmp_path, sound, encod
         (lambda r: r.update(model="a\0b"), "model"),
         (lambda r: r.update(model="\ud800"), "not Unicode"),
         (lambda r: r.update(layers=[]), "layers"),
+        (lambda r: r["layers"].reverse(), "not in order from 0 to 1"),
+        (lambda r: r["layers"][1].update(layer=2), "not in order from 0 to 1"),
         (lambda r: r["layers"][1].pop("agreement"), "layers.1.agreement: Field required"),
         (lambda r: r["layers"][0].update(agreement=3.5), "layers.0.agreement"),
         (lambda r: r["layers"][0].update(agreement="0.1"), "layers.0.agreement"),

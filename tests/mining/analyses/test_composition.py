@@ -54,7 +54,9 @@ def assert_same(result, slow):
         assert {name: found[name] for name in means} == pytest.approx(means, abs=5e-4)
         middle = median(row["output_probability"] for row in rows)
         assert found["output_probability_quartiles"][1] == pytest.approx(middle, abs=5e-4)
-        assert all(low <= found[name] <= high for name, (low, high) in found["intervals"].items())
+        centres = found | {"median_probability": found["output_probability_quartiles"][1]}
+        intervals = {name: ends for name, ends in found["intervals"].items() if ends}
+        assert all(low <= centres[name] <= high for name, (low, high) in intervals.items())
 
 
 @pytest.mark.parametrize(("family", "how"), [*[(f, "normed") for f in NAMES], ("gpt2", "raw")])
@@ -65,6 +67,7 @@ def test_equals_reading_one_prefix_at_a_time(tmp_path, family, how):
     slow = slow_rows(plain, prefixes, how)
     assert (result["prefixes"], result["readout"]) == (36, how)
     assert_same(result, slow)
+    assert all(all(layer["intervals"].values()) for layer in result["layers"])
     changed = [
         prefix["text"]
         for prefix, row in zip(prefixes, slow[-1], strict=True)

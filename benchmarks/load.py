@@ -177,7 +177,7 @@ def scenario(database: str, quick: bool) -> dict[str, Any]:
                 chore.result()
         figures = {"annotators": len(people), "keys": keys, "seconds": seconds}
         figures |= {"server_cpu_seconds": cpu} | _timings(people, elapsed)
-        faults = _faults(study, people)
+        faults = find_faults(study, people)
         if background:
             steps = _steps_done() - background.steps_before
             figures |= {"mining_steps": steps, "exports": background.exports}
@@ -226,7 +226,7 @@ def _timings(people: list[Annotator], elapsed: float) -> dict[str, Any]:
     return figures
 
 
-def _faults(study: Any, people: list[Annotator]) -> dict[str, int]:
+def find_faults(study: Any, people: list[Annotator]) -> dict[str, int]:
     """Read from the tables themselves, not through the rule that leaves a surplus out."""
     from annotate.studies.models import Assignment, Pattern
 

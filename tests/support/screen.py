@@ -77,7 +77,7 @@ class Screen:
     def submit(self):
         """Submit what is written, or "no pattern". Waits for the next key, or for feedback."""
         current = self.assignment
-        practice = "Practice" in self.page.locator("#progress-text").inner_text()
+        practice = self.page.locator("#screen").get_attribute("data-practice") == "true"
         self.press("Control+Enter")
         if self.page.locator("#none-dialog").is_visible():
             self.press("Enter")

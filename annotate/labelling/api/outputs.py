@@ -106,8 +106,11 @@ class SheetSerializer(serializers.Serializer[Any]):
         return sheet.assignment.task.practice_id is not None
 
 
-class ClaimSerializer(serializers.Serializer[Any]):
+class NextSerializer(serializers.Serializer[Any]):
     assignment = SheetSerializer(allow_null=True, help_text="Null when there is nothing to do now.")
+
+
+class ClaimSerializer(NextSerializer):
     progress = OwnProgressSerializer()
 
 
@@ -117,7 +120,7 @@ class SavedSerializer(serializers.Serializer[Any]):
 
 class FinishedSerializer(SavedSerializer):
     feedback = FeedbackSerializer(allow_null=True)
-    next = ClaimSerializer(allow_null=True, help_text="Null unless `claim_next` was set.")
+    next = NextSerializer(allow_null=True, help_text="Null unless `claim_next` was set.")
 
 
 class SortingTaskSerializer(serializers.Serializer[Any]):

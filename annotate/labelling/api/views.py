@@ -24,10 +24,7 @@ from annotate.web.serializers import validated
 
 def _claim(member: Member) -> dict[str, Any]:
     assignment = claims.claim(member)
-    return {
-        "assignment": assignment and reading.sheet_of(assignment),
-        "progress": reading.progress_of(member),
-    }
+    return {"assignment": assignment and reading.sheet_of(assignment)}
 
 
 class Studies(viewsets.GenericViewSet[Study]):
@@ -67,7 +64,8 @@ class Studies(viewsets.GenericViewSet[Study]):
     def claim(self, request: Request, pk: str) -> Response:
         """The task in hand, or else the next one. Practice keys come first."""
         member = join(self.get_object(), person(request))
-        return Response(outputs.ClaimSerializer(_claim(member)).data)
+        claimed = _claim(member) | {"progress": reading.progress_of(member)}
+        return Response(outputs.ClaimSerializer(claimed).data)
 
     @extend_schema(request=None, responses=outputs.SortingClaimSerializer)
     @action(detail=True, methods=["post"])

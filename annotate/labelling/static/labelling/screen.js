@@ -39,14 +39,14 @@ function load(begun) {
   clock.start(begun.active_seconds);
 }
 
-function open(next, progress, idle = "Nothing to save yet") {
+function open(next, idle = "Nothing to save yet") {
   sheet = next;
   const done = Boolean(sheet.feedback) || sheet.study.state === "closed";
   // So that a reload comes back to this key, even if its reservation has lapsed.
   history.replaceState(null, "", `${page.url}${sheet.id}/`);
   root.dataset.assignment = sheet.id;
   drawSheet(sheet, done);
-  drawProgress(progress, sheet);
+  root.dataset.practice = sheet.practice;
   grid.show(sheet.rows, sheet.study.show_next_tokens && !sheet.practice);
   const saved = sheet.draft && !done ? "Draft saved" : sheet.answer ? "Answer submitted" : idle;
   const own = new Saver(sheet, work, () => saver === own && drawSaving(own, saved));
@@ -57,11 +57,17 @@ function open(next, progress, idle = "Nothing to save yet") {
   aids.start(sheet.study.selection_aids && !done);
   drawSaving(own, saved);
   home();
-  updateGuideline(sheet.study).then(
-    (changed) => changed && notify("about", "The ", button("guideline", "guideline", "link"), " has changed. Please read it again."),
-    // Answers go on naming the version on view, and the next key tries again.
-    () => {},
-  );
+  // The key does not wait for these, and if one fails the next key tries again.
+  Promise.allSettled([updateProgress(sheet), checkGuideline(sheet)]);
+}
+
+async function updateProgress(opened) {
+  const progress = await call("GET", `${studyPath}/progress`);
+  if (opened.id === sheet.id) drawProgress(progress, sheet);
+}
+
+async function checkGuideline({ study }) {
+  if (await updateGuideline(study)) notify("about", "The ", button("guideline", "guideline", "link"), " has changed. Please read it again.");
 }
 
 /** Run `step` with the screen held still. If it fails, say so after `failure`. */
@@ -86,13 +92,13 @@ async function attempt(failure, step) {
 }
 
 async function advance(claimed, idle) {
-  const { assignment, progress } = claimed ?? (await call("POST", `${studyPath}/claim`));
-  if (assignment) open(assignment, progress, idle);
+  const { assignment } = claimed ?? (await call("POST", `${studyPath}/claim`));
+  if (assignment) open(assignment, idle);
   else leave(page.done_url);
 }
 
 async function reopen(id) {
-  open(...(await Promise.all([call("GET", `assignments/${id}`), call("GET", `${studyPath}/progress`)])));
+  open(await call("GET", `assignments/${id}`));
 }
 
 function leave(url) {

@@ -63,12 +63,14 @@ class Contents:
         tasks = self.study.tasks.order_by("id")
         rows = tasks.values_list("key__layer", "key__index", "key__decoy", "id", "key", "key__size")
         keys = [
-            Item(f"L{layer}N{index}", layer, index, None, *rest, None)
-            for layer, index, _, *rest in rows.filter(key__decoy="")
+            Item(f"L{layer}N{index}", layer, index, None, task, key, size, None)
+            for layer, index, _, task, key, size in rows.filter(key__decoy="")
         ]
         decoys = [
-            Item(f"decoy-{n}", layer, None, decoy, *rest, None)
-            for n, (layer, _, decoy, *rest) in enumerate(rows.filter(key__decoy__gt=""), 1)
+            Item(f"decoy-{n}", layer, None, decoy, task, key, size, None)
+            for n, (layer, _, decoy, task, key, size) in enumerate(
+                rows.filter(key__decoy__gt=""), 1
+            )
         ]
         practice = [
             Item(f"practice-{n}", None, None, None, task, None, len(prefixes), prefixes)

@@ -2,7 +2,7 @@
 
 import tempfile
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from django.core.files.uploadedfile import TemporaryUploadedFile, UploadedFile
 from django.urls import reverse
@@ -45,7 +45,7 @@ def import_file(
     )
 
 
-def import_upload(upload: UploadedFile, name: str, user: User) -> Imported:
+def import_upload(upload: "UploadedFile[Any]", name: str, user: User) -> Imported:
     if (upload.size or 0) > limits.MAX_UPLOAD_BYTES:
         raise UserError(
             f"An upload may be {limits.MAX_UPLOAD_BYTES // 1024**3} GB at most. "

@@ -134,14 +134,21 @@ def read_package(
                 raise UserError(f"{name} unpacks to {size >> 20:,} MB: too much for its size.")
             manifest = _manifest(archive, name, format, version)
             for member, digest in manifest["sha256"].items():
-                with archive.open(member) as stream:
-                    if hashlib.file_digest(stream, "sha256").hexdigest() != digest:  # type: ignore[arg-type]
-                        raise Damaged(name, f"{member} has been changed")
+                if _digest(archive, member) != digest:
+                    raise Damaged(name, f"{member} has been changed")
         except (*_DAMAGE, OSError, KeyError) as error:
             unopened = str(error) == "File is not a zip file"
             reason = "it is cut short, or is not a zip" if unopened else str(error).strip('"')
             raise Damaged(name, reason) from error
         yield PackageReader(archive, manifest, name, trusted)
+
+
+def _digest(archive: zipfile.ZipFile, member: str) -> str:
+    digest = hashlib.sha256()
+    with archive.open(member) as stream:
+        for chunk in file_chunks(stream):
+            digest.update(chunk)
+    return digest.hexdigest()
 
 
 def _manifest(archive: zipfile.ZipFile, name: str, format: str, version: int) -> dict[str, Any]:

@@ -157,23 +157,41 @@ TABLES = {
     ),
     "patterns": Table(
         "One pattern, with its description, its kind and the ranks that it covers",
-        _ANSWER
-        | {"pattern": "int", "description": "text", "kind": "text", "basis": "text"}
-        | {"prefixes": "int", "ranks": "ints"},
+        {
+            **_ANSWER,
+            "pattern": "int",
+            "description": "text",
+            "kind": "text",
+            "basis": "text",
+            "prefixes": "int",
+            "ranks": "ints",
+        },
         _patterns,
     ),
     "annotations": Table(
         "One answer. With no patterns, the answer was “no pattern”",
-        _ANSWER
-        | {"patterns": "int", "note": "text", "submitted_at": "time", "guideline_version": "int"}
-        | {"aids": "texts", "active_seconds": "float"},
+        {
+            **_ANSWER,
+            "patterns": "int",
+            "note": "text",
+            "submitted_at": "time",
+            "guideline_version": "int",
+            "aids": "texts",
+            "active_seconds": "float",
+        },
         _annotations,
     ),
     "keys": Table(
         "One key, decoy or practice key",
-        _KEY
-        | {"practice": "bool", "model": "text", "revision": "text", "prefixes": "int"}
-        | {"answers_wanted": "int", **_MEASURES},
+        {
+            **_KEY,
+            "practice": "bool",
+            "model": "text",
+            "revision": "text",
+            "prefixes": "int",
+            "answers_wanted": "int",
+            **_MEASURES,
+        },
         _keys,
     ),
     "triggers": Table(
@@ -193,9 +211,16 @@ TABLES = {
     ),
     "verifications": Table(
         "One unseen prefix, as judged from one answer's descriptions",
-        _KEY
-        | {"annotation": "text", "verifier": "text", "model_labelled": "bool", "unblinded": "bool"}
-        | {"prefix": "text", "is_trigger": "bool", "chosen": "bool"},
+        {
+            **_KEY,
+            "annotation": "text",
+            "verifier": "text",
+            "model_labelled": "bool",
+            "unblinded": "bool",
+            "prefix": "text",
+            "is_trigger": "bool",
+            "chosen": "bool",
+        },
         _verifications,
     ),
 }

@@ -35,7 +35,7 @@ def download(source: str, summary: CorpusSummary) -> Iterator[tuple[str, Path]]:
     with _explained(name):
         info = api.dataset_info(name, timeout=30)
     files = sorted(file.rfilename for file in info.siblings or ())
-    layout = _layout(files, info.card_data.to_dict().get("configs") if info.card_data else None)
+    layout = _layout(files, info.card_data.get("configs") if info.card_data else None)
     if not layout:
         raise UserError(
             f"The data set {name} has no data files. Keylore does not run loading scripts."

@@ -89,10 +89,12 @@ def _rows(package: PackageReader, part: Part, ids: Ids) -> Iterator[dict[str, An
         for field, linked in fields:
             if field.name not in row and (field.has_default() or field.blank):
                 continue
-            value = row.get(field.name)
+            value: Any = row.get(field.name)
             try:
-                plain = linked is None or value is None
-                values[field.attname] = checked(field, value) if plain else (linked or {})[value]
+                if linked is None or value is None:
+                    values[field.attname] = checked(field, value)
+                else:
+                    values[field.attname] = linked[value]
             except (ValidationError, ValueError, TypeError, KeyError, OverflowError) as error:
                 reason = f"{where}: “{field.name}” cannot be {value!r:.60}"
                 raise Damaged(package.name, reason) from error

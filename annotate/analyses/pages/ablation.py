@@ -33,7 +33,6 @@ def report(job: Job, result: AblationResult, query: Mapping[str, Any]) -> Report
             (Column("Triggers", ","), [layer["triggers"] for layer in layers]),
         ],
         rule=0,
-        width=820,
         height=340,
     )
     by_key = Table(

@@ -59,7 +59,6 @@ def report(job: Job, result: CompositionResult, query: Mapping[str, Any]) -> Rep
             _CASES,
             _PREFIXES,
             domain=(0, 1),
-            width=820,
             height=320,
         ),
     ]

@@ -72,7 +72,6 @@ def _agreement(result: ValuesResult) -> Figure:
             (Column("Agreeing keys", ","), [layer["agreeing"] for layer in layers]),
             (Column("Keys with a next token", ","), [layer["scored"] for layer in layers]),
         ],
-        width=820,
         height=300,
     )
 

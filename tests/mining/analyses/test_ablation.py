@@ -15,7 +15,7 @@ from tests.support.tiny import tiny_model, tiny_sentences
 def slow_changes(plain, store, sign=1):
     """Layer → for each key, its mean change with the first, the last and an inner token gone."""
     layers = defaultdict(list)
-    for key in TriggerStore(store).keys():  # noqa: SIM118
+    for key in TriggerStore(store).keys():
         rows = []
         for trigger in [*key.triggers, *key.reserve]:
             ids = trigger.token_ids

@@ -15,7 +15,7 @@ from tests.support.tiny import tiny_model, tiny_sentences
 
 def slow_values(plain, store, how="normed", sign=1):
     rows = []
-    for key in TriggerStore(store).keys():  # noqa: SIM118
+    for key in TriggerStore(store).keys():
         p = plain.read(sign * plain.values(key.layer)[key.index], how).softmax(0)
         order = p.argsort(descending=True).tolist()
         after = [trigger.next_token_id for trigger in [*key.triggers, *key.reserve]]
@@ -49,7 +49,7 @@ def assert_same(result, slow):
 def point_values_at_next_tokens(plain, store):
     """Random values almost never agree. The last layer's can change without moving a trigger."""
     weight = plain.part(1, "down").weight
-    for key in TriggerStore(store).keys():  # noqa: SIM118
+    for key in TriggerStore(store).keys():
         after = key.triggers[0].next_token_id
         if key.layer == 1 and key.index % 2 and after is not None:
             value = plain.head.weight[after] * (1 + key.index / 10)

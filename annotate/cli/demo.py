@@ -42,9 +42,11 @@ def start_demo(address: str) -> Callable[[], None]:
 
     def chore() -> None:
         if waiting and Run.objects.filter(pk=run.pk, state=Job.State.DONE).exists():
-            study = demo_study(run)
+            try:
+                click.echo(f"The study is ready to label: {address}/studies/{demo_study(run).pk}/")
+            except UserError as error:
+                click.echo(f"The demo's study could not be made. {error}", err=True)
             waiting.clear()
-            click.echo(f"The study is ready to label: {address}/studies/{study.pk}/")
 
     return chore
 

@@ -146,7 +146,7 @@ def test_the_api_refuses_bad_requests(api, admin, model, corpus, route, change):
 
 def test_healthz_needs_the_database_and_no_sign_in(client, corpus, worker, monkeypatch):
     healthy = {"status": "ok", "database": True, "files": True, "workers": 1}
-    assert client.get("/healthz").json() == healthy
+    assert client.get("/healthz", headers={"host": "by-address.invalid"}).json() == healthy
 
     def away():
         raise OperationalError

@@ -16,7 +16,7 @@ class Channel(filesystem.Channel):
     # Fan-out needs a routing file, which processes that start together can corrupt.
     supports_fanout = False
 
-    def _put(self, queue: str, payload: Any, **kwargs: Any) -> None:
+    def _put(self, queue: str, payload: Any, **kwargs: Any) -> None:  # type: ignore[override]
         # kombu writes in place, so a reader can take a message that is still empty.
         message = Path(self.data_folder_out, f"{time_ns()}_{uuid4()}.{queue}.msg")
         with atomic_path(message) as scratch:

@@ -107,7 +107,8 @@ def test_each_is_queued_cancelled_resumed_and_read_in_a_browser(tmp_path, new_pa
             lab.admin().finished(job)
             page.goto(f"/jobs/{job}/")
             page.get_by_role("link", name="Read the result").click()
-            expect(page.locator(".finding")).to_contain_text("%", timeout=60_000)
+            finding = lab.admin().call("GET", f"analyses/{job}/report/")["finding"]
+            expect(page.locator(".finding")).to_have_text(finding, timeout=60_000)
             figures = page.locator("figure").count()
             expect(page.locator(".picture > svg")).to_have_count(figures, timeout=60_000)
             assert figures

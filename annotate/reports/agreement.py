@@ -14,7 +14,6 @@ from annotate.reports.labels import Labels, StudyData
 from annotate.reports.selection import Selection, Source
 from annotate.stats.agreement import Agreement, PairAgreement, agreement, pair_agreements
 from annotate.stats.matching import MatchTally, PatternAgreement, match_tally, pattern_agreement
-from annotate.studies.models import Study
 
 MOST_DISPUTED = 10
 
@@ -54,11 +53,6 @@ class StudyAgreement:
     disputed: list[DisputedKey]
 
 
-def agreement_summary(study: Study) -> Agreement:
-    """People's agreement on prefixes, over all layers. It does not check blinding."""
-    return agreement(StudyData(study).select().ratings)
-
-
 def study_agreement(data: StudyData, rule: dict[str, str] | None = None) -> StudyAgreement:
     people = data.select(Selection(rule=rule or {}))
     ratings, matched = people.ratings, _Matched(people)
@@ -89,7 +83,8 @@ class _Matched:
     """A row for every two answers to one real key."""
 
     def __init__(self, labels: Labels) -> None:
-        keys, tallies = [], []
+        keys: list[int] = []
+        tallies = []
         self.rows_of: dict[tuple[str, str], list[int]] = defaultdict(list)
         for key in labels.labelled.tolist():
             for first, second in combinations(labels.by_key[key], 2):

@@ -157,7 +157,8 @@ class Labels:
         """[keys, categories]: averaged over a key's raters."""
         keys = np.repeat(self._key, self.data.size[self._key])
         counts = cross_count(keys, self._codes[self._shown], (len(self.answers), len(CATEGORIES)))
-        return counts / np.maximum(self.answers * self.data.size, 1)[:, None]
+        shares: Floats = counts / np.maximum(self.answers * self.data.size, 1)[:, None]
+        return shares
 
     @cached_property
     def patterns_per_answer(self) -> Floats:

@@ -2,7 +2,14 @@
 
 from dataclasses import dataclass
 
-from annotate.reports import controls
+from annotate.reports.controls import (
+    Control,
+    LayerBaseline,
+    VerificationScore,
+    decoy_controls,
+    last_token_baseline,
+    verification_scores,
+)
 from annotate.reports.distribution import Distribution, distribution
 from annotate.reports.labels import Labels, StudyData
 from annotate.reports.selection import MIN_DOCUMENTS, Selection
@@ -24,9 +31,9 @@ class Overview:
     """How far this is from the study's own result. None for that result itself."""
     agreement: Agreement
     """Always among people, whichever answers the rest is computed from."""
-    controls: list[controls.Control]
-    verification: list[controls.VerificationScore]
-    last_token_baseline: list[controls.LayerBaseline]
+    controls: list[Control]
+    verification: list[VerificationScore]
+    last_token_baseline: list[LayerBaseline]
     patterns: int
     few_document_patterns: int
     """Patterns drawn from fewer than 3 documents."""
@@ -38,7 +45,7 @@ def overview(data: StudyData, selection: Selection | None = None) -> Overview:
     selection = selection or Selection()
     labels, of_people = data.select(selection), Selection(rule=selection.rule)
     people = labels if selection == of_people else data.select(of_people)
-    among_people, verified = agreement(people.ratings), controls.verification_scores(data)
+    among_people, verified = agreement(people.ratings), verification_scores(data)
     documents = [data.documents(one.key, p) for one in labels.of_real_keys for p in one.written]
     return Overview(
         computed_from=selection.describe(),
@@ -48,9 +55,9 @@ def overview(data: StudyData, selection: Selection | None = None) -> Overview:
         distribution=distribution(labels),
         shift=None if selection == Selection() else shift(labels, data.select()),
         agreement=among_people,
-        controls=controls.decoy_controls(labels),
+        controls=decoy_controls(labels),
         verification=verified,
-        last_token_baseline=controls.last_token_baseline(data),
+        last_token_baseline=last_token_baseline(data),
         patterns=len(documents),
         few_document_patterns=sum(count < MIN_DOCUMENTS for count in documents),
         left_out={
@@ -61,7 +68,7 @@ def overview(data: StudyData, selection: Selection | None = None) -> Overview:
 
 
 def _missing(
-    people: Labels, among_people: Agreement, verified: list[controls.VerificationScore]
+    people: Labels, among_people: Agreement, verified: list[VerificationScore]
 ) -> list[str]:
     data = people.data
     keys = list(zip(data.keys, people.answers.tolist(), strict=True))

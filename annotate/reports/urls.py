@@ -1,5 +1,3 @@
-from typing import Any
-
 from django.urls import URLPattern, URLResolver, include, path
 
 from annotate.reports import views
@@ -18,7 +16,7 @@ pages: list[URLPattern | URLResolver] = [
 ]
 
 
-def _get(view: Any, route: str, action: str, prefix: str = "") -> URLPattern:
+def _get(view: type[Report | Comparison], route: str, action: str, prefix: str = "") -> URLPattern:
     return path(route, view.as_view({"get": action}), name=prefix + action)
 
 

@@ -40,7 +40,8 @@ def category_codes(answers: Sequence[Sequence[Pattern]], prefixes: int) -> NDArr
         packed += covered["semantic"].to_bytes(width, "little")
     as_bytes = np.frombuffer(packed, dtype=np.uint8).reshape(len(answers), 2, width)
     bits = np.unpackbits(as_bytes, axis=2, count=prefixes, bitorder="little")
-    return _CODES[bits[:, 0] + 2 * bits[:, 1]]
+    codes: NDArray[np.int64] = _CODES[bits[:, 0] + 2 * bits[:, 1]]
+    return codes
 
 
 def categorise(patterns: Sequence[Pattern], prefixes: int) -> list[str]:

@@ -84,8 +84,8 @@ def bootstrap(
             continue
         low, high = np.quantile(draws[~np.isnan(draws)], [tail, 1 - tail])
         # Keys that are all alike give every resample one value, which is not certainty.
-        ends = (float(low), float(high)) if high - low > _NOISE else (None, None)
-        estimates.append(Estimate(float(value), *ends, approximate=keys < FEW_KEYS))
+        start, end = (float(low), float(high)) if high - low > _NOISE else (None, None)
+        estimates.append(Estimate(float(value), start, end, approximate=keys < FEW_KEYS))
     return estimates
 
 

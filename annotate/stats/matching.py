@@ -100,7 +100,8 @@ def _best_of(candidates: list[Match], rows: int, columns: int) -> list[Match]:
     for match in candidates:
         overlap = scale * match.shared // match.union
         weights[match.first, match.second] = (step * scale + overlap) * step + match.same_kind
-    chosen = set(zip(*linear_sum_assignment(weights, maximize=True), strict=True))
+    firsts, seconds = linear_sum_assignment(weights, maximize=True)
+    chosen = set(zip(firsts.tolist(), seconds.tolist(), strict=True))
     return [match for match in candidates if (match.first, match.second) in chosen]
 
 

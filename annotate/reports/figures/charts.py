@@ -173,7 +173,7 @@ def heat_map(
     cell: tuple[int, int] = (32, 26),
 ) -> Chart:
     """`values[row][column]`, top row first. `link(row, column)` gives a cell's address."""
-    cells = [
+    cells: list[dict[str, Any]] = [
         {"row": i, "column": j, "y": value, "text": show(value, style).text}
         for i, row in enumerate(values)
         for j, value in enumerate(row)
@@ -182,7 +182,6 @@ def heat_map(
     present = [value for row in values for value in row if value is not None and isfinite(value)]
     reach = max(map(abs, present), default=0) or 1
     low, high = domain or ((-reach, reach) if diverging else (min([0, *present]), reach))
-    entry: dict[str, Any]
     for entry in cells:
         i, j = entry["row"], entry["column"]
         about = f"{y_title} {rows[i]}, {x_title.lower()} {columns[j]}: {entry['text']}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from textwrap import wrap
 from typing import Any
 from urllib.parse import urlencode
 
@@ -61,6 +62,6 @@ def stamped(figure: Figure, selection: Selection) -> Figure:
         [*figure.table.columns, Column("Computed from")],
         [[*row, about] for row in figure.table.rows],
     )
-    title = {"text": f"Computed from: {about}", "fontWeight": "normal", "fontSize": 12}
-    title |= {"orient": "bottom", "limit": 700}
+    lines = wrap(f"Computed from: {about}", 90, break_on_hyphens=False)
+    title = {"text": lines, "orient": "bottom", "fontWeight": "normal", "fontSize": 12}
     return replace(figure, csv_table=table, chart=lambda: figure.chart().properties(title=title))

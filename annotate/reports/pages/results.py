@@ -4,7 +4,17 @@ from collections.abc import Callable
 
 from annotate.reports.controls import Control, LayerBaseline
 from annotate.reports.distribution import Distribution
-from annotate.reports.figures import Column, Figure, Link, Series, Table, charts, published, theme
+from annotate.reports.figures import (
+    Column,
+    Figure,
+    Link,
+    Series,
+    Table,
+    charts,
+    published,
+    relative_depth,
+    theme,
+)
 from annotate.reports.figures.table import Cell
 from annotate.reports.overview import Overview
 from annotate.reports.pages.parts import (
@@ -88,7 +98,8 @@ def _published(result: Distribution, keys: Address) -> Figure:
         ["This study", one.layer, one.depth, *map(one.of, CATEGORY_NAMES)] for one in result.layers
     ]
     paper = [published.series(category) for category in CATEGORY_NAMES]
-    for layer, depth in enumerate(paper[0].x):
+    for layer in range(len(paper[0].y)):
+        depth = relative_depth(layer, len(paper[0].y))
         rows.append([published.CITATION, layer, depth, *(curve.y[layer] for curve in paper)])
     return Figure(
         "published",
@@ -108,7 +119,10 @@ def _patterns(result: Distribution, keys: Address) -> Figure:
     links = [keys(layer=layer) for layer in places]
     coverage = Series("Coverage", places, [one.coverage for one in layers], links=links)
     count = Series("Patterns", places, [one.patterns_per_key for one in layers], links=links)
-    named = [*zip(map(Link, places, links), layers, strict=True), ("All", result.overall)]
+    named = [
+        *zip(map(Link, places, links), layers, strict=True),
+        (Link("All", keys()), result.overall),
+    ]
     return Figure(
         "coverage",
         "Coverage and patterns for each key",

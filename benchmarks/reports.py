@@ -65,7 +65,7 @@ def main() -> None:
     parser.add_argument("--database-url", default="", help="an empty PostgreSQL database")
     args = parser.parse_args()
     with harness.installation(args.database_url):
-        figures = measure(32, 1) if args.quick else measure(1600, 5)
+        figures = measure(16, 1) if args.quick else measure(1600, 5)
     harness.report(figures, args.json)
 
 

@@ -20,7 +20,8 @@ async function draw(holder) {
       node.id = now;
     }
     holder.replaceChildren(svg);
-    if (holder.scrollWidth > holder.clientWidth) holder.tabIndex = 0;
+    // It scrolls once the window is narrow, and must then be reachable from the keyboard.
+    holder.tabIndex = 0;
   } catch {
     const retry = element("button", { type: "button", class: "small" }, "Try again");
     retry.addEventListener("click", () => draw(holder));

@@ -24,7 +24,7 @@ def claim(member: Member) -> Assignment | None:
         return begun
     holds = slots.takes_slots(member)
     task = _next_key(member, needs_room=holds)
-    return task and _assign(member, task, holds=holds)
+    return _assign(member, task, holds=holds) if task else None
 
 
 def reserve(assignment: Assignment) -> None:

@@ -88,7 +88,7 @@ def sheet_of(assignment: Assignment) -> Sheet:
             "submitted_at": latest.submitted_at,
             "guideline_version": latest.guideline.version,
         }
-        feedback = task.practice and feedback_on(patterns, task.practice, order)
+        feedback = feedback_on(patterns, task.practice, order) if task.practice else None
     rules = rules_of(task.study, assignment.member.user)
     return Sheet(assignment, rules, rows_of(assignment), answer, feedback)
 

@@ -53,7 +53,7 @@ def _for_scripts(study: Study) -> dict[str, object]:
 
 def _kinds(study: Study) -> list[tuple[dict[str, str], list[dict[str, str]]]]:
     """Each kind, with the bases that set it in this study."""
-    shown = {c: {"value": c.value, "label": c.label, "key": key} for c, key in _KEYS.items()}
+    shown = {c: {"value": c.value, "label": str(c.label), "key": key} for c, key in _KEYS.items()}
     return [
         (shown[kind], [shown[basis] for basis in Basis if study.basis_rule[basis] == kind])
         for kind in Kind

@@ -66,6 +66,7 @@ def submit(
     """
     # Under the lock, answers get their ids in the order in which they commit.
     study = lock_study(assignment.task.study)
+    submission_id = submission_id or uuid4()
     if replayed := assignment.annotations.filter(submission_id=submission_id).first():
         assignment.refresh_from_db(fields=["state", "revision"])
         return replayed
@@ -82,7 +83,7 @@ def submit(
     finished = {"state": Assignment.State.SUBMITTED, "reserved_until": None}
     _write(assignment, revision, writer, draft=None, skip_reason="", **finished)
     annotation = assignment.annotations.create(
-        submission_id=submission_id or uuid4(),
+        submission_id=submission_id,
         guideline=_guideline(study, guideline_version),
         unblinded=is_unblinded(assignment.member.user, study),
         **details,

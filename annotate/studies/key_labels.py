@@ -68,6 +68,7 @@ def labels_of(
     for study_id, task_id, layer, index, size in tasks.values_list(
         "study_id", "id", "key__layer", "key__index", "key__size"
     ):
+        assert index is not None  # Only decoys have none.
         if addresses is None or (layer, index) in addresses:
             by_study[study_id][task_id] = ((layer, index), size)
 

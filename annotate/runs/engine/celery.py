@@ -20,7 +20,7 @@ def broker_settings(redis_url: str) -> dict[str, Any]:
         folder.mkdir(exist_ok=True)
         folders = {"data_folder_in": str(folder), "data_folder_out": str(folder)}
         return {
-            "broker_url": "filesystem://",
+            "broker_url": "filesystem://localhost",  # kombu warns if it names no host.
             "broker_transport": "annotate.runs.engine.transport:Transport",
             "broker_transport_options": folders | {"polling_interval": 0.05},
         }

@@ -67,4 +67,4 @@ def test_another_program_s_celery_settings_are_ignored_and_the_web_has_no_torch(
     printed = subprocess.check_output(
         [sys.executable, "-c", code], env=os.environ | settings, cwd=ROOT
     )
-    assert printed.split() == [b"filesystem://", b"False"]
+    assert printed.split() == [b"filesystem://localhost", b"False"]

@@ -22,6 +22,8 @@ from annotate.web.errors import Conflict
 from mining.errors import UserError
 
 State = Literal["ready", "partial", "waiting", "missing", "hidden"]
+_SETTINGS = {"values": ["readout"], "attention": ["spacy"], "recall": ["top_rank"]}
+"""Those that move a curve. A fact's template is in the hash of what was read."""
 
 
 def _ids(about: str) -> serializers.ListField:
@@ -144,13 +146,17 @@ def _labels(user: User, weights: Weights, chosen: Collection[int]) -> Part:
             part.note = "Hidden, so that you can still label blind."
             return part
         part.read(found)
-        part.note = f"{found.overall.keys:,} keys labelled by people"
+        part.note = f"{found.overall.keys:,} keys{_end(sign_of(study.run))} labelled by people"
         part.basis = (_text_of(study.run), sign_of(study.run), *sorted(study.basis_rule.items()))
         return part
     if candidates:
         note = "No person's answer counts yet."
         return Part(LABELS, "waiting", note, study=candidates[0], choices=studies)
     return Part(LABELS, note="No study is of this model.")
+
+
+def _end(sign: str) -> str:
+    return " of the negative end" if sign == "negative" else ""
 
 
 def _text_of(run: Run) -> str:
@@ -181,16 +187,14 @@ def _read_analysis(part: Part, job: Job) -> None:
         return
     part.read(result)
     part.note = _extent(part.name, result)
-    settings = (
-        result["options"].get(name) for name in ("readout", "spacy", "template", "top_rank")
-    )
+    settings = (result["options"].get(name) for name in _SETTINGS.get(part.name, ()))
     part.basis = (str(result["source"].get("hash")), result.get("sign"), *settings)
 
 
 def _extent(kind: str, result: dict[str, Any]) -> str:
     if kind == "values":
         keys = sum(layer["scored"] for layer in result["layers"])
-        return f"{keys:,} values, read {result['readout']}"
+        return f"{keys:,} values{_end(result['sign'])}, {result['readout']} readout"
     if kind == "composition":
         return f"{result['prefixes']:,} prefixes"
     if kind == "attention":

@@ -15,7 +15,7 @@ from annotate.runs import probes
 from annotate.runs.models import Job, Probe, Queue
 from annotate.runs.progress import has_worker
 from annotate.web.forms import errors_on, posted
-from mining.analyses.recall.facts import make_fact
+from mining.analyses.recall.facts import fill, make_fact
 from mining.analyses.recall.shape import Fact
 
 _PROBE = "fact_waterfall"
@@ -34,7 +34,8 @@ def fact(request: HttpRequest, pk: int, relation: int, number: int) -> HttpRespo
     job, result = open_analysis(person(request), pk, "recall")
     found = fact_of(result, relation, number)
     about = result["relations"][relation]
-    template = about["templates"][0] if len(about["templates"]) == 1 else ""
+    prompts = {fill(each, found["subject"])[0]: each for each in about["templates"]}
+    template = prompts.get(found["prompt"], "")
     form = FactForm(initial={"template": template, **found})
     context = {"relation": about, "relation_number": relation, "form": form}
     return _page(request, job, found, context)

@@ -46,19 +46,23 @@ class Fact:
     template: str
 
     def prompt(self) -> tuple[str, list[tuple[int, int]]]:
-        """The prompt, and the spans of characters that are the subject."""
-        text, *rest = _SLOT.split(self.template)
-        spans = []
-        for after in rest:
-            spans.append((len(text), len(text) + len(self.subject)))
-            text += self.subject + after
-        return text, spans
+        return fill(self.template, self.subject)
 
 
 @dataclass(frozen=True)
 class Relation:
     name: str
     facts: list[Fact]
+
+
+def fill(template: str, subject: str) -> tuple[str, list[tuple[int, int]]]:
+    """The prompt, and the spans of characters that are the subject."""
+    text, *rest = _SLOT.split(template)
+    spans = []
+    for after in rest:
+        spans.append((len(text), len(text) + len(subject)))
+        text += subject + after
+    return text, spans
 
 
 def make_fact(subject: str, answer: str, template: str) -> Fact:

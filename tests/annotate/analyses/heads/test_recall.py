@@ -124,7 +124,9 @@ def test_a_relation_with_no_kept_fact_still_lists_its_facts(imported, result, pa
     page = client.get(address, {"relation": 0}).text
     assert "none of the 3 answers" in page
     assert "the old king" in page
-    assert "this fact was dropped" in client.get(f"{address}facts/0/0/").text
+    dropped = client.get(f"{address}facts/0/0/")
+    assert "this fact was dropped" in dropped.text
+    assert {field.name: field.value() for field in dropped.context["form"]} == FACT
 
 
 def test_a_typed_fact_gets_the_waterfall_that_the_analysis_has(

@@ -87,11 +87,11 @@ def flat(head):
     }
 
 
-def check_against_plain(model, treebank, parses, every=1):
+def check_against_plain(model, treebank, parses, heads=slice(None)):
     result, plain = run_steps("attention", model, [treebank]), Plain(model)
     readings = [read(plain, words) for words in parses]
     assert len(result["heads"]) == np.prod(readings[0][0].shape[:2])
-    for head in result["heads"][::every]:
+    for head in result["heads"][heads]:
         expected = plain_head(readings, parses, head["layer"], head["head"])
         found = flat(head)
         assert set(expected) - set(found) == {"all", "peaks"}
@@ -112,10 +112,17 @@ def test_every_statistic_equals_its_definition(family, tmp_path, treebank):
 
 
 @pytest.mark.weights
-@pytest.mark.parametrize("name", ["EleutherAI/pythia-70m", "HuggingFaceTB/SmolLM2-135M"])
-def test_real_rotary_and_grouped_query_attention_equal_the_definitions(name, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "heads"),
+    [
+        # From layer 3 on, the plain figures themselves move by 0.001 or more with float64.
+        ("EleutherAI/pythia-70m", slice(0, 24, 3)),
+        ("HuggingFaceTB/SmolLM2-135M", slice(0, None, 23)),
+    ],
+)
+def test_real_rotary_and_grouped_query_attention_equal_the_definitions(name, heads, tmp_path):
     treebank = write_treebank(tmp_path / "few.conllu", PARSES[:6])
-    check_against_plain(name, treebank, PARSES[:6], every=23)
+    check_against_plain(name, treebank, PARSES[:6], heads)
 
 
 @pytest.mark.parametrize("room", [0, 10_000, 2**26])

@@ -134,14 +134,20 @@ def test_knockouts_equal_rerunning_the_whole_model(compared):
         assert knockout["attributed"] == pytest.approx(-sum(h[g] for h in heads for g in removed))
 
 
-def test_knockouts_count_the_facts_whose_answer_stays_first(gpt2, tmp_path):
-    guesses = recall(gpt2, facts_file(tmp_path, [(word, "a") for word in WORDS.split()]), **ALL)
+def test_knockouts_count_the_facts_whose_answer_stays_first(tmp_path):
+    def prefer_words(model):
+        model.transformer.wte.weight[:257] *= 0.1  # The single bytes, which begin no answer.
+
+    gpt2 = tiny_model(tmp_path / "model", edit=prefer_words)
+    plain = PlainRecall(gpt2)
+    whole_tokens = [word for word in WORDS.split() if len(plain.encode(f" {word}")) == 1]
+    guesses = recall(gpt2, facts_file(tmp_path, [(word, "a") for word in whole_tokens]), **ALL)
     facts = [
         (fact["subject"], fact["prediction"][1:])
         for fact in guesses["facts"]
         if re.fullmatch(" [a-z]+", fact["prediction"])
     ][:6] + FACTS[:1]
-    found, plain = recall(gpt2, facts_file(tmp_path, facts), **ALL), PlainRecall(gpt2)
+    found = recall(gpt2, facts_file(tmp_path, facts), **ALL)
     prompts = [plain.prompt(TEMPLATE, *fact) for fact in facts]
     for knockout in found["knockouts"]:
         removed = GROUPS if knockout["removed"] == "output" else ["subject"]

@@ -29,6 +29,9 @@ class PlainRecall(Plain):
         for piece, group in zip(pieces, ("relation", "subject", "relation"), strict=True):
             ids += self.encode(piece)
             groups += [group] * len(self.encode(piece))
+        first = groups.index("subject")
+        if self.tokenizer.decode(ids[first]) == " ":  # It overlaps none of the subject's letters.
+            groups[first] = "relation"
         groups[-1] = "end" if after else "subject"
         return ids, groups, self.encode(" " + answer)[0]
 

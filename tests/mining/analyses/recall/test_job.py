@@ -140,8 +140,7 @@ def test_knockouts_count_the_facts_whose_answer_stays_first(tmp_path):
 
     gpt2 = tiny_model(tmp_path / "model", edit=prefer_words)
     plain = PlainRecall(gpt2)
-    whole_tokens = [word for word in WORDS.split() if len(plain.encode(f" {word}")) == 1]
-    guesses = recall(gpt2, facts_file(tmp_path, [(word, "a") for word in whole_tokens]), **ALL)
+    guesses = recall(gpt2, facts_file(tmp_path, [(word, "a") for word in WORDS.split()]), **ALL)
     facts = [
         (fact["subject"], fact["prediction"][1:])
         for fact in guesses["facts"]

@@ -32,10 +32,12 @@ def known_weights() -> list[Weights]:
     names = [_names(model, revision) for model, revision, *_ in rows]
     return [
         Weights(
-            *row[:3],
+            model,
+            revision,
+            depth,
             label=next((n for n in own if sum(n in other for other in names) == 1), own[-1]),
         )
-        for row, own in zip(rows, names, strict=True)
+        for (model, revision, depth, _), own in zip(rows, names, strict=True)
     ]
 
 

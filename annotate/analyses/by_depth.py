@@ -71,7 +71,9 @@ def depth_figure(
         [layer["layer"], depths[n], *(one.y[n] for one in ours), *(cells[n] for _, cells in more)]
         for n, layer in enumerate(layers)
     ]
-    for n, depth in enumerate(next(iter(papers.values())).x if papers else []):
+    paper_layers = max((len(one.y) for one in papers.values()), default=0)
+    for n in range(paper_layers):
+        depth = relative_depth(n, paper_layers)
         theirs = [papers[curve.label].y[n] if curve.paper else None for curve in curves]
         rows.append([f"Paper's layer {n + 1}", depth, *theirs, *(None for _ in more)])
     series = [*ours, *papers.values()]

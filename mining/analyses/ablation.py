@@ -61,7 +61,8 @@ class Ablation(Piecewise[AblationOptions]):
     def _sample(self, store: TriggerStore) -> dict[int, list[int]]:
         layers = defaultdict(list)
         for key in store.summaries():
-            layers[key.layer].append(key.index)
+            if key.index is not None:
+                layers[key.layer].append(key.index)
         rng, most = random.Random(self.options.seed), self.options.max_keys
         return {
             layer: sorted(rng.sample(sorted(indices), min(most, len(indices))))

@@ -65,7 +65,8 @@ class Values(Piecewise[ValuesOptions]):
 
     def measure(self, model: LoadedModel, task: Json, tick: Tick) -> Json:
         reader = readout_for(model)
-        layer, rows = task["layer"], []
+        layer = task["layer"]
+        rows: list[tuple[object, ...]] = []
         values = reader.values(layer, task["indices"]) * (-1 if task["sign"] == "negative" else 1)
         # A negative id stands for a sentence's end, or for a trigger that the key lacks.
         following = torch.tensor(task["next_tokens"], device=values.device)

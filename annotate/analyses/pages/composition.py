@@ -1,7 +1,7 @@
 """How memories combine within a layer, and how layers refine the prediction."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Final
 
 from annotate.analyses.by_depth import HALF_WIDTH, Curve, depth_figure
 from annotate.analyses.report import Report
@@ -62,7 +62,7 @@ def report(job: Job, result: CompositionResult, query: Mapping[str, Any]) -> Rep
             height=320,
         ),
     ]
-    fields = ("prefix", "residual_token", "ffn_token", "output_token", "next_token")
+    fields: Final = ("prefix", "residual_token", "ffn_token", "output_token", "next_token")
     examples = Table(
         [Column(name) for name in fields],
         [[example[name] for name in fields] for example in result["examples"]],

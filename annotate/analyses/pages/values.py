@@ -7,6 +7,7 @@ from typing import Any
 from annotate.analyses.by_depth import HALF_WIDTH, Curve, depth_figure, estimate
 from annotate.analyses.report import Report
 from annotate.reports.figures import Column, Figure, Series, Table, charts, theme
+from annotate.reports.figures.table import Cell
 from annotate.runs.models import Job, Run
 from annotate.runs.stores import open_store
 from annotate.web.errors import Conflict
@@ -102,7 +103,10 @@ def _confidence(result: ValuesResult) -> Figure:
     ends = [float(f"{one['high'] * 100:.2g}") for one in bins]
     series = Series("Agreement", [f"{end:g}%" for end in ends], shares, theme.BLUE)
     columns = [Column("Top probability from", ".4%"), Column("To", ".4%"), Column("Keys", ",")]
-    rows = [[b["low"], b["high"], b["keys"], share] for b, share in zip(bins, shares, strict=True)]
+    rows: list[list[Cell]] = [
+        [one["low"], one["high"], one["keys"], share]
+        for one, share in zip(bins, shares, strict=True)
+    ]
     return Figure(
         "confidence",
         "Agreement by the value's confidence",

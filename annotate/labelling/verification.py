@@ -52,7 +52,7 @@ def claim(member: Member) -> Verification | None:
     annotation = Annotation.objects.select_related("assignment__task").get(pk=waiting[0])
     task = annotation.assignment.task
     rng = random.Random(hashed(study.seed, member.pseudonym, task.pk))
-    shown = _mixture(task, rng)
+    shown = _mixture(task, _random_pool(member), rng)
     return member.verifications.create(
         annotation=annotation,
         prefixes=[trigger.prefix for trigger in shown],
@@ -84,7 +84,7 @@ def submit(verification: Verification, rows: Collection[int]) -> None:
 def _unverified(member: Member) -> list[int]:
     """One annotation from each key that `member` may verify, least verified keys first."""
     study = member.study
-    if _random_pool(study).count() < EACH:
+    if not (most := len(_random_pool(member)) // EACH):
         return []
     # A key that still lacks answers is held back, or its verifier could no longer label it.
     tasks = (
@@ -106,7 +106,8 @@ def _unverified(member: Member) -> list[int]:
             verified[answer.task_id] += 1
         elif answer.id in with_patterns:
             waiting.setdefault(answer.task_id, answer.id)
-    return [waiting[task] for task in sorted(waiting, key=lambda t: (verified[t], positions[t]))]
+    order = sorted(waiting, key=lambda task: (verified[task], positions[task]))
+    return [waiting[task] for task in order[:most]]
 
 
 def _taken(study: Study) -> set[int]:
@@ -121,18 +122,25 @@ def _taken(study: Study) -> set[int]:
     return set(rows.values_list("annotation", flat=True))
 
 
-def _random_pool(study: Study) -> QuerySet[Trigger]:
-    """The reserves of the random-prefix decoys, which no task shows."""
-    return Trigger.objects.filter(
-        key__run=study.run_id, key__decoy=Key.Decoy.RANDOM_PREFIXES, rank__gte=F("key__size")
+def _random_pool(member: Member) -> list[int]:
+    """Ids from the random-prefix decoys' reserves, which no task shows, that are new to `member`.
+
+    A key's own prefixes come once, so a prefix that came again would be known for a random one.
+    """
+    reserves = Trigger.objects.filter(
+        key__run=member.study.run_id, key__decoy=Key.Decoy.RANDOM_PREFIXES, rank__gte=F("key__size")
     )
+    seen = set().union(*member.verifications.values_list("prefixes", flat=True))
+    return [
+        pk for text, pk in dict(reserves.values_list("prefix", "id")).items() if text not in seen
+    ]
 
 
-def _mixture(task: Task, rng: random.Random) -> list[Trigger]:
+def _mixture(task: Task, random_ids: list[int], rng: random.Random) -> list[Trigger]:
     """Prefixes from the key's reserve, each with a random one of about its length, shuffled."""
     triggers = Trigger.objects.filter(key=task.key)
     own = rng.sample(list(triggers.filter(rank__gte=F("key__size"))), EACH)
-    pool = list(_random_pool(task.study))
+    pool = list(Trigger.objects.in_bulk(random_ids).values())
     rng.shuffle(pool)
     # A random prefix that happens to be one of the key's own is the last resort.
     known = set(triggers.values_list("prefix", flat=True))

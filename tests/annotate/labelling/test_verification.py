@@ -94,3 +94,16 @@ def test_with_the_round_off_no_description_is_shown(study, author, rater, pages)
     one = rater(study)
     assert one.client.post(f"{API}/studies/{study.pk}/verify/").status_code == 400
     assert pages(one.user).get(f"/label/{study.pk}/verify/").url.endswith("/done/")
+
+
+def test_nobody_is_shown_a_random_prefix_twice(db, rater):
+    study = studies.study(factories.run(layers=1, keys=3), annotators_per_key=1, verification=True)
+    rater(study, "author").label_all(pattern())
+    one, shown = rater(study), []
+    # The run's one decoy has 25 prefixes in reserve, which is enough for two of the three keys.
+    assert one.progress()["to_verify"] == 2
+    while task := offered(one):
+        shown += [row["text"] for row in task["rows"]]
+        sort(one, task, [0])
+    assert len(shown) == len(set(shown)) == 40
+    assert offered(rater(study, "another")) is not None

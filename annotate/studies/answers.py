@@ -22,7 +22,6 @@ from annotate.studies.models import (
     Annotation,
     Pattern,
     Study,
-    Task,
 )
 from annotate.studies.patterns import PatternData
 
@@ -85,13 +84,6 @@ def counted_answers(study: Study, tasks: TaskIds = None) -> dict[int, list[Answe
     """Task id → the answers that enter people's figures. Decoys' tasks are among them."""
     counted = (answer for answer in study_answers(study, tasks) if answer.status is Status.COUNTED)
     return {task: list(group) for task, group in groupby(counted, attrgetter("task_id"))}
-
-
-def stream_answers(study: Study, tasks_at_once: int = 500) -> Iterator[list[Answer]]:
-    """`study_answers` in batches of whole tasks, for memory that does not grow with the study."""
-    ids = list(Task.objects.filter(study=study).order_by("id").values_list("id", flat=True))
-    for start in range(0, len(ids), tasks_at_once):
-        yield study_answers(study, ids[start : start + tasks_at_once])
 
 
 def final_answers(study: Study, tasks: TaskIds = None) -> dict[int, FinalAnswer]:

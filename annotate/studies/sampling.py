@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from itertools import chain, zip_longest
 
 from django.db.models import QuerySet
@@ -52,18 +52,25 @@ def named_keys(study: Study, names: Iterable[tuple[int, int]]) -> list[int]:
     return ids
 
 
-def sample_decoys(study: Study, keys: int, rng: random.Random) -> list[int]:
-    """Ids of the decoys that bring a study of `keys` keys up to its share, kinds taking turns."""
-    wanted = round(keys * study.decoy_share / (1 - study.decoy_share))
+def sample_decoys(study: Study, layers: Sequence[int], rng: random.Random) -> list[int]:
+    """Ids of the decoys that bring a study up to its share. `layers` has each of its keys' layer.
+
+    Kinds take turns, and each gives its decoys from those layers first.
+    """
+    wanted = round(len(layers) * study.decoy_share / (1 - study.decoy_share))
     kinds = {
         Key.Decoy.RANDOM_PREFIXES: study.prefix_decoys,
         Key.Decoy.RANDOM_DIRECTION: study.direction_decoys,
     }
     held = {kind: study.tasks.filter(key__decoy=kind).count() for kind in kinds}
-    pools = []
+    studied, pools = set(layers), []
     for kind in sorted(filter(kinds.get, kinds), key=held.__getitem__):
-        pools.append(list(_unused(study).filter(decoy=kind).values_list("id", flat=True)))
-        rng.shuffle(pools[-1])
+        found = _unused(study).filter(decoy=kind).values_list("id", "layer", "flags")
+        # Random prefixes that copy a dead key's lengths and heat would be like no key in a sample.
+        copies = kind == Key.Decoy.RANDOM_PREFIXES
+        pool = [(pk, layer) for pk, layer, flags in found if not (copies and "dead" in flags)]
+        rng.shuffle(pool)
+        pools.append([pk for pk, _ in sorted(pool, key=lambda one: one[1] not in studied)])
     in_turn = [pk for pk in chain.from_iterable(zip_longest(*pools)) if pk is not None]
     return in_turn[: max(0, wanted - sum(held.values()))]
 

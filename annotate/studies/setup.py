@@ -138,13 +138,13 @@ def _check(study: Study) -> None:
 def _add_tasks(study: Study, keys: list[int], rng: random.Random) -> None:
     """Add keys with their decoys, mixed in among the tasks that nobody has begun."""
     tasks = study.tasks.filter(practice=None)
-    new = keys + sampling.sample_decoys(study, tasks.filter(key__decoy="").count() + len(keys), rng)
+    layer_of = dict(Key.objects.filter(run=study.run_id, decoy="").values_list("id", "layer"))
+    held = [*tasks.values_list("key_id", flat=True), *keys]
+    decoys = sampling.sample_decoys(study, [layer_of[key] for key in held if key in layer_of], rng)
     # A model rater may have been through every task, and that must not fix the order for people.
     by_people = Assignment.objects.filter(task=OuterRef("pk"), member__user__is_model=False)
     begun = list(tasks.filter(Exists(by_people)).values_list("key_id", flat=True))
-    waiting = {*new, *tasks.values_list("key_id", flat=True)} - set(begun)
-    real = Key.objects.filter(run=study.run_id, decoy="")
-    layer_of = dict(real.values_list("id", "layer"))
+    waiting = {*held, *decoys} - set(begun)
     order = begun + order_of_work(
         {key: layer_of[key] for key in waiting if key in layer_of},
         waiting - layer_of.keys(),

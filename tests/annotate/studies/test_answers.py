@@ -1,6 +1,6 @@
 import random
 
-from annotate.studies.answers import counted_answers, final_answers, stream_answers, study_answers
+from annotate.studies.answers import counted_answers, final_answers, study_answers
 from tests.support import factories, studies
 from tests.support.studies import pattern, submit
 
@@ -66,4 +66,3 @@ def test_random_histories_agree_with_the_plain_rule(people, django_assert_num_qu
         answers = study_answers(study)
     assert {answer.id for answer in answers if answer.status == "counted"} == expected
     assert len(answers) == 90
-    assert [answer for batch in stream_answers(study, 4) for answer in batch] == answers

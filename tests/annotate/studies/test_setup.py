@@ -2,9 +2,13 @@ from collections import Counter
 
 import pytest
 
+from annotate.runs.models import Key
 from annotate.studies import setup
 from annotate.studies.answers import study_answers
+from mining.catalog import MiningOptions
 from mining.errors import UserError
+from mining.triggers.keys import choose_rows
+from mining.triggers.storing import MISSING
 from tests.support import factories, studies
 
 pytestmark = pytest.mark.django_db
@@ -140,3 +144,40 @@ def test_the_overlap_is_a_share_of_real_keys_wherever_the_decoys_fall(share, sha
         wanted = [task.wanted for task in work(study)]
         assert wanted == sorted(wanted, reverse=True)
         assert share not in (0, 1) or len(set(wanted)) == 1
+
+
+@pytest.mark.parametrize(
+    ("layers", "per_layer", "decoys"), [(6, 10, (4, 3)), (12, 10, (7, 6)), (2, 150, (31, 2))]
+)
+def test_the_decoys_that_a_run_mines_make_a_tenth_of_the_tasks(
+    layers, per_layer, decoys, monkeypatch
+):
+    monkeypatch.setattr(setup, "ensure_triggers", lambda keys: None)
+    rows = choose_rows(MiningOptions(keys_per_layer=str(per_layer)), [3072] * layers)
+    mined = [
+        *(
+            (layer, None, "random_direction") if index == MISSING else (layer, index, "")
+            for layer, index in zip(rows.layer.tolist(), rows.index.tolist(), strict=True)
+        ),
+        *((layer, None, "random_prefixes") for layer in rows.layer[rows.matched].tolist()),
+    ]
+    run = factories.run(layers=0)
+    Key.objects.bulk_create(
+        Key(run=run, layer=layer, index=index, decoy=decoy, size=25)
+        for layer, index, decoy in mined
+    )
+    held = Counter(
+        task.key.decoy for task in work(setup.create_study(run, keys_per_layer=per_layer))
+    )
+    assert (held["random_prefixes"], held["random_direction"]) == decoys
+    assert round(sum(decoys) / held.total(), 2) == 0.1
+
+
+def test_decoys_come_from_the_studys_layers_and_copy_no_dead_key():
+    run = factories.run(layers=4, keys=2)
+    for seed in range(3):
+        study = studies.study(run, layers=[2], decoy_share=0.5, seed=seed)
+        assert [task.key.layer for task in studies.decoy_tasks(study)] == [2, 2]
+    run.keys.filter(decoy="random_prefixes", layer__lt=3).update(flags=["dead"])
+    study = studies.study(run, decoy_share=0.5, direction_decoys=False)
+    assert [task.key.layer for task in studies.decoy_tasks(study)] == [3]

@@ -4,7 +4,7 @@ Decoys and adjudicated answers never enter it, and model raters are compared apa
 """
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from heapq import nlargest
 from itertools import combinations
 
@@ -53,8 +53,11 @@ class StudyAgreement:
     disputed: list[DisputedKey]
 
 
-def study_agreement(data: StudyData, rule: dict[str, str] | None = None) -> StudyAgreement:
-    people = data.select(Selection(rule=rule or {}))
+def study_agreement(
+    data: StudyData, rule: dict[str, str] | None = None, only_layer: int | None = None
+) -> StudyAgreement:
+    selection = Selection(rule=rule or {}, layer=only_layer)
+    people = data.select(selection)
     ratings, matched = people.ratings, _Matched(people)
     rated_layer, matched_layer = data.layer[ratings.key], data.layer[matched.keys]
     return StudyAgreement(
@@ -67,9 +70,10 @@ def study_agreement(data: StudyData, rule: dict[str, str] | None = None) -> Stud
                 matched.among(matched_layer == layer),
             )
             for layer in range(data.layers)
+            if only_layer in (None, layer)
         ],
         pairs=_pairs(people, matched),
-        model_pairs=_model_pairs(people, rule or {}),
+        model_pairs=_model_pairs(people, selection),
         disputed=_disputed(people),
     )
 
@@ -105,8 +109,8 @@ def _pairs(labels: Labels, matched: _Matched) -> list[RaterPair]:
     ]
 
 
-def _model_pairs(people: Labels, rule: dict[str, str]) -> list[RaterPair]:
-    models = people.data.select(Selection(Source.MODELS, rule=rule))
+def _model_pairs(people: Labels, selection: Selection) -> list[RaterPair]:
+    models = people.data.select(replace(selection, source=Source.MODELS))
     if not models.raters:
         return []
     everyone = Labels(people.data, [*people.labels, *models.labels])

@@ -25,7 +25,7 @@ from annotate.reports.keys import KeysQuerySerializer, ReportedKey
 from annotate.reports.overview import Overview
 from annotate.reports.pages import comparison
 from annotate.reports.paper import PaperText
-from annotate.reports.selection import RuleSerializer, SelectionSerializer
+from annotate.reports.selection import AgreementQuerySerializer, SelectionSerializer
 from annotate.reports.sensitivity import Sensitivity
 
 _FIGURES: dict[str, reading.Reader] = {
@@ -83,7 +83,7 @@ class Report(_View):
         """The distribution by layer, its trend and controls, agreement, and what is missing."""
         return self.send(self._read(reading.read_results).result)
 
-    @extend_schema(parameters=[RuleSerializer], responses=_SHAPES[StudyAgreement])
+    @extend_schema(parameters=[AgreementQuerySerializer], responses=_SHAPES[StudyAgreement])
     def agreement(self, request: Request, study_id: int) -> Response:
         """Agreement on prefixes and on patterns: overall, by layer and by pair."""
         return self.send(self._read(reading.read_agreement).result)
@@ -109,7 +109,7 @@ class Report(_View):
     @extend_schema(
         parameters=[
             OpenApiParameter("name", str, "path", enum=list(_FIGURES)),
-            *(_FORM, SelectionSerializer),
+            *(_FORM, SelectionSerializer, AgreementQuerySerializer),
         ],
         responses=_FILE,
     )
@@ -118,9 +118,10 @@ class Report(_View):
         return _download(self._read(_FIGURES.get(name, reading.read_results)).figures, name, form)
 
     def _read(self, reader: reading.Reader) -> reading.Part:
-        totals = reader is reading.read_results
-        study = reading.seen_study(person(self.request), self.kwargs["study_id"], totals=totals)
-        return reader(study, self.request.query_params)
+        user, study_id = person(self.request), self.kwargs["study_id"]
+        if reader is reading.read_results:
+            return reading.seen_results(user, study_id, self.request.query_params)[1]
+        return reader(reading.seen_study(user, study_id), self.request.query_params)
 
 
 class Comparison(_View):

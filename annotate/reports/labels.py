@@ -104,6 +104,8 @@ class StudyData:
             labels = self.adjudicated + [one for one in self.people if one.key not in settled]
         if selection.rater:
             labels = [label for label in labels if label.rater == selection.rater]
+        if selection.layer is not None:
+            labels = [label for label in labels if self.keys[label.key].layer == selection.layer]
         if selection.rule:
             labels = [_under(selection.rule, label) for label in labels]
         if selection.many_documents:

@@ -93,6 +93,12 @@ def _mining(data: StudyData) -> Iterator[str]:
         f"its last token, and each key kept the {_span([key.size for key in keys])} distinct "
         f"prefixes with the {end} memory coefficients, at most one from a sentence."
     )
+    others = run.keys.filter(decoy="").exclude(tasks__study=data.study)
+    if dead := sum("dead" in flags for flags in others.values_list("flags", flat=True)):
+        yield (
+            f"Keys that were never active on the corpus were left out: {dead:,} of the "
+            f"{run.keys.filter(decoy='').count():,} mined."
+        )
     mined_with = f"{header['seed']} for mining and " if isinstance(header.get("seed"), int) else ""
     yield f"The random seed was {mined_with}{data.study.seed} for the study."
 

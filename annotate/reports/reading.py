@@ -1,6 +1,7 @@
 """A report's parts, for whoever may see them. The pages and the API both read from here."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from django.shortcuts import get_object_or_404
@@ -15,10 +16,17 @@ from annotate.reports.pages import agreement as agreement_page
 from annotate.reports.pages import results as results_page
 from annotate.reports.pages import sensitivity as sensitivity_page
 from annotate.reports.paper import paper_text
-from annotate.reports.selection import Selection, read_query, read_rule, read_selection
+from annotate.reports.selection import (
+    AgreementQuerySerializer,
+    Selection,
+    read_query,
+    read_rule,
+    read_selection,
+)
 from annotate.reports.sensitivity import sensitivity
 from annotate.studies import blinding
 from annotate.studies.models import Study
+from mining.errors import UserError
 
 
 class Part(NamedTuple):
@@ -32,11 +40,24 @@ Reader = Callable[[Study, Any], Part]
 """Takes a study and a request's query."""
 
 
-def seen_study(user: User, study_id: int, *, totals: bool = False) -> Study:
-    """`totals` is for what names no key and no seed."""
-    study = get_object_or_404(Study.objects.select_related("run__corpus"), pk=study_id)
-    (blinding.see_totals if totals else blinding.see_study)(user, study)
+def seen_study(user: User, study_id: int) -> Study:
+    study = _study(study_id)
+    blinding.see_study(user, study)
     return study
+
+
+def seen_results(user: User, study_id: int, query: Any) -> tuple[Study, Part]:
+    """They name no key and no seed, so the blind may read them until there is an answer."""
+    study = _study(study_id)
+    blinding.see_totals(user, study)
+    part = read_results(study, query)
+    # The first answer may have come in while they were read.
+    blinding.see_totals(user, study)
+    return study, part
+
+
+def _study(study_id: int) -> Study:
+    return get_object_or_404(Study.objects.select_related("run__corpus"), pk=study_id)
 
 
 def read_results(study: Study, query: Any) -> Part:
@@ -46,8 +67,11 @@ def read_results(study: Study, query: Any) -> Part:
 
 
 def read_agreement(study: Study, query: Any) -> Part:
-    selection = read_rule(study, query)
-    result = study_agreement(StudyData(study), selection.rule)
+    layer = read_query(AgreementQuerySerializer, query)["layer"]
+    selection, data = replace(read_rule(study, query), layer=layer), StudyData(study)
+    if layer is not None and layer >= data.layers:
+        raise UserError(f"There is no layer {layer}: the layers are 0 to {data.layers - 1}.")
+    result = study_agreement(data, selection.rule, layer)
     return Part(selection, result, agreement_page.figures(study, result, selection))
 
 

@@ -33,6 +33,8 @@ class Selection:
     """Basis → kind, where that differs from the study's rule."""
     many_documents: bool = False
     """Leave out patterns drawn from fewer than 3 documents."""
+    layer: int | None = None
+    """One layer's keys, or None for all."""
 
     @property
     def model_labelled(self) -> bool:
@@ -47,13 +49,16 @@ class Selection:
             parts.append(describe_rule(self.rule))
         if self.many_documents:
             parts.append(f"only patterns from {MIN_DOCUMENTS} or more documents")
+        if self.layer is not None:
+            parts.append(f"layer {self.layer} only")
         return ", ".join(parts)
 
     def query(self) -> dict[str, str]:
-        """What `read_selection` reads back."""
+        """The parameters that ask for it."""
         chosen = {
             "answers": self.rater or ("" if self.source == Source.PEOPLE else self.source),
             "many_documents": "true" if self.many_documents else "",
+            "layer": "" if self.layer is None else str(self.layer),
         }
         return {name: value for name, value in chosen.items() if value} | self.rule
 
@@ -72,6 +77,12 @@ class RuleSerializer(serializers.Serializer[Any]):
             )
             for basis in Basis
         }
+
+
+class AgreementQuerySerializer(RuleSerializer):
+    layer = serializers.IntegerField(
+        min_value=0, default=None, help_text="For agreement: this layer’s keys only."
+    )
 
 
 class SelectionSerializer(RuleSerializer):

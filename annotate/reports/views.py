@@ -11,7 +11,7 @@ from annotate.reports import reading
 from annotate.reports.comparison import MOST_STUDIES, chosen_studies, compare
 from annotate.reports.figures import render_with_figures
 from annotate.reports.pages import comparison
-from annotate.reports.pages.agreement import pair_table
+from annotate.reports.pages.agreement import layer_links, pair_table
 from annotate.reports.pages.parts import CATEGORY_NAMES, address
 from annotate.reports.selection import Selection
 from annotate.runs.models import Key
@@ -29,8 +29,7 @@ _LEFT_OUT = {
 
 @researchers
 def results(request: HttpRequest, study_id: int) -> HttpResponse:
-    study = reading.seen_study(person(request), study_id, totals=True)
-    part = reading.read_results(study, request.GET)
+    study, part = reading.seen_results(person(request), study_id, request.GET)
     flagged = address("keys", study.pk, part.selection, flagged="true")
     left_out = [f"{n:,} {_LEFT_OUT[why]}" for why, n in part.result.left_out.items() if n]
     return _page(request, "results", study, part, flagged=flagged, left_out=left_out)
@@ -40,7 +39,8 @@ def results(request: HttpRequest, study_id: int) -> HttpResponse:
 def agreement(request: HttpRequest, study_id: int) -> HttpResponse:
     study = reading.seen_study(person(request), study_id)
     part = reading.read_agreement(study, request.GET)
-    return _page(request, "agreement", study, part, models=pair_table(part.result.model_pairs))
+    models, layers = pair_table(part.result.model_pairs), layer_links(study, part.selection)
+    return _page(request, "agreement", study, part, models=models, layers=layers)
 
 
 @researchers

@@ -1,12 +1,20 @@
 """The figures and tables of a report's page on agreement."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from heapq import nlargest
 
 from annotate.reports.agreement import RaterPair, StudyAgreement
 from annotate.reports.figures import Column, Figure, Link, Series, Table, charts, theme
 from annotate.reports.figures.table import Cell
-from annotate.reports.pages.parts import CATEGORY_NAMES, LAYER, SHARE, keys_address, stamped
+from annotate.reports.pages.parts import (
+    CATEGORY_NAMES,
+    LAYER,
+    SHARE,
+    address,
+    keys_address,
+    stamped,
+)
 from annotate.reports.selection import Selection
 from annotate.stats.agreement import Agreement
 from annotate.stats.estimate import FEW_KEYS
@@ -28,8 +36,21 @@ def figures(study: Study, result: StudyAgreement, selection: Selection) -> list[
     if not result.prefixes.shared_keys:
         return []
     keys = keys_address(study.pk, selection)
-    found = [_by_layer(result, keys), _confusion(result.prefixes), _by_pair(result.pairs, keys)]
+    found = [_by_layer(result, keys)] if selection.layer is None else []
+    found += [_confusion(result.prefixes), _by_pair(result.pairs, keys)]
     return [stamped(figure, selection) for figure in found]
+
+
+def layer_links(study: Study, selection: Selection) -> list[tuple[str, str, bool]]:
+    """Label, address and whether it is on view, for all layers together and for each alone."""
+    return [
+        (
+            "All layers" if layer is None else str(layer),
+            address("agreement", study.pk, replace(selection, layer=layer)),
+            layer == selection.layer,
+        )
+        for layer in (None, *range(study.run.layers))
+    ]
 
 
 def pair_table(pairs: list[RaterPair]) -> Table:

@@ -1,5 +1,6 @@
 """Parts of a report's pages."""
 
+from dataclasses import replace
 from itertools import accumulate
 from typing import Any
 
@@ -27,7 +28,7 @@ def report_pages(study: Study, selection: Selection) -> list[tuple[str, str, str
     """Name, label and address. Each keeps as much of the selection as its page can use."""
     usable = {"agreement": Selection(rule=selection.rule), "sensitivity": Selection()}
     return [
-        (name, label, address(name, study.pk, usable.get(name, selection)))
+        (name, label, address(name, study.pk, usable.get(name, replace(selection, layer=None))))
         for name, label in _PAGES.items()
     ]
 

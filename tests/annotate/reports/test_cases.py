@@ -174,3 +174,30 @@ def test_the_number_of_queries_does_not_grow_with_the_study(page):
 )
 def test_the_trends_sentence_claims_what_the_test_shows(rho, p_value, keys, words):
     assert words in trend_sentence(Trend(Estimate(rho), p_value, keys, 6))
+
+
+def test_one_layer_has_its_own_kappa_confusion_and_disputes(study, people, report, page):
+    first, last = key_tasks(study)[0], key_tasks(study)[-1]
+    for person, covered in zip(people, (15, 10), strict=False):
+        submit(first, person, pattern(ranks=range(covered)))
+        submit(last, person, pattern("semantic", range(28 - covered)))
+    submit(last, factories.user("bot", is_model=True))
+    found = report(study, "agreement", layer=0)
+    [pair] = [pair["prefixes"] for pair in found["pairs"]]
+    assert pair["cohen_kappa"]["value"] == pytest.approx((0.8 - 0.48) / (1 - 0.48))
+    assert pair["confusion"] == [[10, 0, 0, 5], [0] * 4, [0] * 4, [0, 0, 0, 10]]
+    assert found["layers"] == report(study, "agreement")["layers"][:1]
+    assert ([key["task"] for key in found["disputed"]], found["model_pairs"]) == ([first.pk], [])
+    assert 'agreement/?layer=2"' in page(study, "agreement").text
+    assert "figure-confusion" in page(study, "agreement", layer=0).text
+    assert "layer 0 only" in page(study, "agreement", layer=0, figure="confusion.csv").text
+    assert "No overlap" in page(study, "agreement", layer=1).text
+    assert "layers are 0 to 2" in page(study, "agreement", layer=3, status=400).text
+
+
+def test_the_methods_say_that_dead_keys_were_left_out(db, report):
+    run = factories.run(layers=1, keys=4)
+    assert "never active" not in report(studies.study(run), "paper")["methods"]
+    run.keys.filter(index=100).update(flags=["dead"])
+    methods = report(studies.study(run), "paper")["methods"]
+    assert "never active on the corpus were left out: 1 of the 4 mined." in methods

@@ -188,3 +188,20 @@ def test_the_methods_follow_the_studys_settings(people, report):
         assert fact in methods
     assert "controls" not in methods
     assert "verification" not in methods
+
+
+@pytest.mark.parametrize("root", ["", "/api/v1"])
+def test_a_first_answer_that_lands_during_a_request_stays_hidden(
+    study, people, admin, pages, monkeypatch, root
+):
+    read = reading.StudyData
+
+    def answer_and_then_read(asked):
+        submit(key_tasks(study)[0], people[0], pattern())
+        return read(asked)
+
+    client, route = pages(admin), f"{root}/studies/{study.pk}/report/"
+    assert client.get(route).status_code == 200
+    monkeypatch.setattr(reading, "StudyData", answer_and_then_read)
+    assert client.get(route).status_code == 403
+    assert not blinding.is_unblinded(admin, study)

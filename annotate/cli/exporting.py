@@ -5,11 +5,13 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import click
 
 from annotate.analyses.reading import report_of
+from annotate.cli.progress import progress_display
 from annotate.exports.formats import FORMATS, Export
 from annotate.reports.figures.figure import DOWNLOADS
 from annotate.runs.models import Job
@@ -27,8 +29,12 @@ def export_study(given: str, format: str, table: str, names: bool, out: Path | N
     if out and export.is_folder and _ending(out) != "zip":
         _write_folder(export, out)
     else:
-        with _output(out, export.file_name) as path, path.open("wb") as file:
-            export.write(file)
+        with (
+            _output(out, export.file_name) as path,
+            path.open("wb") as file,
+            progress_display("MB") as progress,
+        ):
+            export.write(file, progress)
 
 
 def export_job(number: int, format: str, table: str, out: Path | None) -> None:
@@ -39,7 +45,11 @@ def export_job(number: int, format: str, table: str, out: Path | None) -> None:
     format = format or (_ending(out) if _ending(out) in DOWNLOADS else "csv" if table else own)
     if format == own and not table:
         with _output(out, f"{job.kind}-{job.pk}.{own}") as path:
-            (write_run_file if job.is_run else shutil.copyfile)(result_path(job), path)
+            if job.is_run:
+                with progress_display("lines") as progress:
+                    write_run_file(result_path(job), path, partial(progress, "writing"))
+            else:
+                shutil.copyfile(result_path(job), path)
     elif job.is_run:
         raise UserError("A run is exported whole, as jsonl. Its studies have tables.")
     else:
@@ -96,6 +106,7 @@ def _write_folder(export: Export, out: Path) -> None:
     parent = out.resolve().parent
     parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".export-", dir=parent) as scratch:
-        export.write_folder(Path(scratch, "whole"))
+        with progress_display("MB") as progress:
+            export.write_folder(Path(scratch, "whole"), progress)
         Path(scratch, "whole").replace(out.resolve())
     click.echo(f"Wrote {out}", err=True)

@@ -11,12 +11,19 @@ _DOING = {
     "running": "Running",
     "finishing": "Finishing",
     "writing": "Writing",
+    "reading": "Reading",
+    "tabling": "Writing",
+    "packing": "Writing",
+    "checking": "Checking",
+    "unpacking": "Reading",
 }
+# For the stages that do not count the command's own unit.
+_UNITS = {"writing": "lines", "reading": "lines", "tabling": "rows"}
 
 
 @contextmanager
 def progress_display(unit: str) -> Iterator[Callable[[str, int, int | None], None]]:
-    """Yields a `mining.runner.Progress`."""
+    """Yields a function to tell the stage, the units done and their total."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn
 
@@ -48,7 +55,7 @@ class _Meter:
             # From here, so that the shards a resumed run skips do not count towards its rate.
             self.stage, self.began, self.first = stage, now, done
             self.logged = now - _LOG_EVERY_SECONDS
-        unit = "lines" if stage == "writing" else self.unit
+        unit = _UNITS.get(stage, self.unit)
         status = f"{done:,} {unit}" if total is None else f"{done:,} of {total:,} {unit}"
         if done > self.first and now > self.began:
             rate = (done - self.first) / (now - self.began)

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from annotate.accounts.models import User
+from annotate.exports.meter import Meter, Progress
 from annotate.runs.models import Trigger
 from annotate.studies.answers import Status, final_answers, study_answers
 from annotate.studies.models import Study
@@ -56,6 +57,12 @@ class Contents:
     study: Study
     names: bool = False
     """Call raters by their user names, not their pseudonyms."""
+    progress: Progress | None = None
+
+    @cached_property
+    def meter(self) -> Meter:
+        """One for all the tables of an export."""
+        return Meter(self.progress, "tabling")
 
     @cached_property
     def items(self) -> list[Item]:

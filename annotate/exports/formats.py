@@ -13,6 +13,7 @@ from annotate.exports import writers
 from annotate.exports.archive.writing import write_archive
 from annotate.exports.card import dataset_card
 from annotate.exports.contents import Contents
+from annotate.exports.meter import Progress
 from annotate.exports.packages import open_member
 from annotate.exports.snapshot import snapshot
 from annotate.exports.tables import TABLES
@@ -41,7 +42,7 @@ class Format:
 
 
 def _table_file(contents: Contents, name: str, writer: writers.Writer) -> Write:
-    return partial(writer, TABLES[name].columns, TABLES[name].rows(contents))
+    return partial(writer, TABLES[name].columns, contents.meter.rows(TABLES[name].rows(contents)))
 
 
 def _dataset(contents: Contents) -> Files:
@@ -122,11 +123,11 @@ class Export:
             return f"{stem}-{self.table or DEFAULT_TABLE}.{self.format}"
         return f"{stem}-{self.format}.zip"
 
-    def write(self, out: IO[bytes]) -> None:
+    def write(self, out: IO[bytes], progress: Progress | None = None) -> None:
         """Write it as one file, which for a folder is a zip. `out` must be seekable."""
         chosen = FORMATS[self.format]
         with snapshot():
-            contents = self._contents()
+            contents = self._contents(progress)
             if self.is_folder:
                 with zipfile.ZipFile(out, "w") as archive:
                     for name, write in self._files(contents):
@@ -137,15 +138,16 @@ class Export:
             elif chosen.file:
                 chosen.file(contents, out)
 
-    def write_folder(self, folder: Path) -> None:
+    def write_folder(self, folder: Path, progress: Progress | None = None) -> None:
         with snapshot():
-            for name, write in self._files(self._contents()):
+            for name, write in self._files(self._contents(progress)):
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 with (folder / name).open("wb") as out:
                     write(out)
 
-    def _contents(self) -> Contents:
-        return Contents(Study.objects.select_related("run").get(pk=self.study.pk), self.names)
+    def _contents(self, progress: Progress | None) -> Contents:
+        study = Study.objects.select_related("run").get(pk=self.study.pk)
+        return Contents(study, self.names, progress)
 
     def _files(self, contents: Contents) -> Files:
         chosen = FORMATS[self.format]

@@ -1,6 +1,7 @@
 """Importing any file that Keylore writes: a mined run, an analysis or a study archive."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -9,6 +10,7 @@ from django.urls import reverse
 
 from annotate.accounts.models import User
 from annotate.exports.archive.reading import import_archive
+from annotate.exports.meter import Progress
 from annotate.runs.results import import_analysis, import_run
 from mining.analyses.result import is_result
 from mining.corpus import limits
@@ -24,17 +26,22 @@ class Imported(NamedTuple):
 
 
 def import_file(
-    path: Path, name: str = "", user: User | None = None, file_name: str | None = None
+    path: Path,
+    name: str = "",
+    user: User | None = None,
+    file_name: str | None = None,
+    progress: Progress | None = None,
 ) -> Imported:
     """Tell the file by its content, and add it whole or not at all."""
     file_name = file_name or path.name
     with path.open("rb") as file:
         zipped = file.read(2) == b"PK"
     if zipped:
-        study = import_archive(path, file_name, name, user)
+        study = import_archive(path, file_name, name, user, progress)
         return Imported("study", study.pk, study.name, reverse("studies:detail", args=[study.pk]))
     if is_run_file(path):
-        run = import_run(path, name=name, user=user, file_name=file_name)
+        tick = partial(progress, "reading") if progress else None
+        run = import_run(path, name=name, user=user, file_name=file_name, tick=tick)
         return Imported("run", run.pk, run.name, run.get_absolute_url())
     if is_result(path):
         job = import_analysis(path, name=name, user=user, file_name=file_name)

@@ -6,7 +6,6 @@ Equal contents give equal bytes. Members are only ever read by name, never unpac
 import hashlib
 import json
 import re
-import shutil
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
@@ -17,6 +16,7 @@ from pathlib import Path
 from typing import IO, Any
 from uuid import UUID
 
+from annotate.exports.meter import Meter, Progress
 from mining.corpus import limits
 from mining.errors import UserError
 
@@ -63,24 +63,26 @@ def open_member(archive: zipfile.ZipFile, name: str) -> IO[bytes]:
 
 
 class PackageWriter:
-    def __init__(self, archive: zipfile.ZipFile) -> None:
-        self._archive = archive
+    def __init__(self, archive: zipfile.ZipFile, meter: Meter) -> None:
+        self._archive, self._meter = archive, meter
         self.digests: dict[str, str] = {}
 
     def add(self, name: str, chunks: Iterable[bytes]) -> None:
         digest = hashlib.sha256()
         with open_member(self._archive, name) as member:
-            for chunk in chunks:
+            for chunk in self._meter.megabytes(chunks):
                 digest.update(chunk)
                 member.write(chunk)
         self.digests[name] = digest.hexdigest()
 
 
 @contextmanager
-def write_package(out: IO[bytes], about: dict[str, Any]) -> Iterator[PackageWriter]:
+def write_package(
+    out: IO[bytes], about: dict[str, Any], progress: Progress | None = None
+) -> Iterator[PackageWriter]:
     """`about` starts the manifest, and gives at least `format` and `version`."""
     with zipfile.ZipFile(out, "w") as archive:
-        writer = PackageWriter(archive)
+        writer = PackageWriter(archive, Meter(progress, "packing"))
         yield writer
         with open_member(archive, MANIFEST) as member:
             member.write(json.dumps(about | {"sha256": writer.digests}, indent=2).encode())
@@ -93,9 +95,14 @@ class Damaged(UserError):
 
 class PackageReader:
     def __init__(
-        self, archive: zipfile.ZipFile, manifest: dict[str, Any], name: str, trusted: bool
+        self,
+        archive: zipfile.ZipFile,
+        manifest: dict[str, Any],
+        name: str,
+        trusted: bool,
+        meter: Meter,
     ) -> None:
-        self._archive, self.manifest, self.name = archive, manifest, name
+        self._archive, self.manifest, self.name, self._meter = archive, manifest, name, meter
         self._longest_line = -1 if trusted else limits.MAX_LINE_CHARACTERS
         self.members: list[str] = list(manifest["sha256"])
 
@@ -106,12 +113,12 @@ class PackageReader:
 
     def copy(self, member: str, target: Path) -> None:
         with self.open(member) as source, target.open("wb") as copy:
-            shutil.copyfileobj(source, copy)
+            copy.writelines(self._meter.megabytes(file_chunks(source)))
 
     def rows(self, member: str) -> Iterator[dict[str, Any]]:
         with self.open(member) as file:
             lines = iter(partial(file.readline, self._longest_line), b"")
-            for number, line in enumerate(lines, 1):
+            for number, line in enumerate(self._meter.megabytes(lines), 1):
                 try:
                     row = json.loads(line)
                 except (ValueError, RecursionError):
@@ -123,7 +130,13 @@ class PackageReader:
 
 @contextmanager
 def read_package(
-    path: Path, name: str, format: str, version: int, *, trusted: bool = False
+    path: Path,
+    name: str,
+    format: str,
+    version: int,
+    *,
+    trusted: bool = False,
+    progress: Progress | None = None,
 ) -> Iterator[PackageReader]:
     """Check the whole file first. One that is not `trusted` may unpack only so far."""
     with path.open("rb") as file:
@@ -133,20 +146,30 @@ def read_package(
             if not trusted and size > limits.unpacked_allowance(path.stat().st_size):
                 raise UserError(f"{name} unpacks to {size >> 20:,} MB: too much for its size.")
             manifest = _manifest(archive, name, format, version)
+            checked = Meter(progress, "checking", size)
             for member, digest in manifest["sha256"].items():
-                if _digest(archive, member) != digest:
+                if _digest(archive, member, checked) != digest:
                     raise Damaged(name, f"{member} has been changed")
         except (*_DAMAGE, OSError, KeyError) as error:
             unopened = str(error) == "File is not a zip file"
             reason = "it is cut short, or is not a zip" if unopened else str(error).strip('"')
             raise Damaged(name, reason) from error
-        yield PackageReader(archive, manifest, name, trusted)
+        yield PackageReader(archive, manifest, name, trusted, Meter(progress, "unpacking", size))
 
 
-def _digest(archive: zipfile.ZipFile, member: str) -> str:
+def format_of(path: Path) -> str | None:
+    """What a file's manifest says that it is, or None if it has none."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return str(json.loads(archive.read(MANIFEST))["format"])
+    except (*_DAMAGE, OSError, KeyError, TypeError):
+        return None
+
+
+def _digest(archive: zipfile.ZipFile, member: str, meter: Meter) -> str:
     digest = hashlib.sha256()
     with archive.open(member) as stream:
-        for chunk in file_chunks(stream):
+        for chunk in meter.megabytes(file_chunks(stream)):
             digest.update(chunk)
     return digest.hexdigest()
 

@@ -1,10 +1,11 @@
 """The tidy tables of a study. To add one, write its rows and list it in `TABLES`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from annotate.exports.contents import ADJUDICATED, Contents, Item, Response
+from annotate.runs.models import Key
 from annotate.stats.categories import Pattern, categorise
 from annotate.studies.models import Adjudication, Annotation, Assignment, Task, Verification
 
@@ -55,6 +56,8 @@ _TRIGGER: Columns = {
     "document": "text",
     "document_index": "int",
 }
+# A decoy of random prefixes borrows these from a real key, so that raters cannot tell it from one.
+_BORROWED = {"flags", "top_coefficient", "active_share", "coefficient", "coefficients", "count"}
 
 
 def _key(item: Item) -> tuple[Any, ...]:
@@ -63,6 +66,12 @@ def _key(item: Item) -> tuple[Any, ...]:
 
 def _answer(one: Response) -> tuple[Any, ...]:
     return *_key(one.item), one.name, one.annotator, one.model_labelled, one.status, one.in_figures
+
+
+def _measured(item: Item, columns: Columns, values: Iterable[Any]) -> Iterable[Any]:
+    if item.decoy != Key.Decoy.RANDOM_PREFIXES:
+        return values
+    return [None if n in _BORROWED else value for n, value in zip(columns, values, strict=True)]
 
 
 def _task_ids(batch: list[Item]) -> list[int]:
@@ -82,14 +91,22 @@ def _keys(contents: Contents, batch: list[Item]) -> Rows:
     for item in batch:
         practice = item.key_id is None
         model = (None, None) if practice else (run.model, run.revision or None)
-        yield *_key(item), practice, *model, item.size, *details[item.task_id]
+        wanted, *measures = details[item.task_id]
+        yield (
+            *_key(item),
+            practice,
+            *model,
+            item.size,
+            wanted,
+            *_measured(item, _MEASURES, measures),
+        )
 
 
 def _triggers(contents: Contents, batch: list[Item]) -> Rows:
     triggers = contents.triggers(batch, *_TRIGGER)
     for item in batch:
         for rank, trigger in enumerate(triggers[item.task_id]):
-            yield *_key(item), rank, rank < item.size, *trigger
+            yield *_key(item), rank, rank < item.size, *_measured(item, _TRIGGER, trigger)
 
 
 def _annotations(contents: Contents, batch: list[Item]) -> Rows:
@@ -233,5 +250,6 @@ COLUMN_NOTES = {
     "rank": "A trigger’s place in its key. With `key`, it joins `triggers`",
     "category": "`shallow`, `semantic`, `both` or `not-covered`, by the patterns that cover it",
     "shown": "False for the reserve, which annotators did not see",
-    "coefficient": "The key’s memory coefficient at the prefix’s last token",
+    "coefficient": "The key’s memory coefficient at the prefix’s last token. For a random "
+    "direction, its dot product with the block’s input. Empty for random prefixes",
 }

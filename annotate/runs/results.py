@@ -3,7 +3,7 @@
 import json
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -70,11 +70,16 @@ def kept(kind: str, made: Path) -> Iterator[Result]:
 
 
 def import_run(
-    path: Path, *, name: str = "", user: User | None = None, file_name: str | None = None
+    path: Path,
+    *,
+    name: str = "",
+    user: User | None = None,
+    file_name: str | None = None,
+    tick: Callable[[int, int | None], None] | None = None,
 ) -> Run:
     """Add a run from `keylore mine`, whole or not at all. Messages call it `file_name`."""
     with _scratch("mine") as store:
-        read_run_file(path, store, file_name)
+        read_run_file(path, store, file_name, tick)
         return Run.objects.get(pk=_import("mine", store, name, user).pk)
 
 

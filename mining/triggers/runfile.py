@@ -70,15 +70,21 @@ def is_run_file(path: Path) -> bool:
         return False
 
 
-def read_run_file(jsonl: Path, store_out: Path, name: str | None = None) -> None:
+def read_run_file(
+    jsonl: Path,
+    store_out: Path,
+    name: str | None = None,
+    tick: Callable[[int, int | None], None] | None = None,
+) -> None:
     """Check a run file from anywhere and write it as a store, whole or not at all.
 
-    `name` is what messages call the file, for an upload that lies under a scratch name.
+    `name` is what messages call the file, for an upload that lies under a scratch name. `tick` is
+    told the lines done and their total, if the header gives one.
     """
     try:
         lines = _objects(jsonl)
         header = _header(next(lines, None))
-        write_store(store_out, header, _records(lines, RunHeader.model_validate(header)))
+        write_store(store_out, header, _records(lines, RunHeader.model_validate(header), tick))
     except UserError as error:
         raise UserError(f"{name or jsonl.name} cannot be read as a mined run: {error}") from error
 
@@ -133,7 +139,11 @@ def _header(first: tuple[int, dict[str, Any]] | None) -> dict[str, Any]:
         raise _explained(number, error) from error
 
 
-def _records(lines: Iterator[tuple[int, dict[str, Any]]], header: RunHeader) -> Iterator[KeyRecord]:
+def _records(
+    lines: Iterator[tuple[int, dict[str, Any]]],
+    header: RunHeader,
+    tick: Callable[[int, int | None], None] | None,
+) -> Iterator[KeyRecord]:
     keys: set[tuple[int, int]] = set()
     decoys = 0
     for number, parsed in lines:
@@ -148,6 +158,8 @@ def _records(lines: Iterator[tuple[int, dict[str, Any]]], header: RunHeader) -> 
         else:
             keys.add((record.layer, record.index))
         yield record
+        if tick:
+            tick(len(keys) + decoys, header.key_count + header.decoy_count or None)
     if not keys:
         raise UserError("it has no keys.")
     if len(keys) < header.key_count or decoys < header.decoy_count:

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from annotate.cli.django import setup
+from annotate.cli.progress import progress_display
 
 
 @click.command("backup")
@@ -24,7 +25,9 @@ def command(file: Path | None, out: Path | None) -> None:
     target = out or file or Path()
     if target.is_dir():
         target /= f"keylore-{timezone.now():%Y%m%d-%H%M%S}.zip"
-    if lacking := make_backup(target):
+    with progress_display("MB") as progress:
+        lacking = make_backup(target, progress)
+    if lacking:
         raise click.ClickException(
             f"{target} has the database and every label, but the file store lacks {len(lacking)} "
             f"of its files, such as {lacking[0]}. Check KEYLORE_FILES."

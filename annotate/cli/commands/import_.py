@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from annotate.cli.django import setup
+from annotate.cli.progress import progress_display
 
 
 @click.command("import")
@@ -15,5 +16,6 @@ def command(file: Path, name: str) -> None:
     setup(migrate=True)
     from annotate.exports.importing import import_file
 
-    made = import_file(file, name)
+    with progress_display("MB") as progress:
+        made = import_file(file, name, progress=progress)
     click.echo(f"Imported {made.kind} {made.id}, “{made.name}”. Its page is {made.page}")

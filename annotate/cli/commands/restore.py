@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from annotate.cli.django import setup
+from annotate.cli.progress import progress_display
 
 
 @click.command("restore")
@@ -14,4 +15,6 @@ def command(file: Path) -> None:
     setup()
     from annotate.exports.backup.restoring import restore_backup
 
-    click.echo("\n".join(restore_backup(file)))
+    with progress_display("MB") as progress:
+        notes = restore_backup(file, progress)
+    click.echo("\n".join(notes))

@@ -23,9 +23,11 @@ from annotate.exports.archive.layout import (
     Part,
     target_of,
 )
+from annotate.exports.meter import Progress
 from annotate.exports.packages import Damaged, PackageReader, read_package
 from annotate.runs.engine import files
 from annotate.runs.models import Corpus, Job
+from annotate.studies.blinding import inherit_unblindings
 from annotate.studies.models import Study
 from mining.triggers.store import TriggerStore
 
@@ -33,9 +35,18 @@ Ids = dict[Any, dict[int, int]]
 """Model → a row's number in the archive → its id here."""
 
 
-def import_archive(path: Path, file_name: str, name: str = "", user: User | None = None) -> Study:
+def import_archive(
+    path: Path,
+    file_name: str,
+    name: str = "",
+    user: User | None = None,
+    progress: Progress | None = None,
+) -> Study:
     """The study arrives paused, unless it was closed: its raters have no accounts here."""
-    with read_package(path, file_name, FORMAT, VERSION) as package, ExitStack() as undo:
+    with (
+        read_package(path, file_name, FORMAT, VERSION, progress=progress) as package,
+        ExitStack() as undo,
+    ):
         run = {"kind": "mine", "state": Job.State.DONE, "imported": True, "created_by": user}
         if STORE in package.members:
             store = files.new_result_path("mine")
@@ -76,6 +87,7 @@ def _insert_all(package: PackageReader, fixed: dict[Any, dict[str, Any]], name: 
     if study.state == Study.State.OPEN:
         study.state = Study.State.PAUSED
     study.save()
+    inherit_unblindings(study)
     return study
 
 

@@ -25,7 +25,7 @@ Numbers = dict[Any, dict[int, int]]
 def write_archive(contents: Contents, out: IO[bytes]) -> None:
     about = {"format": FORMAT, "version": VERSION, "keylore": __version__, "names": contents.names}
     numbers: Numbers = {}
-    with write_package(out, about) as package:
+    with write_package(out, about, contents.progress) as package:
         for part in PARTS:
             rows = _rows(part, contents, numbers)
             if part.model is User and not contents.names:

@@ -1,7 +1,6 @@
 """Writing a backup while people label."""
 
 import os
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,7 +8,8 @@ from django.conf import settings
 from django.utils import timezone
 
 from annotate.exports.backup import layout
-from annotate.exports.packages import file_chunks, json_line, write_package
+from annotate.exports.meter import Progress
+from annotate.exports.packages import file_chunks, format_of, json_line, write_package
 from annotate.exports.snapshot import snapshot
 from annotate.runs.engine import files
 from annotate.runs.models import Corpus, Job
@@ -18,9 +18,9 @@ from mining.errors import UserError
 from mining.files import atomic_path
 
 
-def make_backup(out: Path) -> list[str]:
+def make_backup(out: Path, progress: Progress | None = None) -> list[str]:
     """Write it, and return the files that rows name and that the file store lacks."""
-    if out.exists() and not zipfile.is_zipfile(out):
+    if out.exists() and format_of(out) != layout.FORMAT:
         raise UserError(f"{out} exists and is not an earlier backup. Choose another name.")
     store = files.path_of("")
     if out.resolve().is_relative_to(store):
@@ -40,7 +40,7 @@ def make_backup(out: Path) -> list[str]:
     }
     with atomic_path(out) as scratch:
         scratch.touch(mode=0o600)
-        with scratch.open("wb") as file, write_package(file, about) as package:
+        with scratch.open("wb") as file, write_package(file, about, progress) as package:
             package.add(layout.SECRET, [settings.SECRET_KEY.encode()])
             with snapshot():
                 for model in layout.models_after(migrations):

@@ -14,6 +14,7 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.models import Model
 
 from annotate.exports.backup import layout
+from annotate.exports.meter import Progress
 from annotate.exports.packages import Damaged, PackageReader, read_package
 from annotate.runs.engine import files
 from annotate.runs.models import Job, Step
@@ -21,9 +22,11 @@ from mining.errors import UserError
 from mining.files import atomic_path
 
 
-def restore_backup(path: Path) -> list[str]:
+def restore_backup(path: Path, progress: Progress | None = None) -> list[str]:
     """Restore it, and return what the operator should know."""
-    with read_package(path, path.name, layout.FORMAT, layout.VERSION, trusted=True) as package:
+    with read_package(
+        path, path.name, layout.FORMAT, layout.VERSION, trusted=True, progress=progress
+    ) as package:
         migrations = _migrations(package)
         stored = _stored_files(package)
         _require_empty(migrations)

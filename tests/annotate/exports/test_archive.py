@@ -9,6 +9,7 @@ from annotate.accounts.models import User
 from annotate.exports.archive.layout import FORMAT, PARTS, VERSION
 from annotate.exports.importing import import_file
 from annotate.exports.packages import json_line, write_package
+from annotate.studies.blinding import is_unblinded, unblind
 from annotate.studies.models import Study
 from annotate.studies.setup import add_keys
 from mining.corpus import limits
@@ -161,3 +162,9 @@ def test_an_archive_writes_nothing_by_its_members_names(study, bring, tmp_path, 
     copy = bring(with_first_row(members, "run", result="../stray"))
     assert copy.run.result.name.startswith("results/")
     assert not list(tmp_path.rglob("stray"))
+
+
+def test_whoever_has_seen_the_same_keys_here_is_not_blind(study, bring, researcher, admin):
+    unblind(researcher, [study])
+    copy = bring(exported(study, "archive"))
+    assert (is_unblinded(researcher, copy), is_unblinded(admin, copy)) == (True, False)

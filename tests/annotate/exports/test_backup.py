@@ -17,6 +17,7 @@ from annotate.exports.packages import PackageWriter, write_package
 from annotate.runs.models import Job
 from annotate.studies.models import Annotation, Pattern
 from mining.errors import UserError
+from tests.annotate.exports.conftest import exported
 from tests.annotate.exports.made_up import DRAFT, full_study, write_run
 from tests.annotate.exports.reporting import all_figures, figures_in
 from tests.support import factories, raters, studies
@@ -162,3 +163,11 @@ def test_a_backup_says_when_it_cannot_be_whole(study, keylore, tmp_path, setting
     MigrationRecorder(connection).record_applied("studies", "9999_next")
     assert "newer Keylore" in keylore("backup", tmp_path / "newer.zip").stderr
     assert not (tmp_path / "newer.zip").exists()
+
+
+def test_a_backup_replaces_an_earlier_one_and_no_other_zip(study, keylore, tmp_path):
+    archive = exported(study, "archive")
+    (tmp_path / "study.zip").write_bytes(archive)
+    assert "not an earlier backup" in keylore("backup", tmp_path / "study.zip").stderr
+    assert (tmp_path / "study.zip").read_bytes() == archive
+    assert [keylore("backup", tmp_path / "nightly.zip").exit_code for _ in range(2)] == [0, 0]

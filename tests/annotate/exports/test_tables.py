@@ -141,3 +141,22 @@ def test_an_unlabelled_study_has_empty_tables_with_their_columns(db):
     for read, format in ((pandas.read_csv, "csv"), (pandas.read_parquet, "parquet")):
         frame = read(io.BytesIO(exported(study, format)))
         assert frame.empty and list(frame) == list(TABLES["labels"].columns)
+
+
+def test_random_prefixes_are_given_no_measurements(db):
+    study = studies.study(decoy_share=0.25)
+    study.run.keys.update(top_coefficient=5, active_share=0.5, flags=["first_token_only"])
+
+    def by_kind(table, *columns):
+        rows = [row for row in rows_of(study, table) if row["layer"] is not None]
+        return {(r["decoy"], *(r[name] is None for name in columns)) for r in rows}
+
+    expected = {
+        (None, False, False, False, False),
+        ("random_direction", False, False, False, False),
+        ("random_prefixes", True, True, True, False),
+    }
+    assert by_kind("triggers", "coefficient", "coefficients", "count", "prefix") == expected
+    assert (
+        by_kind("keys", "flags", "top_coefficient", "active_share", "last_token_share") == expected
+    )

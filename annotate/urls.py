@@ -18,3 +18,4 @@ urlpatterns = [
     *api_docs.urls,
 ]
 handler400 = "annotate.web.errors.bad_request"
+handler500 = "annotate.runs.views.health.server_error"

@@ -17,7 +17,9 @@ _said_at: dict[str, float] = {}
 def is_outage(error: Exception) -> bool:
     # PostgreSQL ends a session that slept in a transaction with an error of another class.
     slept = getattr(error.__cause__, "sqlstate", None) == "25P03"
-    return slept or isinstance(error, OperationalError | InterfaceError)
+    # SQLite gives a faulty query the same class as a locked database. Waiting would not mend it.
+    faulty = getattr(error.__cause__, "sqlite_errorname", None) == "SQLITE_ERROR"
+    return slept or (isinstance(error, OperationalError | InterfaceError) and not faulty)
 
 
 def note(error: Exception, doing: str) -> None:

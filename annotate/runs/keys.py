@@ -1,10 +1,12 @@
 """A run's keys as rows. Their triggers become rows only when a study needs them."""
 
+import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import asdict
-from typing import Any
+from typing import Any, NamedTuple
 
+from django.db import connection
 from django.db.models import Exists, OuterRef, QuerySet
 
 from annotate.runs.engine import schedule
@@ -20,14 +22,27 @@ _BATCH = 500
 """Keys a query, below every database's limit on parameters."""
 
 
-def key_rows(store: TriggerStore) -> list[Key]:
-    """Unsaved rows for every key and decoy in a store."""
+class KeyRow(NamedTuple):
+    """A `Key` without its run, as the database takes it."""
+
+    layer: int
+    index: int | None  # type: ignore[assignment]
+    decoy: str
+    flags: str
+    size: int
+    top_coefficient: float | None
+    active_share: float | None
+    last_token_share: float | None
+
+
+def key_rows(store: TriggerStore) -> list[KeyRow]:
+    """Every key and decoy in a store."""
     return [
-        Key(
+        KeyRow(
             layer=key.layer,
             index=key.index,
             decoy=key.decoy or "",
-            flags=key.flags,
+            flags=json.dumps(key.flags),
             size=key.triggers,
             top_coefficient=key.top_coefficient,
             active_share=key.active_share,
@@ -35,6 +50,18 @@ def key_rows(store: TriggerStore) -> list[Key]:
         )
         for key in store.summaries() + store.decoy_summaries()
     ]
+
+
+def insert_keys(run: Job, rows: list[KeyRow]) -> None:
+    """Not `bulk_create`: on a large model it would keep SQLite's other writers out too long."""
+    quoted = connection.ops.quote_name
+    columns = ("run_id", *KeyRow._fields)
+    names, slots = ", ".join(map(quoted, columns)), ", ".join(["%s"] * len(columns))
+    with connection.cursor() as cursor:
+        cursor.executemany(
+            f"INSERT INTO {quoted(Key._meta.db_table)} ({names}) VALUES ({slots})",
+            [(run.pk, *row) for row in rows],
+        )
 
 
 def ensure_triggers(keys: Iterable[Key]) -> None:

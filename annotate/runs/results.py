@@ -14,8 +14,8 @@ from django.utils import timezone
 
 from annotate.accounts.models import User
 from annotate.runs.engine import files
-from annotate.runs.keys import key_rows
-from annotate.runs.models import Job, Key, Run
+from annotate.runs.keys import KeyRow, insert_keys, key_rows
+from annotate.runs.models import Job, Run
 from annotate.runs.queueing import default_name
 from annotate.runs.storable import storable
 from mining.analyses.result import Header, read_result, write_result
@@ -30,7 +30,7 @@ class Result:
     name: str
     """In the file store."""
     header: dict[str, Any]
-    keys: list[Key]
+    keys: list[KeyRow]
 
     def save_on(self, job: Job) -> None:
         """Mark the job done. Call it in a transaction."""
@@ -38,9 +38,7 @@ class Result:
         job.state, job.finished_at = Job.State.DONE, timezone.now()
         job.layers = job.layers or self.layers
         job.save()
-        for key in self.keys:
-            key.pk, key.run_id = None, job.pk
-        Key.objects.bulk_create(self.keys, batch_size=2000)
+        insert_keys(job, self.keys)
 
     @property
     def layers(self) -> int:

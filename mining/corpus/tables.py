@@ -18,6 +18,7 @@ _SEPARATORS = "\t,;|"
 _SAMPLE_LINES = 200
 _TITLE_ROWS = 20
 _NUMBER = re.compile(r"[-+−]?[\d.,]*\d%?")
+_CODE_FENCE = re.compile(r"\s*`{3,}\w*\s*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +40,7 @@ class Table:
     """As written, or None if the table has none."""
     width: int
     rows: Iterator[Row]
-    """Streamed, without titles, blank rows and repeats of the header."""
+    """Streamed, without titles, blank rows, code fences and repeats of the header."""
 
     def column(self, *names: str) -> int | None:
         """The place of the first of `names` in the header, ignoring case and punctuation."""
@@ -122,7 +123,7 @@ def _split(lines: Iterable[str], separator: str, width: int, skipped: int = 0) -
             del taken[1:]
             cells, problem = _alone(taken[0], separator, width)
         cells = [cell.strip() for cell in cells]
-        if any(cells):
+        if any(cells) and not _CODE_FENCE.fullmatch(taken[0]):
             yield Row(number, cells, len(cells), problem)
         number += len(taken)
 

@@ -144,3 +144,14 @@ def test_any_table_that_the_csv_module_writes_is_read_back(tmp_path, seed):
     assert (found.header, found.column("Three")) == (["one", "two", "three"], 2)
     starts = [2 + n + sum("".join(row).count("\n") for row in rows[:n]) for n in range(len(rows))]
     assert [(row.line, row.cells) for row in found.rows] == list(zip(starts, rows, strict=True))
+
+
+@pytest.mark.parametrize("header", [[], [["text", "id"]]])
+def test_a_code_fence_round_a_table_is_not_text(read, header):
+    rows = table([*header, *([text, n] for n, text in enumerate(TEXTS))])
+    assert read("a.csv", f"```csv\n{rows}```\n") == TEXTS
+
+
+def test_a_code_fence_inside_a_cell_stays(read):
+    rows = table([["text", "id"], ["Run this:\n```\nls\n```", 1]])
+    assert read("a.csv", rows, split="lines") == ["Run this:", "```", "ls", "```"]

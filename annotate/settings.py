@@ -13,8 +13,6 @@ from annotate.environment import setting
 from annotate.home import home_folder, secret_key
 from mining import __version__
 
-os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-
 KEYLORE_HOME = home_folder()
 KEYLORE_FILES = setting("KEYLORE_FILES", KEYLORE_HOME / "files", read.folder, "a folder")
 KEYLORE_ALLOWED_PATHS = setting("KEYLORE_ALLOWED_PATHS", [], read.folders, "a list of folders")

@@ -7,6 +7,7 @@ from pathlib import Path
 from mining.errors import UserError
 
 _TOKEN = "set HF_TOKEN to an access token (or run `hf auth login`) for the server and its workers"
+_TOKENIZER_SETTINGS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
 
 
 def fetch_config(name: str, revision: str | None) -> tuple[Path, str]:
@@ -37,6 +38,17 @@ def has_file(name: str, commit: str, filename: str) -> bool:
                 return False
             raise
     return True
+
+
+def tokenizer_is_cached(name: str, commit: str | None) -> bool:
+    """Whether each of its files is in the cache, or is recorded there as not existing."""
+    from huggingface_hub import try_to_load_from_cache
+
+    main, *others = (
+        try_to_load_from_cache(name, filename, revision=commit)
+        for filename in ("tokenizer.json", *_TOKENIZER_SETTINGS)
+    )
+    return isinstance(main, str) and None not in others
 
 
 def _any_weights_cached(name: str, commit: str) -> bool:

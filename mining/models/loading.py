@@ -1,7 +1,6 @@
 """Loading a model and its tokenizer. A process holds one model at a time."""
 
 import gc
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -17,6 +16,8 @@ from transformers.utils import logging as transformers_logging
 from mining.errors import UserError
 from mining.models.blocks import Block
 from mining.models.discovery import find_blocks
+from mining.models.hub import tokenizer_is_cached
+from mining.models.memory import main_memory
 from mining.models.preflight import ModelInfo, check_model, local_folder
 from mining.models.spec import ModelSpec
 
@@ -95,9 +96,10 @@ def load_model(spec: ModelSpec) -> LoadedModel:
 def load_in_float32(spec: ModelSpec) -> LoadedModel | None:
     """The float32 twin of a model that runs in low precision, or None if it does not fit."""
     # Short of main memory a process is killed instead of told, so it must be judged beforehand.
-    if resolve_device(spec.device).type == "cpu" and hasattr(os, "sysconf"):
+    # With no device map, the weights pass through main memory on their way to a GPU too.
+    if spec.device_map is None or resolve_device(spec.device).type == "cpu":
         needed = 4 * load_model(spec).model.num_parameters()
-        if needed > 0.8 * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
+        if needed > 0.8 * main_memory():
             return None
     try:
         return load_model(replace(spec, dtype="float32"))
@@ -144,8 +146,12 @@ class ModelTooLarge(UserError):
 @lru_cache(maxsize=2)
 def _tokenizer(info: ModelInfo) -> LoadedTokenizer:
     spec = info.spec
+    # Otherwise transformers lists the repository, with no time-out, and fails behind a firewall.
+    cached = not local_folder(spec.name) and tokenizer_is_cached(spec.name, spec.revision)
     with _explained(spec, "tokenizer"):
-        tokenizer = AutoTokenizer.from_pretrained(spec.name, **_source(spec))
+        tokenizer = AutoTokenizer.from_pretrained(
+            spec.name, local_files_only=cached, **_source(spec)
+        )
     if not hasattr(tokenizer, "backend_tokenizer"):
         raise UserError(
             f"The tokenizer of “{spec.name}” gives no character offsets, which prefixes are cut "
@@ -176,6 +182,12 @@ def _load(info: ModelInfo) -> LoadedModel:
     if missing := sorted(report["missing_keys"]):
         raise UserError(
             f"“{spec.name}” is not a whole causal language model: its weights lack {missing[0]}."
+        )
+    # A device map parks what finds no room, and leaves placeholders whose values cannot be read.
+    if any(parameter.is_meta for parameter in model.parameters()):
+        raise ModelTooLarge(
+            f"“{spec.name}” does not fit on the devices of its device map in {spec.dtype}. "
+            "Try bfloat16, or more GPUs."
         )
     model.eval().requires_grad_(False)
     _fuse_gelu(model)

@@ -52,7 +52,7 @@ def check_model(spec: ModelSpec) -> ModelInfo:
     config = _read_config(spec.name, config_file)
     text = config.get("text_config") or config
     _check_architecture(spec.name, config, text)
-    _check_weights(spec, has)
+    _check_weights(spec, has, config.get("transformers_weights"))
     layers = _first_number(text, "num_hidden_layers", "n_layer", "num_layers", "n_layers")
     hidden = _first_number(text, "hidden_size", "n_embd", "n_embed", "d_model")
     return ModelInfo(
@@ -173,10 +173,12 @@ def _built_in(model_type: str) -> bool:
     return any(item.name == wanted for root in roots for item in Path(root, "models").iterdir())
 
 
-def _check_weights(spec: ModelSpec, has: Callable[[str], bool]) -> None:
-    if any(map(has, _SAFE_WEIGHTS)):
+def _check_weights(spec: ModelSpec, has: Callable[[str], bool], named: Any) -> None:
+    """A config can name a file of weights, which transformers then takes before any other."""
+    names_pickle = isinstance(named, str) and named.endswith(".bin")
+    if not names_pickle and any(map(has, _SAFE_WEIGHTS)):
         return
-    if not any(map(has, _PICKLED_WEIGHTS)):
+    if not names_pickle and not any(map(has, _PICKLED_WEIGHTS)):
         raise UserError(f"“{spec.name}” has no weights: model.safetensors is missing.")
     if not spec.allow_pickle:
         raise UserError(

@@ -49,6 +49,14 @@ def test_pickled_weights_need_an_admins_leave(tmp_path):
     assert len(load_model(ModelSpec(str(tmp_path), allow_pickle=True)).blocks) == 2
 
 
+def test_a_config_cannot_swap_pickled_weights_in_for_safe_ones(tmp_path):
+    config = {"model_type": "gpt2", "transformers_weights": "adapter_model.bin"}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    (tmp_path / "model.safetensors").touch()
+    with pytest.raises(UserError, match="pickled weights"):
+        check_model(ModelSpec(str(tmp_path)))
+
+
 def test_damaged_weights_are_named(tmp_path):
     weights = tiny_model(tmp_path) / "model.safetensors"
     weights.write_bytes(weights.read_bytes()[:5000])

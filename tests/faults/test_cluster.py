@@ -163,7 +163,8 @@ def test_postgresql_restarts(lab, clean):
         try:
             lab.release()
             worker.says("Waiting for the database")
-            assert lab.admin().get("/healthz").status_code == 503
+            for route in ("/healthz", "/runs/", "/api/v1/jobs/"):
+                assert lab.admin().get(route).status_code == 503
             time.sleep(LEASE_SECONDS + 1)
         finally:
             lab.postgres.start()

@@ -41,6 +41,11 @@ def test_the_embedded_broker_gives_each_message_to_one_reader(settings, tmp_path
     assert left.name.endswith(".probes.msg")
 
 
+def test_the_embedded_broker_draws_no_warning_about_its_host(caplog):
+    assert app_for("").connection_for_read().info()["hostname"] == "localhost"
+    assert not caplog.records
+
+
 @pytest.mark.django_db(transaction=True)
 def test_a_job_is_queued_though_the_broker_is_down(queue, worker, monkeypatch):
     monkeypatch.setattr(celery, "app", app_for(f"redis://127.0.0.1:{free_port()}/0"))

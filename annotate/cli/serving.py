@@ -1,8 +1,10 @@
 """Running the web server, its workers and the sweep, for `serve` and `demo`."""
 
+import gc
 import logging
 import signal
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -97,9 +99,19 @@ def _start_web(listener: socket.socket) -> threading.Thread:
         clear_untrusted_proxy_headers=not settings.SECURE_PROXY_SSL_HEADER,
         ident="keylore",
     )
+    _shorten_pauses()
     thread = threading.Thread(target=server.run, daemon=True)
     thread.start()
     return thread
+
+
+def _shorten_pauses() -> None:
+    import annotate.urls  # noqa: F401 (it imports every view)
+
+    # A full collection stops every request while it walks the libraries' objects, which never die.
+    gc.freeze()
+    # After each query a request waits this long for every busy thread, perhaps holding a lock.
+    sys.setswitchinterval(0.001)
 
 
 def _announce(host: str, port: int) -> str:

@@ -43,11 +43,13 @@ def _next_key(member: Member, needs_room: bool) -> Task | None:
 
 def _assign(member: Member, task: Task, holds: bool) -> Assignment:
     task.study = member.study
-    reservation = {"reserved_until": _until(holds)}
-    seed = {"row_seed": hashed(member.study.seed, member.pseudonym, task.pk)}
-    return member.assignments.update_or_create(
-        task=task, defaults=reservation, create_defaults=reservation | seed
-    )[0]
+    # The study's lock makes a race impossible, so `update_or_create`'s savepoints are spared.
+    seed = hashed(member.study.seed, member.pseudonym, task.pk)
+    earlier = member.assignments.filter(task=task).first()
+    assignment = earlier or Assignment(member=member, task=task, row_seed=seed)
+    assignment.reserved_until = _until(holds)
+    assignment.save(update_fields=["reserved_until"] if earlier else None)
+    return assignment
 
 
 def _until(holds: bool) -> datetime | None:

@@ -62,7 +62,7 @@ def rows_of(assignment: Assignment) -> list[Row]:
     if task.practice:
         texts = [task.practice.prefixes[rank] for rank in order]
         return [Row(row, text, _last_word(text)) for row, text in enumerate(texts)]
-    shown = Trigger.objects.filter(key=task.key, rank__lt=len(order))
+    shown = Trigger.objects.filter(key=task.key_id, rank__lt=len(order))
     ranked = list(shown.defer("token_ids", "sentence"))
     triggers = [ranked[rank] for rank in order]
     documents = _shared_documents(triggers)
@@ -102,8 +102,8 @@ def _shared_documents(triggers: Sequence[Trigger]) -> dict[int, int]:
 
 def _shows_heat(study: Study) -> bool:
     """For every task or for none, or a missing heat map would tell keys from decoys."""
-    lacking = Trigger.objects.filter(key__tasks__study=study, rank=0, coefficients__isnull=True)
-    return study.show_coefficients and not lacking.exists()
+    lacking = {"key__tasks__study": study, "rank": 0, "coefficients__isnull": True}
+    return study.show_coefficients and not Trigger.objects.filter(**lacking).exists()
 
 
 def _pieces(trigger: Trigger) -> list[Piece]:

@@ -22,8 +22,9 @@ def takes_slots(member: Member) -> bool:
 
 
 def practice_left(member: Member) -> QuerySet[Task]:
-    tasks = _unfinished(member).filter(practice__active=True)
-    return tasks if member.study.practice else tasks.none()
+    if not member.study.practice:
+        return Task.objects.none()
+    return _unfinished(member).filter(practice__active=True)
 
 
 def keys_left(member: Member) -> QuerySet[Task]:

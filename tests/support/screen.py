@@ -41,6 +41,10 @@ class Screen:
     def assignment(self):
         return self.page.locator("#screen").get_attribute("data-assignment")
 
+    @property
+    def practice(self):
+        return self.page.locator("#screen").get_attribute("data-practice") == "true"
+
     def texts(self):
         """The prefixes, from the top down."""
         return self.page.locator("#grid .line").all_text_contents()
@@ -77,7 +81,7 @@ class Screen:
     def submit(self):
         """Submit what is written, or "no pattern". Waits for the next key, or for feedback."""
         current = self.assignment
-        practice = self.page.locator("#screen").get_attribute("data-practice") == "true"
+        practice = self.practice
         self.press("Control+Enter")
         if self.page.locator("#none-dialog").is_visible():
             self.press("Enter")

@@ -141,6 +141,7 @@ class Assignments(mixins.ListModelMixin, viewsets.GenericViewSet[Assignment]):
 
     def _finished(self, assignment: Assignment, claim_next: bool) -> Response:
         practice = assignment.task.practice_id is not None
+        assignment.member.study = assignment.task.study
         finished = {
             "revision": assignment.revision,
             "feedback": reading.sheet_of(assignment).feedback if practice else None,

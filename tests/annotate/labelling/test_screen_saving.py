@@ -234,6 +234,21 @@ def test_a_stale_write_is_refused_and_what_was_typed_stays(screen, study):
     assert answers() == [["Rivers"], ["Ships"]]
 
 
+def test_an_answer_kept_after_a_lost_reply_and_a_clash_is_submitted_anew(screen, study):
+    screen.add(RIVERS)
+    screen.page.route(SUBMITS, lose_reply, times=1)
+    screen.press("Control+Enter")
+    says(screen, "#message", "cannot be reached")
+    other = Screen(screen.page.context.new_page()).open(study.pk, f"{screen.assignment}/")
+    other.label(SHIPS)
+    screen.page.bring_to_front()
+    screen.cell(20).click()
+    screen.cell(20).click()
+    screen.page.get_by_role("button", name="Keep this version").click()
+    screen.submit()
+    assert answers() == [["Rivers"], ["Rivers", "Ships"], ["Rivers"]]
+
+
 def test_a_clash_can_be_settled_for_this_tab(screen, study):
     other = second_tab(screen, study)
     other.cell(7).click()

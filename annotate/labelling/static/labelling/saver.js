@@ -99,6 +99,8 @@ export class Saver {
   settle(adopt) {
     this.#catchUp(this.error.latest);
     this.error = null;
+    // What is submitted from here on follows the other tab's write, so it is no replay.
+    this.#submission = {};
     if (!adopt) return this.changed(0);
     adopt(workOf(this.sheet));
     this.#savedUpTo(this.#edits);

@@ -57,8 +57,8 @@ function open(next, idle = "Nothing to save yet") {
   aids.start(sheet.study.selection_aids && !done);
   drawSaving(own, saved);
   home();
-  // The key does not wait for these, and if one fails the next key tries again.
-  Promise.allSettled([updateProgress(sheet), checkGuideline(sheet)]);
+  // These start once the key is drawn, and if one fails the next key tries again.
+  requestAnimationFrame(() => setTimeout(() => Promise.allSettled([updateProgress(next), checkGuideline(next)])));
 }
 
 async function updateProgress(opened) {

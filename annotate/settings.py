@@ -47,6 +47,8 @@ DATABASES: dict[str, dict[str, Any]] = {
         "an address such as postgres://user:password@host/keylore",
     )
 }
+# Opening a connection costs as much as a saved draft, on SQLite too, which reads its schema anew.
+DATABASES["default"] |= {"CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True}
 if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     DATABASES["default"]["OPTIONS"] = {
         # A deferred transaction that starts to write fails at once as "locked", whatever the
@@ -56,7 +58,6 @@ if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
     }
 else:
-    DATABASES["default"] |= {"CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True}
     # Without these, a server that vanishes is waited for for hours. The address may overrule them.
     _patience = {"connect_timeout": 10, "keepalives_idle": 15, "tcp_user_timeout": 60_000}
     DATABASES["default"]["OPTIONS"] = _patience | DATABASES["default"].get("OPTIONS", {})
@@ -83,7 +84,6 @@ INSTALLED_APPS = [
     "csp",
     "django_filters",
     "drf_spectacular",
-    "drf_spectacular_sidecar",
     "rest_framework",
 ]
 MIDDLEWARE = [
@@ -191,9 +191,6 @@ SPECTACULAR_SETTINGS = {
     "SCHEMA_PATH_PREFIX": "/api/v1",
     "SERVE_INCLUDE_SCHEMA": False,
     "COMPONENT_SPLIT_REQUEST": True,
-    "SWAGGER_UI_DIST": "SIDECAR",
-    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
-    "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None},
     # Choices stay inline, so that no component's name depends on which others exist.
     "POSTPROCESSING_HOOKS": [],
 }

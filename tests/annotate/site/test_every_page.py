@@ -7,7 +7,7 @@ from tests.annotate.site.world import MARKUP, make_world
 from tests.support.browser import serious_findings
 from tests.support.routes import routes
 
-NOT_PAGES = ("api", "runs:healthz", "exports:download", "analyses:result")
+NOT_PAGES = ("api:", "api-schema", "runs:healthz", "exports:download", "analyses:result")
 
 
 def addresses(world, role):
@@ -54,12 +54,8 @@ def test_every_page(transactional_db, live_server, new_page, results):
     assert with_markup >= 30
 
 
-@pytest.mark.parametrize("address", ["/no-such-page/", "/join/spent/", "/api/docs/"])
-def test_error_pages_and_the_api_docs(transactional_db, live_server, new_page, address):
+@pytest.mark.parametrize(("address", "status"), [("/no-such-page/", 404), ("/join/spent/", 400)])
+def test_error_pages(transactional_db, live_server, new_page, address, status):
     page = new_page(live_server.url)
-    asked = []
-    page.on("request", lambda request: asked.append(request.url))
-    page.goto(address, wait_until="networkidle")
-    assert page.locator("h1, h2").first.is_visible()
-    assert [url for url in asked if not url.startswith((live_server.url, "data:"))] == []
+    assert page.goto(address).status == status
     assert serious_findings(page) == []

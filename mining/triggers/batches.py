@@ -8,6 +8,8 @@ from mining.triggers.arrays import Array, Ragged, spans, starts_of
 from mining.triggers.sentences import prefix_hashes
 
 CHUNK = 64
+# Attention kernels are much faster on a whole number of vectors of keys.
+_LANES = 16
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,7 @@ class Packer:
 
         own = np.arange(-(-size // CHUNK) * CHUNK).reshape(-1, CHUNK)
         heads = own[:, :1]
-        steps = np.arange(depths[heads].max())
+        steps = np.arange(-(-depths[heads].max() // _LANES) * _LANES)
         ancestors = positions[np.minimum(tokens[heads] - depths[heads] + steps, len(positions) - 1)]
         queries = np.minimum(own, size - 1)
         keys = np.concatenate([ancestors, queries], axis=1)

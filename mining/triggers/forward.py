@@ -22,7 +22,7 @@ from mining.triggers.attention import packed_attention
 from mining.triggers.batches import Batch, Packer
 
 Sequences = Ragged | Sequence[Sequence[int]]
-_CPU_BATCH_TOKENS = 640
+CPU_BATCH_TOKENS = 640
 _GPU_BATCH_TOKENS = 32_768
 _LONGEST_PACKED = 256
 _WINDOWS = ("sliding_window", "window_size", "attention_chunk_size", "attention_window_size")
@@ -43,7 +43,7 @@ def forward_passes(
     batch, so hooks must overwrite what they keep. Empty sequences are left out.
     """
     packer = Packer(_ragged(sequences), model.start, _longest_packed(model))
-    usual = _CPU_BATCH_TOKENS if model.device.type == "cpu" else _GPU_BATCH_TOKENS
+    usual = CPU_BATCH_TOKENS if model.device.type == "cpu" else _GPU_BATCH_TOKENS
     done = 0
     while done < len(packer):
         wanted = batch_tokens or usual
@@ -125,30 +125,38 @@ def _longest_packed(model: LoadedModel) -> int:
         [_LONGEST_PACKED, model.context, *(w for w in windows if isinstance(w, int) and w)]
     )
     if model.packs is None:
-        model.packs = _packing_agrees(model, longest)
+        rounding = max(1e-3, 8 * torch.finfo(model.dtype).eps)
+        model.packs = agrees_with_plain(model, rounding, longest_packed=longest)
     return longest if model.packs else 0
 
 
-def _packing_agrees(model: LoadedModel, longest: int) -> bool:
-    """Whether a pack gives the coefficients of a plain pass, in the last layer."""
+def agrees_with_plain(
+    model: LoadedModel,
+    rounding: float,
+    *,
+    longest_packed: int = 0,
+    within: AbstractContextManager[None] | None = None,
+) -> bool:
+    """Whether a pass that is packed, or runs `within` a context, keeps the last layer's `m`."""
     vocabulary = len(model.base.get_input_embeddings().weight)
-    ids = np.random.default_rng(0).integers(vocabulary, size=(3, min(longest - 1, 7)))
+    length = min((longest_packed or model.context) - 1, 7)
+    ids = np.random.default_rng(0).integers(vocabulary, size=(3, length))
     ids[1, :2] = ids[0, :2]
     sequences, last = Ragged.of(ids.tolist(), np.int32), model.blocks[-1].down
     caught: list[Tensor] = []
-    found = []
+
+    def run(longest: int) -> Tensor:
+        batch = Packer(sequences, model.start, longest).batch(0, 64)
+        _run(model, batch, last)
+        rows = batch.positions.take(np.argsort(batch.sequences)).values
+        return caught[-1].flatten(0, -2).float().cpu()[rows]
+
     with hooks_set_aside(model.base), hooked([on_input(last, caught.append)]):
-        for limit in (0, longest):
-            batch = Packer(sequences, model.start, limit).batch(0, 64)
-            try:
-                _run(model, batch, last)
-            # An architecture with attention code of its own may fail on a pack in any way.
-            except Exception:
-                if not limit:
-                    raise
-                return False
-            rows = batch.positions.take(np.argsort(batch.sequences)).values
-            found.append(caught[-1].flatten(0, -2).float().cpu()[rows])
-    plain, packed = found
-    rounding = max(1e-3, 8 * torch.finfo(model.dtype).eps)
-    return bool((packed - plain).norm() <= rounding * plain.norm())
+        plain = run(0)
+        try:
+            with within or nullcontext():
+                fast = run(longest_packed)
+        # An architecture with code of its own may fail on a fast path in any way.
+        except Exception:
+            return False
+    return bool((fast - plain).norm() <= rounding * plain.norm())

@@ -18,7 +18,7 @@ from mining.errors import UserError
 from mining.models.loading import load_in_float32, load_model, load_tokenizer, resolve_device
 from mining.models.preflight import ModelInfo, check_model
 from mining.options import parse_options
-from mining.triggers.keys import check_keys, choose_rows, most_traced
+from mining.triggers.keys import check_keys, choose_rows, mines_all, most_traced
 from mining.triggers.parts import Part
 from mining.triggers.ranking import Ranking, key_table
 from mining.triggers.rescoring import scores_at
@@ -38,6 +38,8 @@ _RULE = (
 # Tokens × layers × width² for a shard of some seconds on a CPU: GPT-2 gets 16,384 tokens.
 _SHARD_WORK = 2**14 * 12 * 768**2
 _GPU_SHARD_FACTOR = 256
+# Merging all keys takes seconds, however short the shard.
+_ALL_KEYS_SHARD_FACTOR = 4
 
 
 class Mining:
@@ -134,6 +136,8 @@ def _shard_tokens(info: ModelInfo, options: MiningOptions) -> int:
     if (device := resolve_device(info.spec.device)).type == "cuda":
         tokens *= _GPU_SHARD_FACTOR
         room = torch.cuda.get_device_properties(device).total_memory // 16
+    elif mines_all(options):
+        tokens *= _ALL_KEYS_SHARD_FACTOR
     fitting = room // (4 * max(most_traced(options, info.layers), 1))
     return _setting("KEYLORE_SHARD_TOKENS") or min(tokens, fitting)
 

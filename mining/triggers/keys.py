@@ -76,6 +76,10 @@ def choose_rows(options: MiningOptions, widths: Sequence[int]) -> Rows:
     return Rows(np.concatenate([key_layers, used]).astype(np.int32), index, traced, is_matched)
 
 
+def mines_all(options: MiningOptions) -> bool:
+    return not _named(options) and _per_layer(options) is None
+
+
 def most_traced(options: MiningOptions, layers: int) -> int:
     """A bound on the traced rows that needs no weights."""
     keys = len(_named(options)) or (_per_layer(options) or 0) * layers

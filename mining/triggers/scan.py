@@ -17,14 +17,14 @@ from mining.triggers.arrays import Array, Ragged, spans, starts_of
 from mining.triggers.batches import Batch
 from mining.triggers.candidates import Candidates
 from mining.triggers.forward import forward_passes
+from mining.triggers.kernels import fast_kernels
 from mining.triggers.keys import Rows
+from mining.triggers.maxima import maxima
 from mining.triggers.parts import Part
 from mining.triggers.scores import watching
 from mining.triggers.sentences import prefix_hashes
 from mining.triggers.topk import Nominations, TopK
 from mining.work import Tick
-
-_MAX_MODE = 2
 
 
 class Scan:
@@ -60,7 +60,10 @@ class Scan:
         self.traced = torch.empty(len(self.places), len(self.traced_rows), device=model.device)
 
     def run(self, number: int, tick: Tick, batch_tokens: int = 0) -> Part:
-        with watching(self.model, self.rows, self.options, self._see) as last:
+        with (
+            fast_kernels(self.model),
+            watching(self.model, self.rows, self.options, self._see) as last,
+        ):
             for batch in forward_passes(
                 self.model, self.tokens, until=last, before=self._begin, batch_tokens=batch_tokens
             ):
@@ -94,7 +97,7 @@ class Scan:
         in_sample = self.slots[own] >= 0
         self.seen: dict[int, tuple[Nominations, Tensor]] = {}
         self.own, self.firsts = self._send(own), self._send(firsts.astype(np.int32))
-        self.positions, self.bags = self._send(positions.values), self._send(positions.starts[:-1])
+        self.positions, self.starts = self._send(positions.values), self._send(positions.starts)
         self.depths = self._send(batch.depths.astype(np.int32) - len(self.model.start))
         # A shared opening has one position, which stands for a prefix of each of its sentences.
         uses = np.bincount(positions.values, minlength=batch.ids.size)
@@ -104,17 +107,15 @@ class Scan:
 
     def _see(self, first: int, scores: Tensor) -> None:
         beyond = first + scores.shape[1]
-        # One kernel gathers each sentence's positions and finds the earliest of their maxima.
-        best, _, _, where = torch.ops.aten._embedding_bag(
-            scores, self.positions, self.bags, False, _MAX_MODE
-        )
+        best, where = maxima(scores, self.positions, self.starts)
         at = self.firsts[:, None] + self.depths.take(where)
         above = torch.gt(scores, 0, out=torch.empty_like(scores, dtype=torch.float32))
         # A score that is not finite turns the count into NaN, with no wait for the device.
         active = self.uses @ above + 0 * scores.sum(dtype=torch.float32)
         self.seen[first] = Nominations(best, at), active
 
-        self.sampled[self.sample_slots, first:beyond] = scores[self.sample_positions].float()
+        sampled = scores.index_select(0, self.sample_positions).float()
+        self.sampled[:, first:beyond].index_copy_(0, self.sample_slots, sampled)
         low, high = np.searchsorted(self.traced_rows, [first, beyond]).tolist()
         traced = scores[:, self.traced_columns[low:high] - first]
         self.traced[self.own, low:high] = traced[self.positions].float()

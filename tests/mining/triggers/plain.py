@@ -24,10 +24,10 @@ class Nominee:
 
 
 class Plain:
-    def __init__(self, name):
+    def __init__(self, name, dtype=torch.float32, attention="eager"):
         self.tokenizer = AutoTokenizer.from_pretrained(name)
         self.model = AutoModelForCausalLM.from_pretrained(
-            name, dtype=torch.float32, attn_implementation="eager"
+            name, dtype=dtype, attn_implementation=attention
         ).eval()
         self.downs = [m for name, m in self.model.named_modules() if name.endswith(DOWN)]
         starts = (self.tokenizer.bos_token_id, self.tokenizer.eos_token_id)

@@ -50,8 +50,7 @@ class Bench:
 
     def __init__(self, args: argparse.Namespace, folder: Path) -> None:
         self.args, self.folder, self.model = args, folder, GPT2
-        self.sentences = args.sentences or (12 if args.quick else 200)
-        self.rounds = 1 if args.quick else 5
+        self.sentences = args.sentences or (8 if args.quick else 160)
         self.clock = "process_time" if args.cpu_time else "perf_counter"
         self.device = str(resolve_device(args.device))
         if args.random_weights:
@@ -65,26 +64,34 @@ class Bench:
             self.model = str(tiny_model(folder / "model", initializer_range=0.02, **size))
 
     def gpt2(self) -> Figures:
-        return self._race(self.model, self.sentences, headline=True)
+        return self._race(self.model, self.sentences, rounds=5, headline=True)
 
     def pythia(self) -> Figures:
-        return self._race(PYTHIA, self.sentences)
+        return self._race(PYTHIA, self.sentences, rounds=3)
 
     def smollm2(self) -> Figures:
-        return self._race(SMOLLM2, self.sentences // 2)
+        return self._race(SMOLLM2, self.sentences // 2, rounds=2)
 
     def memory(self) -> Figures:
         """Each size in a fresh process."""
-        peaks = []
-        for sentences in (self.sentences, 10 * self.sentences):
+        peaks, few = [], self.sentences * 5 // 8
+        for sentences in (few, 10 * few):
             request = self._request(self.model, self._texts(sentences), self.args.keys_per_layer)
             with ProcessPoolExecutor(1, get_context("spawn")) as pool:
                 peaks.append(pool.submit(_peak_megabytes, request, self.folder / "store").result())
-        return {"peak_mb": peaks[0], "at_ten_times_mb": peaks[1], "ratio": peaks[1] / peaks[0]}
+        return {
+            "sentences": few,
+            "peak_mb": peaks[0],
+            "at_ten_times_mb": peaks[1],
+            "ratio": peaks[1] / peaks[0],
+        }
 
     def rate(self) -> Figures:
-        """One run of every key, and the rate at which the host alone can feed it."""
-        request = self._request(self.model, self._texts(self.sentences), "all", self.args.dtype)
+        """One run of every key, one of 120, and the rate at which the host alone feeds them."""
+        texts = self._texts(self.sentences)
+        self._mine(self._request(self.model, texts[:4], "10", self.args.dtype))
+        sampled, _ = self._mine(self._request(self.model, texts, "10", self.args.dtype))
+        request = self._request(self.model, texts, "all", self.args.dtype)
         load_model(request.model)
         seconds, store = self._mine(request)
         shards = work_for(request).plan(self.folder, lambda _: None)
@@ -93,6 +100,7 @@ class Bench:
             "prefixes": store.header["prefixes"],
             "seconds": seconds,
             "prefixes_per_second": prefixes / seconds,
+            "all_keys_against_120": sampled / seconds,
             "tokenised_per_second": prefixes / planning,
         }
 
@@ -103,7 +111,7 @@ class Bench:
         with torch.profiler.profile() as profiler:
             seconds, _ = timed("perf_counter", partial(self._mine, request))
         spent = "self_cpu_time_total" if self.device == "cpu" else "self_device_time_total"
-        events = [event for event in profiler.key_averages() if event.key.startswith("aten::")]
+        events = [e for e in profiler.key_averages() if e.key.startswith(("aten::", "mkl::"))]
         shares = {event.key: getattr(event, spent) / 1e6 / seconds for event in events}
         largest = dict(sorted(shares.items(), key=lambda item: -item[1])[:10])
         others = sum(shares.values()) - sum(largest.values())
@@ -111,7 +119,8 @@ class Bench:
 
     def precision(self) -> Figures:
         texts = self._texts(self.sentences)
-        stores = {d: self._mine(self._request(self.model, texts, "10", d))[1] for d in DTYPES}
+        dtypes = DTYPES if self.args.dtype == "float32" else ("float32", self.args.dtype)
+        stores = {d: self._mine(self._request(self.model, texts, "10", d))[1] for d in dtypes}
         exact = stores.pop("float32")
         overlaps = {dtype: mining_accuracy.overlap(low, exact) for dtype, low in stores.items()}
         return {"prefixes": exact.header["prefixes"], **overlaps}
@@ -123,7 +132,8 @@ class Bench:
         request = Request("mine", ModelSpec(GPT2, device=self.device), options, self._wikitext())
         return mining_accuracy.baseline(self._mine(request)[1])
 
-    def _race(self, name: str, sentences: int, headline: bool = False) -> Figures:
+    def _race(self, name: str, sentences: int, rounds: int, headline: bool = False) -> Figures:
+        rounds = 1 if self.args.quick else rounds
         texts = self._texts(sentences)
         sample = self._mine(self._request(name, texts[:4], "10"))[1]
         model = load_model(ModelSpec(name, device=self.device))
@@ -145,10 +155,10 @@ class Bench:
                     figures["against_transformer_lens"] = "skipped: no --transformer-lens PYTHON"
             for contender in contenders.values():
                 contender(texts[:4])
-            rounds = [self._round(contenders, texts, model) for _ in range(self.rounds)]
+            results = [self._round(contenders, texts, model) for _ in range(rounds)]
 
         def ratio(above: str, below: str) -> dict[str, float]:
-            return spread([each[above] / each[below] for each in rounds])
+            return spread([each[above] / each[below] for each in results])
 
         for peer in ("base_model_hooks", "transformer_lens"):
             if peer in contenders:
@@ -156,8 +166,9 @@ class Bench:
         figures["share_of_dense_limit"] = ratio("keylore", "dense_limit")
         if headline:
             figures["all_keys_against_120"] = ratio("all_keys", "keylore")
-        rates = {who: spread([each[who] for each in rounds])["median"] for who in rounds[0]}
-        return {"prefixes": _prefixes(model, texts), "prefixes_per_second": rates, **figures}
+        rates = {who: spread([each[who] for each in results])["median"] for who in results[0]}
+        size = {"prefixes": _prefixes(model, texts), "rounds": rounds}
+        return {**size, "prefixes_per_second": rates, **figures}
 
     def _round(
         self, contenders: dict[str, Contender], texts: list[str], model: LoadedModel
@@ -220,7 +231,7 @@ def _prefixes(model: LoadedModel, texts: list[str]) -> int:
 
 
 def _dense_limit(model: LoadedModel, clock: str) -> float:
-    """Prefixes a second if the layers' matrix products were all, at the best of three tries."""
+    """Prefixes a second if the layers' matrix products were all, at the better of two tries."""
     parts = [part for block in model.blocks for part in block.layer.modules()]
     weights = [rows_of(part) for part in parts if is_projection(part)]
     rows = 1024 if model.device.type == "cpu" else 32_768
@@ -232,7 +243,7 @@ def _dense_limit(model: LoadedModel, clock: str) -> float:
             out = torch.mm(inputs[len(weight)], weight, out=outputs[weight.shape[1]])
         return float(out[0, 0])  # Waits for the device.
 
-    return rows / min(timed(clock, multiply)[0] for _ in range(3))
+    return rows / min(timed(clock, multiply)[0] for _ in range(2))
 
 
 def _peak_megabytes(request: Request, out: Path) -> float:
@@ -248,11 +259,11 @@ def main() -> None:
     parser = arguments(__doc__)
     add = parser.add_argument
     add("--only", nargs="+", choices=USUAL + OTHERS, help=f"default: {' '.join(USUAL)}")
-    add("--sentences", type=int, help="default: 200")
+    add("--sentences", type=int, help="default: 160")
     add("--transformer-lens", metavar="PYTHON", help="the Python of an environment that has it")
     add("--random-weights", action="store_true", help="GPT-2's shape and made-up text: no files")
     add("--device", default="auto")
-    add("--dtype", choices=DTYPES, default="float32", help="for rate")
+    add("--dtype", choices=DTYPES, default="float32", help="for rate; for precision, only this one")
     add("--keys-per-layer", default="10", help="for memory and profile")
     add("--store", type=Path, help="for baseline: a finished run's store, instead of mining")
     add("--cpu-time", action="store_true", help="for a busy machine, with OMP_NUM_THREADS=1")

@@ -15,7 +15,9 @@ from mining import __version__
 
 KEYLORE_HOME = home_folder()
 KEYLORE_FILES = setting("KEYLORE_FILES", KEYLORE_HOME / "files", read.folder, "a folder")
-KEYLORE_ALLOWED_PATHS = setting("KEYLORE_ALLOWED_PATHS", [], read.folders, "a list of folders")
+KEYLORE_ALLOWED_PATHS = setting(
+    "KEYLORE_ALLOWED_PATHS", read.folders(""), read.folders, "a list of folders"
+)
 KEYLORE_PUBLIC_URL = setting(
     "KEYLORE_PUBLIC_URL", "", read.origin, "an address with no path: https://keylore.example.org"
 )

@@ -130,7 +130,7 @@ class KeyList(_View):
         """Browse and search a run's keys."""
         run = explorable_run(person(request), run_id)
         search = Search(**valid_data(SearchForm(request.query_params)))
-        page: Any = self.paginate_queryset(find_keys(run, search))  # type: ignore[arg-type]
+        page: Any = self.paginate_queryset(find_keys(run, search))
         rows = KeyRowSerializer(rows_for(run, page, search.text), many=True)
         return self.get_paginated_response(rows.data)
 

@@ -1,5 +1,7 @@
 """What an admin can do to a job that exists."""
 
+from functools import partial
+
 from django.db import transaction
 from django.db.models import Max
 
@@ -87,7 +89,8 @@ def _discard_steps(job: Job) -> None:
     Job.objects.filter(pk=job.pk).update(started_at=None)
     # Listed now, because a worker may add a folder as soon as the transaction ends.
     folders = list(files.work_folder(job.pk).glob("*"))
-    transaction.on_commit(lambda: [files.remove(folder) for folder in folders])
+    for folder in folders:
+        transaction.on_commit(partial(files.remove, folder))
 
 
 def _require(job: Job, possible: bool, done_to: str) -> None:

@@ -1,7 +1,7 @@
 """Template filters that every page has."""
 
 from django import template
-from django.utils.safestring import SafeString, mark_safe
+from django.utils.safestring import SafeString
 from markdown_it import MarkdownIt
 
 from annotate.stats import estimate
@@ -13,7 +13,7 @@ _markdown = MarkdownIt("js-default").disable("image")
 
 @register.filter
 def markdown(text: str) -> SafeString:
-    return mark_safe(_markdown.render(text))
+    return SafeString(_markdown.render(text))
 
 
 @register.filter

@@ -61,7 +61,9 @@ def find_blocks(base: nn.Module, name: str) -> list[Block]:
 def layer_runs(base: nn.Module, name: str) -> list[LayerRun]:
     """Run a few tokens through the model, which must be causal, and keep each layer's call."""
     stacks = [module for module in base.modules() if isinstance(module, nn.ModuleList)]
-    layers = max(stacks, key=lambda s: sum(p.numel() for p in s.parameters()), default=[])
+    layers = max(
+        stacks, key=lambda s: sum(p.numel() for p in s.parameters()), default=nn.ModuleList()
+    )
     if any("expert" in type(module).__name__.lower() for module in base.modules()):
         raise UserError(f"“{name}” is a mixture-of-experts model, which cannot be mined.")
 

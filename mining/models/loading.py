@@ -168,7 +168,7 @@ def _load(info: ModelInfo) -> LoadedModel:
     device = resolve_device(spec.device)
     words = _tokenizer(info)
     with _explained(spec, "weights"):
-        model, report = AutoModelForCausalLM.from_pretrained(
+        loaded: Any = AutoModelForCausalLM.from_pretrained(
             spec.name,
             dtype=getattr(torch, spec.dtype),
             attn_implementation="eager",
@@ -177,6 +177,7 @@ def _load(info: ModelInfo) -> LoadedModel:
             output_loading_info=True,
             **_source(spec),
         )
+    model, report = loaded
         if spec.device_map is None:
             model.to(device)
     if missing := sorted(report["missing_keys"]):

@@ -29,7 +29,7 @@ class _Layout:
     def chunked(self, states: Tensor, positions: Tensor) -> Tensor:
         """[1, heads, positions, d] → [chunks, heads, the chunk's positions, d]"""
         rows = states[0].transpose(0, 1).index_select(0, positions.to(states.device))
-        return rows.unflatten(0, (self.chunks, -1)).transpose(1, 2)
+        return torch.unflatten(rows, 0, (self.chunks, -1)).transpose(1, 2)
 
 
 _layout: ContextVar[_Layout] = ContextVar("layout")

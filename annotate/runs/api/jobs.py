@@ -149,7 +149,7 @@ class Jobs(viewsets.ReadOnlyModelViewSet[Job]):
         return Response(JobSerializer(job).data, status=201)
 
 
-class Runs(viewsets.ReadOnlyModelViewSet[Run]):
+class Runs(viewsets.ReadOnlyModelViewSet[Job]):
     """Mining runs. A run is also a job with the same id, and is cancelled or resumed as one."""
 
     queryset = Run.objects.all()

@@ -79,7 +79,7 @@ class Labourer:
             leases.renew(lease)
 
     def sees_work(self) -> bool:
-        return (leases if self.queue == Queue.JOBS else probing).claimable().exists()
+        return (leases.claimable() if self.queue == Queue.JOBS else probing.claimable()).exists()
 
     def quiet_seconds(self) -> float:
         lease = self.lease
@@ -97,7 +97,7 @@ class Labourer:
             leases.give_back(lease)
 
     def _claim(self) -> Lease | Probe | None:
-        return (leases if self.queue == Queue.JOBS else probing).claim(self.name)
+        return leases.claim(self.name) if self.queue == Queue.JOBS else probing.claim(self.name)
 
 
 def _step_aside() -> None:

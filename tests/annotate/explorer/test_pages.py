@@ -59,10 +59,10 @@ def test_a_rater_is_kept_blind(stored_run, pages, admin, address):
 
 
 @pytest.mark.parametrize("address", ADDRESSES)
-def test_looking_is_recorded_for_someone_who_may_join_later(stored_run, pages, admin, address):
+def test_a_researcher_who_looks_is_recorded(stored_run, pages, researcher, address):
     study = studies.study(stored_run)
-    assert pages(admin).get(address.format(stored_run.pk)).status_code == 200
-    assert is_unblinded(admin, study)
+    assert pages(researcher).get(address.format(stored_run.pk)).status_code == 200
+    assert is_unblinded(researcher, study)
 
 
 def test_an_unfinished_run_and_an_unmined_key_say_so(stored_run, pages, researcher):

@@ -34,7 +34,10 @@ def wrapped(cause):
         (ValueError("a\0b\ud800"), 3, "(ValueError: ab?)"),
     ],
 )
-def test_a_failure_gives_its_reason_and_can_be_resumed(queue, toy, worker, error, attempts, reason):
+def test_a_failure_gives_its_reason_and_can_be_resumed(
+    queue, toy, worker, caplog, error, attempts, reason
+):
+    caplog.set_level("CRITICAL", "annotate")  # pytest-xdist cannot pass on half a character.
     toy.during = raising(error)
     run = queue()
     worker.drain()

@@ -177,7 +177,7 @@ def _load(info: ModelInfo) -> LoadedModel:
             output_loading_info=True,
             **_source(spec),
         )
-    model, report = loaded
+        model, report = loaded
         if spec.device_map is None:
             model.to(device)
     if missing := sorted(report["missing_keys"]):

@@ -1,10 +1,12 @@
-import annotate.studies.kinds
+import uuid
+
 import django.core.validators
 import django.db.models.deletion
 import django.utils.timezone
-import uuid
 from django.conf import settings
 from django.db import migrations, models
+
+import annotate.studies.kinds
 
 
 class Migration(migrations.Migration):

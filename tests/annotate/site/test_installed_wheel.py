@@ -73,7 +73,7 @@ def test_a_whole_study(wheel, tmp_path, new_page):
         admin.get_by_role("button", name="Save and sign in").click()
         _mine(admin, tiny_model(lab.folder / "model"))
         study = _make_study(admin)
-        people = {name: "annotator" for name in ANSWERS} | {"reader": "researcher"}
+        people = dict.fromkeys(ANSWERS, "annotator") | {"reader": "researcher"}
         pages = {name: arrive(_invite(admin, role)) for name, role in people.items()}
         for name, page in pages.items():
             page.get_by_label("Username").fill(name)

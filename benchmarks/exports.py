@@ -46,8 +46,9 @@ def measure_study(number: int, keys: int, folder: Path) -> dict[str, Any]:
         out = folder / f"{name}.zip"
         figures[name] = measure("-m", "annotate", "export", number, *flags, "--out", out)
         figures[name]["file_mb"] = out.stat().st_size / 1e6
-    figures["backup"] = measure("-m", "annotate", "backup", folder / "backup.zip")
-    figures["import"] = measure("-m", "annotate", "import", folder / "archive.zip")
+    if number == 1:
+        figures["backup"] = measure("-m", "annotate", "backup", folder / "backup.zip")
+        figures["import"] = measure("-m", "annotate", "import", folder / "archive.zip")
     return figures
 
 
@@ -57,9 +58,9 @@ def main() -> None:
     args = parser.parse_args()
     sizes = args.keys or ([160] if args.quick else [1600, 16_000])
     with harness.installation() as home:
-        # Each import adds a study too.
+        # The first is also backed up and imported, which makes study 2.
         studies = {
-            f"{keys} keys": measure_study(2 * place + 1, keys, home)
+            f"{keys} keys": measure_study(place + 2 if place else 1, keys, home)
             for place, keys in enumerate(sizes)
         }
     peak = max(study[name]["peak_mb"] for study in studies.values() for name in EXPORTS)

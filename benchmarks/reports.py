@@ -32,30 +32,27 @@ def measure(keys: int, repeats: int) -> dict[str, Any]:
     reader = User.objects.create_user("reader", role="researcher")
     client.force_login(reader, backend="django.contrib.auth.backends.ModelBackend")
 
+    queries = {}
+
     def fetch(address: str) -> float:
         start = time.perf_counter()
-        response = client.get(address)
-        assert response.status_code == 200, (address, response.status_code)
-        return time.perf_counter() - start
-
-    def queries(address: str) -> int:
-        # The first visit also records that the reader is unblinded.
-        fetch(address)
         with CaptureQueriesContext(connection) as made:
-            fetch(address)
-        return len(made)
+            response = client.get(address)
+        assert response.status_code == 200, (address, response.status_code)
+        queries[address] = len(made)
+        return time.perf_counter() - start
 
     figures: dict[str, Any] = {"keys": keys, "annotators": 3}
     for name, route in _REQUESTS.items():
         small, large = (route.format(study.pk) for study in studies)
-        counts = queries(small), queries(large)
+        fetch(small)  # The first visit loads templates.
         pairs = [(fetch(small), fetch(large)) for _ in range(repeats)]
         figures[name] = {
             "seconds": harness.spread([pair[0] for pair in pairs]),
             "seconds_at_ten_times": harness.spread([pair[1] for pair in pairs]),
             "growth": harness.spread([slow / fast for fast, slow in pairs]),
-            "queries": counts[0],
-            "queries_at_ten_times": counts[1],
+            "queries": queries[small],
+            "queries_at_ten_times": queries[large],
         }
     return figures
 
@@ -65,7 +62,7 @@ def main() -> None:
     parser.add_argument("--database-url", default="", help="an empty PostgreSQL database")
     args = parser.parse_args()
     with harness.installation(args.database_url):
-        figures = measure(16, 1) if args.quick else measure(1600, 5)
+        figures = measure(16, 2) if args.quick else measure(1600, 3)
     harness.report(figures, args.json)
 
 

@@ -12,7 +12,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
@@ -120,7 +120,8 @@ class Bench:
     def precision(self) -> Figures:
         texts = self._texts(self.sentences)
         dtypes = DTYPES if self.args.dtype == "float32" else ("float32", self.args.dtype)
-        stores = {d: self._mine(self._request(self.model, texts, "10", d))[1] for d in dtypes}
+        with mining_accuracy.rounded_products() if self.device == "cpu" else nullcontext():
+            stores = {d: self._mine(self._request(self.model, texts, "10", d))[1] for d in dtypes}
         exact = stores.pop("float32")
         overlaps = {dtype: mining_accuracy.overlap(low, exact) for dtype, low in stores.items()}
         return {"prefixes": exact.header["prefixes"], **overlaps}

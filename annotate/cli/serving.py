@@ -4,7 +4,6 @@ import gc
 import logging
 import signal
 import socket
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -110,8 +109,6 @@ def _shorten_pauses() -> None:
 
     # A full collection stops every request while it walks the libraries' objects, which never die.
     gc.freeze()
-    # After each query a request waits this long for every busy thread, perhaps holding a lock.
-    sys.setswitchinterval(0.001)
 
 
 def _announce(host: str, port: int) -> str:

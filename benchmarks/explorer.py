@@ -20,7 +20,7 @@ PAGES = {
     "ordered": "?order=active",
     "rare_text": "?text=lobster",
     "common_text": "?text=the",
-    "promoted_token": "?promotes=Paris",
+    "promoted_token": "?promotes=France",
     "description": "?description=test&kind=shallow",
     "disputed": "?labels=disputed",
     "key": "9/652/",
@@ -38,6 +38,7 @@ def main() -> None:
     parser = harness.arguments(__doc__)
     parser.add_argument("--store", type=Path, help="an all-key GPT-2 run in Keylore's file store")
     parser.add_argument("--values", type=Path, help="that run's values analysis")
+    parser.add_argument("--pages-only", action="store_true", help="leave out the probes")
     args = parser.parse_args()
     model = ModelSpec(MODEL, device="cpu")
     with harness.installation() as home:
@@ -53,13 +54,14 @@ def main() -> None:
         run, figures = fill(store, values)
         with Installation(home / "lab", KEYLORE_HOME=home) as lab:
             del lab.environment["OMP_NUM_THREADS"]
-            lab.serve()
+            lab.serve(*(["--no-worker"] if args.pages_only else []))
             reader = lab.invite("reader", "researcher")
             figures["page_ms"] = {
                 name: times(read, reader, f"/runs/{run}/keys/{rest}")
                 for name, rest in PAGES.items()
             }
-            figures["probe_ms"] = {name: times(ask, reader, run, name) for name in PROBES}
+            if not args.pages_only:
+                figures["probe_ms"] = {name: times(ask, reader, run, name) for name in PROBES}
     harness.report(figures, args.json)
 
 

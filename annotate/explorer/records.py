@@ -28,9 +28,9 @@ class Records:
         self._run = run
         self._store = open_store(run) if run.result else None
 
-    def of(self, key: Key) -> records.KeyRecord:
+    def of(self, key: Key, *, top_only: bool = False) -> records.KeyRecord:
         if self._store and key.index is not None:
-            return self._store.key(key.layer, key.index)
+            return self._store.key(key.layer, key.index, top_only=top_only)
         names = [item.name for item in fields(records.Trigger)]
         ranked = [records.Trigger(**row) for row in key.triggers.values(*names)]
         return records.KeyRecord(

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 from django.db import models
 from django.db.models import F
@@ -62,7 +63,7 @@ class Row:
     disputed: bool
 
 
-def find_keys(run: Run, search: Search) -> list[Address]:
+def find_keys(run: Run, search: Search) -> Sequence[Address]:
     """Without an order: by layer and index or, in a search by text, the most matches first."""
     keys = Key.objects.filter(run=run, decoy="")
     if search.layer is not None:
@@ -76,7 +77,8 @@ def find_keys(run: Run, search: Search) -> list[Address]:
             Order.VARIED: F("last_token_share").asc(nulls_last=True),
         }
         keys = keys.order_by(order[Order(search.order)], "layer", "index")
-    found: list[Address] = list(keys.values_list("layer", "index"))  # type: ignore[arg-type]
+    # Left as a query where the database can answer alone, so that only one page is fetched.
+    found = cast(Sequence[Address], keys.values_list("layer", "index"))
 
     if search.text:
         matching = Records(run).search(search.text)
@@ -97,7 +99,7 @@ def rows_for(run: Run, addresses: Sequence[Address], text: str = "") -> list[Row
     labels = labels_of(twin_runs(run), set(addresses))
     rows = []
     for address in addresses:
-        triggers = records.of(by_address[address]).triggers
+        triggers = records.of(by_address[address], top_only=True).triggers
         matching = (one for one in triggers if text.casefold() in one.prefix.casefold())
         endings = Counter(one.prefix[one.offsets[-1][0] :] for one in triggers)
         rows.append(
@@ -113,7 +115,7 @@ def rows_for(run: Run, addresses: Sequence[Address], text: str = "") -> list[Row
     return rows
 
 
-def _within(ordered: list[Address], allowed: set[Address]) -> list[Address]:
+def _within(ordered: Sequence[Address], allowed: set[Address]) -> list[Address]:
     return [address for address in ordered if address in allowed]
 
 

@@ -1,5 +1,7 @@
 """The explorer's pages."""
 
+from collections.abc import Sequence
+
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
@@ -12,7 +14,7 @@ from annotate.explorer.search import Search, find_keys, rows_for
 from annotate.explorer.triggers import shown
 from annotate.reports.figures import render_with_figures
 from annotate.runs.models import Key
-from annotate.studies.key_labels import descriptions, labels_of, sign_of, twin_runs
+from annotate.studies.key_labels import Address, descriptions, labels_of, sign_of, twin_runs
 from annotate.web.forms import errors_on
 from annotate.web.paging import page_of
 
@@ -21,7 +23,7 @@ from annotate.web.paging import page_of
 def keys(request: HttpRequest, run_id: int) -> HttpResponse:
     run = explorable_run(person(request), run_id)
     form = SearchForm(request.GET)
-    found = []
+    found: Sequence[Address] = []
     if form.is_valid():
         with errors_on(form):
             found = find_keys(run, Search(**form.cleaned_data))

@@ -59,12 +59,12 @@ class TriggerStore:
         """Every decoy, in the order of `decoys()`."""
         return self._summaries(np.flatnonzero(self._keys.kind))
 
-    def key(self, layer: int, index: int) -> KeyRecord:
-        """Raises KeyError for a key that was not mined."""
+    def key(self, layer: int, index: int, *, top_only: bool = False) -> KeyRecord:
+        """Raises KeyError for a key that was not mined. `top_only` leaves out the later ranks."""
         rows = np.flatnonzero((self._keys.index == index) & (self._keys.layer == layer))
         if index < 0 or not len(rows):
             raise KeyError((layer, index))
-        return self._record(int(rows[0]))
+        return self._record(int(rows[0]), top_only)
 
     def decoy(self, number: int) -> KeyRecord:
         return self._record(int(np.flatnonzero(self._keys.kind)[number]))
@@ -151,9 +151,9 @@ class TriggerStore:
             )
         ]
 
-    def _record(self, row: int) -> KeyRecord:
+    def _record(self, row: int, top_only: bool = False) -> KeyRecord:
         keys = self._keys
-        columns = np.flatnonzero(keys.at[row] != MISSING)
+        columns = np.flatnonzero(keys.at[row, : self._top if top_only else None] != MISSING)
         at = keys.at[row, columns]
         trails = _floats(keys.trails[row])
         bounds = starts_of(self._sentences.lengths_at(at)).tolist()

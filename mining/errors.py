@@ -1,4 +1,4 @@
-"""The one error that is meant for people."""
+"""The errors that are meant for people."""
 
 
 class UserError(Exception):
@@ -7,3 +7,7 @@ class UserError(Exception):
     The command line prints it with no traceback, the API answers 400 with it, a page shows it,
     and a job that raises it fails at once instead of being tried again.
     """
+
+
+class PassingError(UserError):
+    """It may mend itself, or spare another machine, so a job that raises it is tried again."""

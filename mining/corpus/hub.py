@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mining.corpus.summary import CorpusSummary
-from mining.errors import UserError
+from mining.errors import PassingError, UserError
 
 PRESETS = {"wikitext-103": "hf:Salesforce/wikitext:wikitext-103-raw-v1:train"}
 
@@ -106,6 +106,6 @@ def _explained(name: str) -> Iterator[None]:
         raise UserError(f"“{name}” is not a data set's name, such as owner/name.") from error
     # The library's network errors have no common base that is the same in all its versions.
     except Exception as error:
-        raise UserError(
+        raise PassingError(
             f"The data set {name} could not be fetched from the Hugging Face Hub: {error}"
         ) from error

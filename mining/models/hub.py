@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from mining.errors import UserError
+from mining.errors import PassingError, UserError
 
 _TOKEN = "set HF_TOKEN to an access token (or run `hf auth login`) for the server and its workers"
 _TOKENIZER_SETTINGS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
+_TOKENIZER_FILES = ("tokenizer.json", *_TOKENIZER_SETTINGS)
 
 
 def fetch_config(name: str, revision: str | None) -> tuple[Path, str]:
@@ -45,10 +46,19 @@ def tokenizer_is_cached(name: str, commit: str | None) -> bool:
     from huggingface_hub import try_to_load_from_cache
 
     main, *others = (
-        try_to_load_from_cache(name, filename, revision=commit)
-        for filename in ("tokenizer.json", *_TOKENIZER_SETTINGS)
+        try_to_load_from_cache(name, filename, revision=commit) for filename in _TOKENIZER_FILES
     )
     return isinstance(main, str) and None not in others
+
+
+def fetch_tokenizer(name: str, commit: str) -> None:
+    """transformers takes a file that it fails to fetch for absent, and so may lose the BOS."""
+    from huggingface_hub import hf_hub_download
+
+    for filename in _TOKENIZER_FILES:
+        if has_file(name, commit, filename):
+            with _explained(name):
+                hf_hub_download(name, filename, revision=commit)
 
 
 def _any_weights_cached(name: str, commit: str) -> bool:
@@ -90,7 +100,7 @@ def _explained(name: str) -> Iterator[None]:
             ) from error
         if isinstance(error, OSError) and error.errno and error.filename:
             raise
-        raise UserError(
+        raise PassingError(
             f"The model “{name}” is not in this machine's cache, and the Hugging Face Hub "
             f"could not be reached ({status or type(error).__name__}). "
             "Check the connection, or name a folder that holds the model."

@@ -13,10 +13,10 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from transformers.activations import FastGELUActivation, NewGELUActivation
 from transformers.utils import logging as transformers_logging
 
-from mining.errors import UserError
+from mining.errors import PassingError, UserError
 from mining.models.blocks import Block
 from mining.models.discovery import find_blocks
-from mining.models.hub import tokenizer_is_cached
+from mining.models.hub import fetch_tokenizer, tokenizer_is_cached
 from mining.models.memory import main_memory
 from mining.models.preflight import ModelInfo, check_model, local_folder
 from mining.models.spec import ModelSpec
@@ -147,7 +147,10 @@ class ModelTooLarge(UserError):
 def _tokenizer(info: ModelInfo) -> LoadedTokenizer:
     spec = info.spec
     # Otherwise transformers lists the repository, with no time-out, and fails behind a firewall.
-    cached = not local_folder(spec.name) and tokenizer_is_cached(spec.name, spec.revision)
+    on_hub = not local_folder(spec.name)
+    cached = on_hub and tokenizer_is_cached(spec.name, spec.revision)
+    if on_hub and not cached:
+        fetch_tokenizer(spec.name, spec.revision or "main")
     with _explained(spec, "tokenizer"):
         tokenizer = AutoTokenizer.from_pretrained(
             spec.name, local_files_only=cached, **_source(spec)
@@ -225,6 +228,10 @@ def _explained(spec: ModelSpec, part: str) -> Iterator[None]:
                 "Try bfloat16, or a device map over several GPUs."
             ) from error
         reason = (str(error).strip() or type(error).__name__).splitlines()[0][:300]
-        raise UserError(f"The {part} of “{spec.name}” could not be loaded: {reason}") from error
+        failure = f"The {part} of “{spec.name}” could not be loaded: {reason}"
+        if local_folder(spec.name):
+            raise UserError(failure) from error
+        # transformers reports a failed download as a file that the repository lacks, with no cause.
+        raise PassingError(f"{failure} Check that the Hugging Face Hub can be reached.") from error
     finally:
         transformers_logging.set_verbosity(verbosity)

@@ -14,7 +14,7 @@ import pyarrow.parquet
 import pytest
 from huggingface_hub import close_session, constants
 
-from mining.errors import UserError
+from mining.errors import PassingError, UserError
 from tests.support.network import reaching_only
 
 COMMIT = "a" * 40
@@ -170,5 +170,5 @@ def test_refusals_say_what_to_do(read, source, message):
 
 def test_being_offline_is_explained(read, monkeypatch):
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    with pytest.raises(UserError, match="could not be fetched from the Hugging Face Hub"):
+    with pytest.raises(PassingError, match="could not be fetched from the Hugging Face Hub"):
         read.sources(["hf:lab/plain"])

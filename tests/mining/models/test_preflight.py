@@ -8,7 +8,8 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from mining.errors import UserError
+from mining.errors import PassingError, UserError
+from mining.models import loading
 from mining.models.loading import load_model
 from mining.models.preflight import check_model
 from mining.models.spec import ModelSpec
@@ -60,8 +61,9 @@ def test_a_config_cannot_swap_pickled_weights_in_for_safe_ones(tmp_path):
 def test_damaged_weights_are_named(tmp_path):
     weights = tiny_model(tmp_path) / "model.safetensors"
     weights.write_bytes(weights.read_bytes()[:5000])
-    with pytest.raises(UserError, match=r"The weights of .* could not be loaded"):
+    with pytest.raises(UserError, match=r"The weights of .* could not be loaded") as caught:
         load_model(ModelSpec(str(tmp_path)))
+    assert not isinstance(caught.value, PassingError)
 
 
 @pytest.fixture
@@ -72,7 +74,7 @@ def hub(tmp_path, monkeypatch):
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
             _, _, name, _, revision, file = self.path.split("/", 5)
-            status, code = ERRORS.get(name, (200, ""))
+            status, code = ERRORS.get(name) or ERRORS.get(file, (200, ""))
             if status == 200 and revision not in ("main", COMMIT):
                 status, code = 404, "RevisionNotFound"
             body = json.dumps(CONFIGS.get(name)).encode()
@@ -122,6 +124,25 @@ def test_a_repository_is_checked_and_pinned_before_its_weights_are_downloaded(hu
     ],
 )
 def test_a_repository_that_cannot_be_used_is_explained(hub, spec, message):
-    with pytest.raises(UserError, match=message):
+    with pytest.raises(UserError, match=message) as caught:
         check_model(spec)
-    assert set(hub) <= {"config.json"}
+    assert set(hub) <= {"config.json"} and not isinstance(caught.value, PassingError)
+
+
+@pytest.mark.parametrize("status", [429, 500, 503])
+@pytest.mark.parametrize("file", ["config.json", "model.safetensors", "tokenizer_config.json"])
+def test_a_hub_that_fails_for_a_moment_is_worth_another_try(hub, monkeypatch, status, file):
+    monkeypatch.setitem(ERRORS, file, (status, ""))
+    monkeypatch.setattr("time.sleep", lambda _: None)
+    with pytest.raises(PassingError, match=rf"could not be reached \({status}\)"):
+        load_model(ModelSpec("lab/plain"))
+
+
+def test_weights_that_did_not_arrive_are_worth_another_try(hub, monkeypatch):
+    def lacking(*_, **__):
+        raise OSError("lab/plain does not appear to have a file named model.safetensors.")
+
+    monkeypatch.setattr(loading, "_tokenizer", lambda info: None)
+    monkeypatch.setattr(loading.AutoModelForCausalLM, "from_pretrained", lacking)
+    with pytest.raises(PassingError, match=r"The weights of .* Hub can be reached"):
+        load_model(ModelSpec("lab/plain"))

@@ -3,11 +3,12 @@
 import logging
 import math
 import os
+import re
 import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 from zoneinfo import ZoneInfo
 
 import environ
@@ -67,7 +68,14 @@ def database(text: str) -> dict[str, Any]:
 
 
 def redis(text: str) -> str:
-    if urlsplit(text).scheme not in ("redis", "rediss", "redis+socket"):
+    """kombu finds these mistakes only as it connects, where they look like an outage."""
+    parts = urlsplit(text)
+    if parts.scheme != "redis+socket" and (
+        parts.scheme not in ("redis", "rediss")
+        or parts.port == 0
+        or not re.fullmatch(r"/?\d*", parts.path)
+        or not all(name.startswith("ssl_") for name in parse_qs(parts.query))
+    ):
         raise ValueError(text)
     return text
 

@@ -9,8 +9,10 @@ from queue import Empty
 import pytest
 from celery import Celery
 
+from annotate import environment
 from annotate.runs.engine import celery
 from annotate.runs.models import Queue
+from mining.errors import UserError
 from tests.needs import ROOT
 from tests.support.servers import free_port
 
@@ -51,6 +53,22 @@ def test_a_job_is_queued_though_the_broker_is_down(queue, worker, monkeypatch):
     monkeypatch.setattr(celery, "app", app_for(f"redis://127.0.0.1:{free_port()}/0"))
     assert not celery.nudge(Queue.JOBS)
     assert queue().steps.count() == 1
+
+
+@pytest.mark.parametrize(
+    "url", ["redis://host/0", "redis://:word@host:6380", "rediss://host/1?ssl_ca_certs=/ca.pem"]
+)
+def test_an_address_for_redis_is_taken(url):
+    assert app_for(environment.redis(url)).connection_for_write().hostname == "host"
+
+
+@pytest.mark.parametrize(
+    "url", ["host:6379", "redis://host:port/0", "redis://host/keylore", "redis://host/0?db=1"]
+)
+def test_an_address_that_kombu_could_never_use_is_refused_at_the_start(url, monkeypatch):
+    monkeypatch.setenv("REDIS_URL", url)
+    with pytest.raises(UserError, match="REDIS_URL must be"):
+        environment.setting("REDIS_URL", "", environment.redis, "an address")
 
 
 def test_redis_over_tls_checks_the_certificate():

@@ -201,7 +201,7 @@ def gpu_figures(lock: float, merges: dict[str, float], planning: float) -> dict[
     return {
         "assumed_prefixes_per_s": GPU_RATE,
         "gpus_until_the_lock_is_never_free": shard / lock,
-        "gpus_until_planning_takes_half_the_time": planning / GPU_RATE,
+        "gpus_that_planning_keeps_up_with": planning / GPU_RATE,
         "busy_share": {keys: shard / (shard + lock + merge) for keys, merge in merges.items()},
     }
 

@@ -41,7 +41,11 @@ class Shard:
 
 
 class Work(Protocol):
-    """One kind of job. It is built anew, cheaply, for each step."""
+    """One kind of job. It is built anew, cheaply, for each step.
+
+    One that sets `plans_while_running = True` has its first shards run, in another thread too,
+    while `plan` writes the later ones.
+    """
 
     def __init__(self, request: Request) -> None: ...
 

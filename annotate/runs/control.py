@@ -84,8 +84,7 @@ def _requeue(job: Job) -> None:
 
 
 def _discard_steps(job: Job) -> None:
-    job.steps.update(into=None)
-    job.steps.all().delete()
+    schedule.discard(job.steps.all())
     Job.objects.filter(pk=job.pk).update(started_at=None)
     # Listed now, because a worker may add a folder as soon as the transaction ends.
     folders = list(files.work_folder(job.pk).glob("*"))

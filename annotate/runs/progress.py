@@ -44,15 +44,22 @@ def progress_of(job: Job) -> Progress:
     units_done = totals["size_done"] + sum(
         min(step.units_done, step.units) for step in running if step.kind == Step.Kind.SHARD
     )
-    left = totals["size"] - units_done
+    # Shards run while later ones are planned, and until then the total is unknown.
+    plan = next((step for step in running if step.kind == Step.Kind.PLAN), None)
+    units = 0 if plan else totals["size"]
+    left = max(units - units_done, 0)
     recent = shards.filter(rate__gt=0).order_by("-number").values_list("rate", flat=True)
     rates = [r for r in recent[:_RECENT_SHARDS] if r] if running and left else []
     rate = harmonic_mean(rates) * len(running) if rates else None
     return Progress(
-        stage=_stage(job, running, totals["count_done"], totals["count"]),
+        stage=(
+            _planning(job, plan, units_done)
+            if plan
+            else _stage(job, running, totals["count_done"], totals["count"])
+        ),
         unit=job.about.unit,
         units_done=units_done,
-        units=totals["size"],
+        units=units,
         shards_done=totals["count_done"],
         shards=totals["count"],
         rate=rate,
@@ -73,9 +80,11 @@ def _stage(job: Job, running: list[Step], shards_done: int, shards: int) -> str:
     if running and shards_done < shards:
         loading = not shards_done and not any(step.units_done for step in running)
         return "Loading the model" if loading else "Running the model"
-    if not running:
-        return "Waiting for a worker"
-    step = running[0]
-    if step.kind == Step.Kind.PLAN and step.units_done:
-        return f"{step}: {step.units_done:,} {job.about.unit} so far"
-    return str(step)
+    return str(running[0]) if running else "Waiting for a worker"
+
+
+def _planning(job: Job, plan: Step, units_run: int) -> str:
+    if not plan.units_done:
+        return str(plan)
+    run = f", and {units_run:,} through the model" if units_run else ""
+    return f"{plan}: {plan.units_done:,} {job.about.unit} so far{run}"

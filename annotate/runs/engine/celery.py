@@ -69,7 +69,8 @@ def nudge(queue: Queue, times: int = 1) -> bool:
     try:
         with app.connection_for_write() as connection:
             for _ in range(times):
-                app.send_task(TASK, queue=queue.value, connection=connection)
+                # A worker's one task lasts for hours, and would keep a record of each nudge.
+                app.send_task(TASK, queue=queue.value, connection=connection, add_to_parent=False)
     # Each transport raises errors of its own, and none of them may undo what was just saved.
     except Exception as error:
         warn_sparingly("The broker cannot be reached, so work starts a little late", error)

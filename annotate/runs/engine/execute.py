@@ -1,4 +1,4 @@
-"""Doing one step. With `probing`, this is the only code here that calls into torch."""
+"""Doing one step."""
 
 import logging
 import shutil
@@ -9,47 +9,63 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from django.conf import settings
 from django.db import transaction
 
 from annotate.runs import results
 from annotate.runs.engine import files, leases, schedule
-from annotate.runs.engine.failures import explain, is_no_room
+from annotate.runs.engine.failures import DISK_FULL, explain, is_no_room
 from annotate.runs.engine.leases import Lease, LeaseLost
 from annotate.runs.engine.outages import persistently
 from annotate.runs.models import Job, Step
 from annotate.runs.stores import result_path
 from mining.catalog import work_for
-from mining.errors import UserError
-from mining.work import Request, Work
+from mining.errors import PassingError, UserError
+from mining.work import Request, Shard, Work
 
 logger = logging.getLogger(__name__)
 
+OFFER_SECONDS = 1.0
+"""How often a long plan offers its new shards to the workers."""
 
-def execute(lease: Lease, device: str) -> bool:
-    """Do a claimed step and commit it, or record why it failed and return False."""
+
+def execute(lease: Lease, device: str, offered: Callable[[], None] = lambda: None) -> float:
+    """Do a claimed step and commit it, or record why it failed. A plan may call `offered`.
+
+    Returns how long to stand aside. A failure may be this worker's own, so others should go first.
+    """
     step = lease.step
     folder = files.work_folder(step.job_id) / f"{step.kind}-{step.number}-{step.token}"
     try:
         folder.mkdir(parents=True)
         work = work_for(persistently(lambda: _request(step, device)))
-        getattr(_Attempt(lease, work, folder), step.kind)()
+        getattr(_Attempt(lease, work, folder, offered), step.kind)()
     except (Exception, LeaseLost) as error:
-        reason, final = explain(error)
-        # First, since a full disk may hold the database too.
-        files.remove(folder)
-        # Whoever took the step over may have removed its files, which is no fault of this one's.
-        if not persistently(lease.row.exists):
-            logger.info("Job %s: %s: dropped, as its lease has ended", step.job_id, step)
-            return True
-        if not final:
-            logger.exception("Job %s: %s", step.job_id, step)
-        persistently(lambda: leases.fail(step, lease.row, reason, final=final))
-        return False
+        return _give_up(lease, folder, error)
     is_timed = step.kind == Step.Kind.SHARD and lease.rate
     rate = f", at {lease.rate:,.0f} {step.job.about.unit} a second" if is_timed else ""
     seconds = time.monotonic() - lease.started
     logger.info("Job %s: %s: done in %.1f s%s", step.job_id, step, seconds, rate)
-    return True
+    return 0
+
+
+def _give_up(lease: Lease, folder: Path, error: BaseException) -> float:
+    step, (reason, final) = lease.step, explain(error)
+    # A full disk may hold the database too. Otherwise a plan's shards stay while they are offered.
+    if reason == DISK_FULL:
+        files.remove(folder)
+    # Whoever took the step over may have removed its files, which is no fault of this one's.
+    if persistently(lease.row.exists):
+        if not (final or isinstance(error, UserError)):
+            logger.error("Job %s: %s", step.job_id, step, exc_info=error)
+        persistently(lambda: leases.fail(step, lease.row, reason, final=final))
+        is_passing = isinstance(error, PassingError)
+        pause = settings.KEYLORE_LEASE_SECONDS if is_passing else leases.beat_seconds()
+    else:
+        logger.info("Job %s: %s: dropped, as its lease has ended", step.job_id, step)
+        pause = 0
+    files.remove(folder)
+    return float(pause)
 
 
 def _request(step: Step, device: str) -> Request:
@@ -85,22 +101,32 @@ class _Attempt:
     lease: Lease
     work: Work
     folder: Path
+    offered: Callable[[], None]
 
     def plan(self) -> None:
-        shards = []
-        for shard in self.work.plan(self.folder, lambda _: self.lease.tick(0)):
-            shards.append(shard)
-            self.lease.tick(shard.units)
-        if not shards:
-            raise RuntimeError("the plan has no shards")
+        fresh: dict[int, Shard] = {}
+        offers_early, due = getattr(self.work, "plans_while_running", False), None
 
         def record(job: Job) -> None:
             steps = (
                 Step(job=job, kind="shard", number=n, shard=files.name_of(s.path), units=s.units)
-                for n, s in enumerate(shards)
+                for n, s in fresh.items()
             )
-            Step.objects.bulk_create(steps, batch_size=500)
+            # An offer is repeated if its answer was lost with the connection.
+            Step.objects.bulk_create(steps, batch_size=500, ignore_conflicts=True)
 
+        for number, shard in enumerate(self.work.plan(self.folder, lambda _: self.lease.tick(0))):
+            fresh[number] = shard
+            self.lease.tick(shard.units)
+            due = due or time.monotonic() + OFFER_SECONDS
+            if offers_early and time.monotonic() >= due:
+                files.make_durable(self.folder, [each.path for each in fresh.values()])
+                persistently(lambda: leases.offer(self.lease, record), unless=is_no_room)
+                fresh.clear()
+                due = time.monotonic() + OFFER_SECONDS
+                self.offered()
+        if due is None:
+            raise RuntimeError("the plan has no shards")
         self._commit(record)
 
     def shard(self) -> None:
@@ -157,5 +183,5 @@ class _Attempt:
         return hint
 
     def _commit(self, record: Callable[[Job], Any] = lambda job: None, part: str = "") -> None:
-        files.make_durable(self.folder)
+        files.make_durable(self.folder, self.folder.rglob("*"))
         persistently(lambda: leases.commit(self.lease, record, part), unless=is_no_room)

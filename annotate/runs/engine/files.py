@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from django.core.files.storage import default_storage
@@ -34,9 +35,9 @@ def new_result_path(kind: str) -> Path:
     return path
 
 
-def make_durable(folder: Path) -> None:
-    """Flush a folder to the disk before a row points at it: the host may be switched off next."""
-    for path in [*folder.rglob("*"), folder, folder.parent]:
+def make_durable(folder: Path, contents: Iterable[Path]) -> None:
+    """Flush files to the disk before a row points at them: the host may be switched off next."""
+    for path in [*contents, folder, folder.parent]:
         flush(path)
 
 

@@ -26,7 +26,7 @@ class LeaseLost(BaseException):
     """The job was stopped, or the step given to another worker. Not for a `Work` to catch."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Lease:
     """One attempt at a step. The worker's thread ticks it and the heartbeat's thread renews it."""
 
@@ -82,6 +82,14 @@ def claim(worker: str) -> Lease | None:
     return None
 
 
+def claim_beside(plan: Lease) -> Lease | None:
+    """Take one of the steps that have come from a plan which this worker is still making."""
+    job_id = plan.step.job_id
+    waiting = claimable().filter(job=job_id).exclude(kind=Step.Kind.PLAN)
+    step = _take(job_id, waiting, plan.step.worker) if waiting.exists() else None
+    return Lease(step) if step else None
+
+
 def _take(job_id: int, waiting: QuerySet[Step], worker: str) -> Step | None:
     # The lock orders a claim against a cancel, and spares many workers a race for one row.
     with _locked_briefly(job_id) as job:
@@ -106,6 +114,15 @@ def _take(job_id: int, waiting: QuerySet[Step], worker: str) -> Step | None:
 def renew(lease: Lease) -> None:
     held = lease.row.update(lease_until=lease_end(), units_done=lease.units, rate=lease.rate)
     lease.lost = not held
+
+
+def offer(lease: Lease, record: Callable[[Job], Any]) -> None:
+    """`record` what follows from a step that is not done yet, if the lease is still held."""
+    with _locked_briefly(lease.step.job_id) as job:
+        if not lease.row.exists():
+            raise LeaseLost
+        record(job)
+        schedule.advance(job, busy=lease.step.worker)
 
 
 def commit(lease: Lease, record: Callable[[Job], Any], part: str = "") -> None:

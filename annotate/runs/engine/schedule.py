@@ -64,9 +64,18 @@ def _combine_parts(job: Job) -> None:
 def reopen(steps: QuerySet[Step], error: str = "") -> int:
     """End the leases on `steps`. With no `error`, the attempt is not held against them."""
     outcome = {"error": error} if error else {"attempts": F("attempts") - 1}
-    return steps.filter(state=Step.State.RUNNING).update(
+    running = steps.filter(state=Step.State.RUNNING)
+    # The next plan may cut the corpus elsewhere, so nothing that came of this one can stay.
+    if plan := running.filter(kind=Step.Kind.PLAN).first():
+        discard(Step.objects.filter(job=plan.job_id).exclude(pk=plan.pk))
+    return running.update(
         state=Step.State.WAITING, token="", lease_until=None, units_done=0, rate=None, **outcome
     )
+
+
+def discard(steps: QuerySet[Step]) -> None:
+    steps.update(into=None)  # Or the cascade would recurse through every merge.
+    steps.delete()
 
 
 def stop(job: Job, state: Job.State, error: str = "") -> None:

@@ -6,6 +6,8 @@ import secrets
 import socket
 import threading
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import NoReturn
 
 from django.conf import settings
@@ -15,16 +17,20 @@ from django.db.models.functions import Now
 from annotate.runs.engine import leases, outages, probing
 from annotate.runs.engine.celery import TASK, app, nudge
 from annotate.runs.engine.execute import execute
+from annotate.runs.engine.failures import broken_gpu
+from annotate.runs.engine.gpus import gpu_fault
 from annotate.runs.engine.leases import Lease
 from annotate.runs.engine.outages import persistently
 from annotate.runs.engine.sweep import Sweeper
 from annotate.runs.models import Probe, Queue, Worker
+from mining.errors import UserError
 
 logger = logging.getLogger(__name__)
 
 _GOODBYE_SECONDS = 5
 """How long a stopping worker tries to reach the database before it leaves the rest to a sweep."""
 _NUDGES_UNHEARD = 3
+_LOOK_SECONDS = 0.1
 
 
 class Labourer:
@@ -33,7 +39,8 @@ class Labourer:
     def __init__(self, queue: Queue = Queue.JOBS, device: str = "auto") -> None:
         self.queue, self.device = queue, device
         self.name = f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(2)}"
-        self.lease: Lease | None = None
+        self.held: list[Lease] = []
+        """One step, or a plan and one of the steps that came of it."""
         self.ready = self.leaving = False
         self.active_at = time.monotonic()
         self._claiming, self._working = threading.Lock(), threading.Lock()
@@ -53,18 +60,18 @@ class Labourer:
         finally:
             self._working.release()
 
-    def do_next(self) -> bool:
+    def do_next(self, beside: Lease | None = None) -> bool:
+        if fault := gpu_fault():
+            _exit(self, broken_gpu(fault))
         with self._claiming:
-            claimed = None if self.leaving else persistently(self._claim)
-            self.lease = claimed if isinstance(claimed, Lease) else None
+            claimed = None if self.leaving else persistently(lambda: self._claim(beside))
+            if isinstance(claimed, Lease):
+                self.held.append(claimed)
         self.active_at = time.monotonic()
         if isinstance(claimed, Lease):
-            try:
-                sound = execute(claimed, self.device)
-            finally:
-                self.lease = None  # Or the heartbeat would renew it for ever.
-            if not sound:
-                _step_aside()
+            with self._holding(claimed) as work_beside:
+                pause = execute(claimed, self.device, work_beside)
+            _step_aside(pause)
         elif claimed:
             probing.answer(claimed, self.device)
         return claimed is not None
@@ -75,34 +82,57 @@ class Labourer:
         if not Worker.objects.filter(name=self.name).update(**alive):
             host, pid = socket.gethostname(), os.getpid()
             Worker.objects.create(name=self.name, host=host, pid=pid, queue=self.queue, **alive)
-        if lease := self.lease:
+        for lease in self.held.copy():
             leases.renew(lease)
 
     def sees_work(self) -> bool:
         return (leases.claimable() if self.queue == Queue.JOBS else probing.claimable()).exists()
 
     def quiet_seconds(self) -> float:
-        lease = self.lease
-        return time.monotonic() - (lease.ticked if lease else self.active_at)
+        ticks = (lease.ticked for lease in self.held.copy())
+        return time.monotonic() - min(ticks, default=self.active_at)
 
     def leave(self, blame: str = "") -> None:
         """Free whatever this worker holds. With `blame`, the attempt counts as failed."""
         self.leaving = True
         with self._claiming:
-            lease = self.lease
+            held = self.held.copy()
         Worker.objects.filter(name=self.name).delete()
-        if lease and blame:
-            leases.fail(lease.step, lease.row, blame)
-        elif lease:
-            leases.give_back(lease)
+        for lease in held:
+            if blame:
+                leases.fail(lease.step, lease.row, blame)
+            else:
+                leases.give_back(lease)
 
-    def _claim(self) -> Lease | Probe | None:
+    @contextmanager
+    def _holding(self, lease: Lease) -> Iterator[Callable[[], None]]:
+        """Yields a function that sets a thread to work on a plan's shards until the plan ends."""
+        ended = threading.Event()
+        thread = threading.Thread(target=self._work_beside, args=(lease, ended), daemon=True)
+        try:
+            yield lambda: None if thread.ident else thread.start()
+        finally:
+            self.held.remove(lease)  # Or the heartbeat would renew it for ever.
+            ended.set()
+            if thread.ident:
+                thread.join()  # Only one thread at a time may use the model.
+
+    def _work_beside(self, plan: Lease, ended: threading.Event) -> None:
+        try:
+            while not ended.is_set():
+                if not self.do_next(beside=plan):
+                    ended.wait(_LOOK_SECONDS)
+        finally:
+            connection.close()
+
+    def _claim(self, beside: Lease | None) -> Lease | Probe | None:
+        if beside:
+            return leases.claim_beside(beside)
         return leases.claim(self.name) if self.queue == Queue.JOBS else probing.claim(self.name)
 
 
-def _step_aside() -> None:
-    """A step's failure may be this worker's own fault, so the others get the first chance."""
-    time.sleep(leases.beat_seconds())
+def _step_aside(seconds: float) -> None:
+    time.sleep(seconds)
 
 
 def run_worker(queue: Queue, device: str, stop: threading.Event, idle_exit: float = 0) -> None:
@@ -137,6 +167,8 @@ def run_worker(queue: Queue, device: str, stop: threading.Event, idle_exit: floa
             without_mingle=True,
             without_heartbeat=True,
         ).start()
+        # Celery logs an error that it cannot recover from, and returns as if all were well.
+        raise UserError("The worker has stopped listening to the broker. Its log says why.")
     finally:
         labourer.leave()
 

@@ -49,7 +49,7 @@ def toy(monkeypatch):
     """Every kind of job is done by this, which needs no torch."""
     toy = Toy()
     monkeypatch.setattr(execute, "work_for", toy.for_request)
-    monkeypatch.setattr("annotate.runs.engine.worker._step_aside", lambda: None)
+    monkeypatch.setattr("annotate.runs.engine.worker._step_aside", toy.pauses.append)
     return toy
 
 

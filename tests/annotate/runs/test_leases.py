@@ -99,11 +99,11 @@ def test_a_worker_that_lost_its_lease_cannot_commit(queue, toy, worker):
 
 def test_a_heartbeat_keeps_the_lease(queue, worker):
     queue()
-    worker.lease = leases.claim(worker.name)
+    worker.held = [leases.claim(worker.name)]
     expire_leases()
     worker.beat()
     sweep()
-    assert worker.lease.row.get().state == "running"
+    assert worker.held[0].row.get().state == "running"
 
 
 def test_a_commit_whose_answer_was_lost_is_not_made_twice(queue, toy, worker, monkeypatch):
@@ -123,7 +123,7 @@ def test_a_commit_whose_answer_was_lost_is_not_made_twice(queue, toy, worker, mo
 
 def test_a_worker_that_is_asked_to_stop_spends_no_attempt(queue, worker):
     queue()
-    worker.lease = leases.claim(worker.name)
+    worker.held = [leases.claim(worker.name)]
     worker.leave()
     assert Step.objects.values_list("state", "attempts", "error").get() == ("waiting", 0, "")
     assert not worker.do_next()

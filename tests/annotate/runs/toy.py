@@ -18,8 +18,11 @@ UNITS = 10
 class Toy:
     def __init__(self):
         self.shards, self.ran, self.hints, self.kind = 3, [], [], None
+        self.pauses, self.plans_while_running = [], False
         self.during = lambda number: None
         """Called in the middle of each shard."""
+        self.planned = lambda number: None
+        """Called once each shard has been yielded."""
 
     def for_request(self, request):
         self.kind = request.kind
@@ -29,6 +32,7 @@ class Toy:
         for number in range(self.shards):
             (folder / str(number)).write_text(str(number))
             yield Shard(folder / str(number), UNITS)
+            self.planned(number)
 
     def run(self, shard, out, merged, tick):
         number = int(shard.read_text())

@@ -141,7 +141,7 @@ def test_the_newest_result_is_used_unless_another_is_named(job, imported, result
 
 
 def test_one_button_completes_the_profile(job, corpora, pages, api, admin, monkeypatch):
-    monkeypatch.setattr("annotate.runs.engine.worker._step_aside", lambda: None)
+    monkeypatch.setattr("annotate.runs.engine.worker._step_aside", lambda _: None)
     Job.objects.update(kind="ablation")
     for _ in range(2):
         page = pages(admin).post(f"{PAGE}queue/", {"model": job.model}, follow=True)

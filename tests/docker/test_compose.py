@@ -38,6 +38,11 @@ def compose():
     return lambda *flags, **variables: _run([*program, *files, *flags, "config"], **variables)
 
 
+@pytest.fixture(scope="module")
+def services(compose):
+    return services_of(compose("--profile", "gpu", KEYLORE_GPU="3", **PASSWORDS))
+
+
 def _run(command, **variables):
     environment = {name: os.environ.get(name, "") for name in ("PATH", "HOME")} | variables
     return subprocess.run(command, env=environment, capture_output=True, text=True)
@@ -55,15 +60,13 @@ def test_there_is_no_default_password(compose, name):
     assert "set it in docker/.env" in refused.stderr
 
 
-def test_only_the_web_server_is_published_and_only_on_loopback(compose):
-    services = services_of(compose("--profile", "gpu", **PASSWORDS))
+def test_only_the_web_server_is_published_and_only_on_loopback(services):
     assert [name for name, service in services.items() if "ports" in service] == ["web"]
     [port] = services["web"]["ports"]
     assert "127.0.0.1" in str(port)
 
 
-def test_the_gpu_worker_is_a_worker_with_one_gpu_in_a_profile(compose):
-    services = services_of(compose("--profile", "gpu", KEYLORE_GPU="3", **PASSWORDS))
+def test_the_gpu_worker_is_a_worker_with_one_gpu_in_a_profile(services):
     worker = services["gpu-worker"]
     assert [name for name, service in services.items() if "profiles" in service] == ["gpu-worker"]
     assert worker["deploy"]["resources"]["reservations"]["devices"][0]["device_ids"] == ["3"]
@@ -71,10 +74,10 @@ def test_the_gpu_worker_is_a_worker_with_one_gpu_in_a_profile(compose):
         assert worker[part] == services["worker"][part] == services["web"][part]
 
 
-def test_the_image_is_not_root_and_keeps_its_state_in_volumes(compose):
+def test_the_image_is_not_root_and_keeps_its_state_in_volumes(services):
     assert instructions("USER") == ["1000:1000"]
     settings = dict(pair.split("=") for line in instructions("ENV") for pair in line.split())
-    mounted = json.dumps(services_of(compose(**PASSWORDS))["web"]["volumes"])
+    mounted = json.dumps(services["web"]["volumes"])
     for name in ("KEYLORE_HOME", "KEYLORE_FILES", "HF_HOME"):
         assert settings[name] in mounted
         assert settings[name] in instructions("RUN")[-1].split()
@@ -125,9 +128,9 @@ def test_the_services_commands_mine_a_run_and_the_health_check_follows_the_datab
 
         assert health() == 1
         web = lab._server = start("web")
+        worker, probes = start("worker"), start("probes")
         web.says("Ctrl-C stops it")
         assert health() == 0
-        worker, probes = start("worker"), start("probes")
         admin = lab.admin()
         run = admin.queue_run(tiny_model(tmp_path / "model"), tiny_sentences(60))
         admin.finished(run)

@@ -20,6 +20,18 @@ class Hindered(Mining):
         options = request.corpus_options | {"max_sentences": MOST_SENTENCES}
         super().__init__(replace(request, corpus_options=options))
 
+    def plan(self, folder, tick):
+        """Held, it stops with its first four shards on offer."""
+        for number, shard in enumerate(super().plan(folder, tick)):
+            is_held = number == 3 and (ORDERS / "hold-plan").exists()
+            if is_held:
+                from annotate.runs.engine.execute import OFFER_SECONDS
+
+                time.sleep(OFFER_SECONDS)
+            yield shard
+            if is_held:
+                _obey("plan", None)
+
     def run(self, shard, out, merged, tick):
         number, limits = read_shard(shard)[0]["number"], resource.getrlimit(resource.RLIMIT_FSIZE)
 

@@ -33,7 +33,7 @@ class Lab(Installation):
             "KEYLORE_SHARD_TOKENS": 500,
             "KEYLORE_BATCH_TOKENS": 200,
         }
-        super().__init__(folder, **usual | settings)
+        super().__init__(folder, forked=("worker", "mine"), **usual | settings)
 
     def order(self, what, shard):
         """`hold` the first worker in that shard, or have each one `die` or `fill` its disk."""
@@ -44,8 +44,8 @@ class Lab(Installation):
         [held] = wait_for(lambda: list(self.orders.glob(f"held-{shard}-*")), f"shard {shard}")
         return int(held.name.rpartition("-")[2])
 
-    def release(self):
-        for order in self.orders.glob("*-*"):
+    def release(self, orders="*-*"):
+        for order in self.orders.glob(orders):
             order.unlink()
 
     def mined(self):

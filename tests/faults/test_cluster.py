@@ -204,6 +204,18 @@ def test_a_worker_is_killed_in_a_shard(lab, clean):
     assert (2, worker.pid) not in lab.mined()
 
 
+def test_shards_run_during_their_plan_and_its_worker_is_killed(lab, clean):
+    for step in ("plan", 0, 1):
+        lab.order("hold", step)
+    run, workers = lab.queue(), {worker.pid: worker for worker in lab.workers}
+    planner = workers[lab.holder("plan")]
+    assert {lab.holder(0), lab.holder(1)} == set(workers)
+    lab.release("held-[01]-*")
+    wait_for(lambda: lab.admin().job(run)["progress"]["shards_done"] == 4, "the offered shards")
+    planner.kill()
+    assert lab.triggers(run) == clean
+
+
 def test_a_shard_that_always_dies_fails_the_run_with_the_reason(lab, clean):
     with lab.labelling():
         lab.order("die", 2)

@@ -19,19 +19,14 @@ import requests
 
 from tests.needs import ROOT
 from tests.support.factories import PASSWORD
+from tests.support.forking import Fork
 from tests.support.servers import free_port, wait_for
 
 _OWN_SETTINGS = ("KEYLORE_", "DATABASE_URL", "REDIS_URL", "DJANGO_", "CELERY_")
 
 
-class Process(subprocess.Popen):
-    """A command in a process group of its own, with all that it prints in a file."""
-
-    def __init__(self, command, log, **options):
-        self.log = log
-        with log.open("wb") as out:
-            streams = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": out}
-            super().__init__(command, start_new_session=True, **streams, **options)
+class _Watched:
+    """A command in a process group of its own, with all that it prints in the file `log`."""
 
     @property
     def output(self):
@@ -54,13 +49,27 @@ class Process(subprocess.Popen):
             os.killpg(self.pid, number)
 
 
+class Process(_Watched, subprocess.Popen):
+    def __init__(self, command, log, **options):
+        self.log = log
+        with log.open("wb") as out:
+            streams = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": out}
+            super().__init__(command, start_new_session=True, **streams, **options)
+
+
+class ForkedProcess(_Watched, Fork):
+    pass
+
+
 class Installation:
     """Lives in `folder`, which is also open to server paths. `settings` go in the environment.
 
-    It uses SQLite and the embedded broker, unless given DATABASE_URL and REDIS_URL.
+    It uses SQLite and the embedded broker, unless given DATABASE_URL and REDIS_URL. The
+    commands named in `forked` start as `forking` describes.
     """
 
-    def __init__(self, folder, **settings):
+    def __init__(self, folder, forked=(), **settings):
+        self.forked = forked
         self.folder, self.port, self.processes = Path(folder), free_port(), []
         self.folder.mkdir(parents=True, exist_ok=True)
         self.home, self.url = self.folder / "home", f"http://127.0.0.1:{self.port}"
@@ -75,6 +84,7 @@ class Installation:
     def __exit__(self, failure, *_):
         for process in self.processes:
             process.signal_group(signal.SIGKILL)
+            process.kill()  # A new fork may have no group yet.
             process.wait()
         if failure:
             print(self.logs(), file=sys.stderr)
@@ -84,10 +94,14 @@ class Installation:
 
     def start(self, *arguments, module="annotate", **settings):
         """Start `keylore ARGUMENTS…`, and do not wait for it."""
-        command = [sys.executable, "-m", module, *map(str, arguments)]
+        arguments = list(map(str, arguments))
         log = self.folder / f"{len(self.processes)}-{arguments[0]}.log"
-        environment = self.environment | _as_text(settings)
-        self.processes.append(Process(command, log, env=environment, cwd=self.folder))
+        options = {"env": self.environment | _as_text(settings), "cwd": self.folder}
+        self.processes.append(
+            ForkedProcess(arguments, log, **options)
+            if arguments[0] in self.forked
+            else Process([sys.executable, "-m", module, *arguments], log, **options)
+        )
         return self.processes[-1]
 
     def keylore(self, *arguments, **settings):

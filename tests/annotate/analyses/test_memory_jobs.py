@@ -89,7 +89,7 @@ def test_a_model_that_norms_the_sum_fails_with_the_reason(queue, pages, research
 @pytest.mark.browser
 @pytest.mark.processes
 def test_each_is_queued_cancelled_resumed_and_read_in_a_browser(tmp_path, new_page):
-    with Installation(tmp_path) as lab:
+    with Installation(tmp_path, forked=["worker"]) as lab:
         lab.serve("--no-worker")
         run = lab.admin().queue_run(tiny_model(tmp_path / "model"), tiny_sentences(16))
         page, jobs = new_page(lab.url, "admin"), []

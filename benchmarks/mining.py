@@ -37,7 +37,7 @@ from tests.support.tiny import tiny_model, tiny_sentences
 GPT2 = "openai-community/gpt2"
 PYTHIA = "EleutherAI/pythia-70m"
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M"
-USUAL = ("gpt2", "pythia", "smollm2", "memory")
+USUAL = ("gpt2", "all_keys", "pythia", "smollm2", "memory")
 OTHERS = ("rate", "profile", "precision", "baseline")
 
 Figures = dict[str, Any]
@@ -65,6 +65,17 @@ class Bench:
 
     def gpt2(self) -> Figures:
         return self._race(self.model, self.sentences, rounds=5, headline=True)
+
+    def all_keys(self) -> Figures:
+        """On 1,000 sentences, where ranking and writing weigh less than in `gpt2`'s short rounds."""
+        texts = self._texts(self.args.sentences or (8 if self.args.quick else 1000))
+        self._mine(self._request(self.model, texts[:4], "10"))
+        ratios = []
+        for _ in range(1 if self.args.quick else 5):
+            sampled, _ = self._mine(self._request(self.model, texts, "10"))
+            seconds, store = self._mine(self._request(self.model, texts, "all"))
+            ratios.append(sampled / seconds)
+        return {"prefixes": store.header["prefixes"], "all_keys_against_120": spread(ratios)}
 
     def pythia(self) -> Figures:
         return self._race(PYTHIA, self.sentences, rounds=3)
@@ -260,7 +271,7 @@ def main() -> None:
     parser = arguments(__doc__)
     add = parser.add_argument
     add("--only", nargs="+", choices=USUAL + OTHERS, help=f"default: {' '.join(USUAL)}")
-    add("--sentences", type=int, help="default: 160")
+    add("--sentences", type=int, help="default: 160, and 1,000 for all_keys")
     add("--transformer-lens", metavar="PYTHON", help="the Python of an environment that has it")
     add("--random-weights", action="store_true", help="GPT-2's shape and made-up text: no files")
     add("--device", default="auto")

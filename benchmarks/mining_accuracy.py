@@ -43,20 +43,29 @@ def rounded_products() -> AbstractContextManager[Any]:
     return patch.object(Conv1D, "forward", forward)
 
 
-def overlap(low: TriggerStore, exact: TriggerStore) -> dict[str, float]:
+def overlap(low: TriggerStore, exact: TriggerStore) -> dict[str, Any]:
     """How many of a float32 run's triggers a run in low precision has too."""
-    shares, sentences, errors = [], [], [0.0]
+    keys, sentences, errors, shortfalls = [], [], [0.0], []
     for found, wanted in zip(low.keys(), exact.keys(), strict=True):
         ours = {tuple(trigger.token_ids): trigger.coefficient for trigger in found.triggers}
         theirs = {tuple(trigger.token_ids): trigger.coefficient for trigger in wanted.triggers}
         shared = ours.keys() & theirs.keys()
-        shares.append(len(shared) / len(theirs))
+        keys.append(
+            {
+                "same_triggers": len(shared) / len(theirs),
+                "key": f"{wanted.layer}:{wanted.index}",
+                "highest": f"{max(theirs.values()):.3g}",
+                "lowest": f"{min(theirs.values()):.3g}",
+            }
+        )
         errors += [abs(ours[ids] - theirs[ids]) for ids in shared]
+        shortfalls += [a - b for a, b in zip(theirs.values(), ours.values(), strict=True)]
         sources = {trigger.sentence_index for trigger in found.triggers}
         sentences += [trigger.sentence_index in sources for trigger in wanted.triggers]
     return {
-        "same_triggers": statistics.mean(shares),
-        "same_triggers_in_worst_key": min(shares),
+        "same_triggers": statistics.mean(key["same_triggers"] for key in keys),
+        "worst_key": min(keys, key=lambda key: key["same_triggers"]),
         "same_sentences": statistics.mean(map(float, sentences)),
         "largest_coefficient_difference_millionths": 1e6 * max(errors),
+        "largest_shortfall_at_any_rank": max(shortfalls),
     }

@@ -1,4 +1,11 @@
+import gc
+
 import pytest
+
+
+def pytest_collection_finish():
+    """Unloading a model collects garbage, which would walk every imported module each time."""
+    gc.freeze()
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -43,11 +43,10 @@ def forward_passes(
     batch, so hooks must overwrite what they keep. Empty sequences are left out.
     """
     packer = Packer(_ragged(sequences), model.start, _longest_packed(model))
-    usual = CPU_BATCH_TOKENS if model.device.type == "cpu" else _GPU_BATCH_TOKENS
     done = 0
     while done < len(packer):
-        wanted = batch_tokens or usual
-        batch = packer.batch(done, min(wanted, model.batch_limit or wanted))
+        size = batch_size(model, batch_tokens)
+        batch = packer.batch(done, size)
         try:
             if before:
                 before(batch)
@@ -60,10 +59,16 @@ def forward_passes(
                     f"“{model.spec.name}” ran out of memory on one sentence of {batch.ids.size:,} "
                     "tokens. Free the device, or try bfloat16."
                 ) from error
-            model.batch_limit = max(min(batch.ids.size, model.batch_limit or wanted) // 2, 1)
+            model.batch_limit = max(min(batch.ids.size, size) // 2, 1)
             continue
         done += len(batch.sequences)
         yield batch
+
+
+def batch_size(model: LoadedModel, wanted: int) -> int:
+    """In tokens: `wanted`, or the device's usual size for 0, and less once memory has run out."""
+    wanted = wanted or (CPU_BATCH_TOKENS if model.device.type == "cpu" else _GPU_BATCH_TOKENS)
+    return min(wanted, model.batch_limit or wanted)
 
 
 def coefficients(

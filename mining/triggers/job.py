@@ -22,7 +22,7 @@ from mining.triggers.keys import check_keys, choose_rows, mines_all, most_traced
 from mining.triggers.parts import Part
 from mining.triggers.ranking import Ranking, key_table
 from mining.triggers.rescoring import scores_at
-from mining.triggers.scan import Scan
+from mining.triggers.scan import Scan, scan_in_memory
 from mining.triggers.sentences import SentenceTable
 from mining.triggers.shards import read_shard, write_shards
 from mining.triggers.storing import save_store
@@ -66,10 +66,13 @@ class Mining:
         meta, sentences = read_shard(shard)
         rows = choose_rows(self.options, [block.keys for block in model.blocks])
         tokens = sentences.tokens.take(np.arange(len(sentences)), meta["longest"])
-        hint = Part.read(merged) if merged else None
-        scan = Scan(model, rows, self.options, self.ranks, tokens, sentences.origins, hint)
-        del hint
-        scan.run(meta["number"], tick, _setting("KEYLORE_BATCH_TOKENS")).write(out)
+
+        def begin() -> Scan:
+            hint = Part.read(merged) if merged else None
+            return Scan(model, rows, self.options, self.ranks, tokens, sentences.origins, hint)
+
+        batch_tokens = _setting("KEYLORE_BATCH_TOKENS")
+        scan_in_memory(model, begin, meta["number"], tick, batch_tokens).write(out)
 
     def merge(self, parts: Iterable[Path], out: Path) -> None:
         Part.merged([Part.read(path) for path in parts], self.ranks, self.options.seed).write(out)

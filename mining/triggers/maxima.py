@@ -1,11 +1,14 @@
 """Each sentence's best prefix in a batch, for many keys at once."""
 
+from math import gcd
+
 import torch
 from torch import Tensor
 from torch.nn.functional import max_pool2d
 
 _MAX_MODE = 2
 _WIDE = 1024
+_STRIPS = 2**4
 
 
 def maxima(scores: Tensor, positions: Tensor, starts: Tensor) -> tuple[Tensor, Tensor]:
@@ -18,10 +21,13 @@ def maxima(scores: Tensor, positions: Tensor, starts: Tensor) -> tuple[Tensor, T
         bags = torch.ops.aten._embedding_bag(scores, positions, starts[:-1], False, _MAX_MODE)
         return bags[0], bags[3]
     # On a CPU only pooling over channels finds a maximum and its place with vector instructions.
-    best, where = [], []
+    # Each sentence is an image: a line for each token, and strips of columns for threads to share.
+    strips = gcd(scores.shape[1], _STRIPS)
+    best, pixels = [], []
     for own in positions.split(starts.diff().tolist()):
-        image = scores.index_select(0, own)[None, :, None].permute(0, 3, 1, 2)
-        highest, steps = max_pool2d(image, (len(own), 1), return_indices=True)
-        best.append(highest.flatten())
-        where.append(own.index_select(0, steps.flatten()))
-    return torch.stack(best), torch.stack(where)
+        image = scores.index_select(0, own).view(1, len(own), strips, -1).permute(0, 3, 1, 2)
+        highest, pixel = max_pool2d(image, (len(own), 1), return_indices=True)
+        best.append(highest.permute(0, 2, 3, 1).flatten())
+        pixels.append(pixel.permute(0, 2, 3, 1).flatten())
+    lines = torch.stack(pixels) >> (strips.bit_length() - 1)
+    return torch.stack(best), positions.take(starts[:-1, None] + lines)

@@ -4,6 +4,8 @@ Everything that is as large as tokens × rows stays on the model's device, and t
 it only when the top-k is sifted.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -11,12 +13,12 @@ from torch import Tensor
 from mining.catalog import MiningOptions
 from mining.errors import UserError
 from mining.models.discovery import not_finite
-from mining.models.loading import LoadedModel
+from mining.models.loading import LoadedModel, is_out_of_memory
 from mining.triggers.activity import Sample, draw
 from mining.triggers.arrays import Array, Ragged, spans, starts_of
 from mining.triggers.batches import Batch
 from mining.triggers.candidates import Candidates
-from mining.triggers.forward import forward_passes
+from mining.triggers.forward import batch_size, forward_passes
 from mining.triggers.kernels import fast_kernels
 from mining.triggers.keys import Rows
 from mining.triggers.maxima import maxima
@@ -25,6 +27,8 @@ from mining.triggers.scores import watching
 from mining.triggers.sentences import prefix_hashes
 from mining.triggers.topk import Nominations, TopK
 from mining.work import Tick
+
+_SCANS = 4
 
 
 class Scan:
@@ -130,3 +134,32 @@ class Scan:
         columns = np.repeat(np.cumsum(self.rows.traced)[rows] - 1, lengths)
         values = self.traced[self._send(tokens), self._send(columns)]
         return Ragged(values.cpu().numpy(), starts_of(lengths))
+
+
+def scan_in_memory(
+    model: LoadedModel, begin: Callable[[], Scan], number: int, tick: Tick, batch_tokens: int
+) -> Part:
+    """Run a scan, and begin it again with half the batch if its top-k runs out of memory.
+
+    A forward pass that runs out is repeated by itself, but a top-k may be left half changed.
+    """
+    told = done = 0
+
+    def tick_once(units: int) -> None:
+        nonlocal told, done
+        done += units
+        tick(max(done - told, 0))
+        told = max(done, told)
+
+    for _ in range(_SCANS):
+        done = 0
+        try:
+            return begin().run(number, tick_once, batch_tokens)
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
+        model.batch_limit = max(batch_size(model, batch_tokens) // 2, 1)
+    raise UserError(
+        f"There is too little memory left beside “{model.spec.name}” to rank its keys. "
+        "Free the device, mine fewer keys, or try bfloat16."
+    )

@@ -174,27 +174,29 @@ class Attributor:
             )
         return float(errors.max())
 
-    def read_heads(self, trace: Trace, chosen: Sequence[tuple[int, int]]) -> Tensor:
-        """What these heads alone give every token, centred. → [rows, vocabulary]"""
+    def write_of_heads(self, trace: Trace, chosen: Sequence[tuple[int, int]]) -> Tensor:
+        """What these heads alone add to the residual. → [rows, d]"""
         write = torch.zeros_like(trace.ends[0])
         for layer, head in chosen:
             writer = self.writers[layer]
             matrix = rows_of(writer.projection).unflatten(0, writer.value_bias.shape)[head]
             own = trace.sourced[layer][:, head].sum(1) @ matrix.to(write)
             write += _held(writer.norm, trace.attended[layer], own) * self.model.blocks[layer].scale
-        return self._read(trace, write)
+        return write
 
-    def read_blocks(self, trace: Trace) -> Tensor:
+    def write_of_blocks(self, trace: Trace) -> Tensor:
         """Likewise for all feed-forward blocks."""
         write = torch.zeros_like(trace.ends[0])
         for block, post, y in zip(
             self.model.blocks, self.readout.post_norms, trace.recalled, strict=True
         ):
             write += _held(post, y, y) * block.scale
-        return self._read(trace, write)
+        return write
 
-    def _read(self, trace: Trace, write: Tensor) -> Tensor:
-        normed = _held(self.readout.final, trace.ends[-1], write) * self.readout.logit_scale
+    def read(self, trace: Trace, writes: Sequence[Tensor]) -> Tensor:
+        """What each write gives every token, centred. → [rows, writes, vocabulary]"""
+        held = [_held(self.readout.final, trace.ends[-1], write) for write in writes]
+        normed = torch.stack(held, dim=1) * self.readout.logit_scale
         return _centred(normed @ self.readout.unembedding.T)
 
 

@@ -51,9 +51,9 @@ class Mechanisms:
         self._first.append(logits.argmax(-1) == targets[:, None])
 
         whole = trace.select(slice(None, None, variants))
-        parts = [attributor.read_heads(whole, self._members[kind]) for kind in HEAD_KINDS]
-        parts.append(attributor.read_blocks(whole))
-        scores = torch.stack([*parts, torch.stack(parts).sum(0)], dim=1).cpu()
+        writes = [attributor.write_of_heads(whole, self._members[kind]) for kind in HEAD_KINDS]
+        parts = attributor.read(whole, [*writes, attributor.write_of_blocks(whole)])
+        scores = torch.cat([parts, parts.sum(1, keepdim=True)], dim=1).cpu()
         self._scores = self._scores + scores.sum(0)
         described = [self._of_fact(s, p.target) for s, p in zip(scores, prompts, strict=True)]
         self._by_fact += described

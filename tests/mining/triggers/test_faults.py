@@ -8,6 +8,7 @@ from mining.models import loading
 from mining.models.hooks import hooked, on_input
 from mining.models.spec import ModelSpec
 from mining.triggers.job import Mining
+from mining.triggers.topk import TopK
 from tests.mining.triggers.plain import DEVICE, Plain
 from tests.mining.triggers.runs import mine, request_for
 from tests.support.tiny import tiny_model, tiny_sentences, tiny_tokenizer
@@ -57,6 +58,26 @@ def test_out_of_memory_on_one_sentence_is_explained(tmp_path):
     model = tiny_model(tmp_path / "model")
     with short_of_memory(model, 40, []), pytest.raises(UserError, match="memory on one sentence"):
         mine(tmp_path, model, [*TEXTS, " ".join(TEXTS[:7])])
+
+
+@pytest.mark.parametrize("room", [200, 10])
+def test_out_of_memory_in_the_top_k_shrinks_the_batch_too(tmp_path, monkeypatch, room):
+    model, add = tiny_model(tmp_path / "model"), TopK.add
+    loaded = loading.load_model(ModelSpec(str(model), device=DEVICE))
+
+    def add_until_full(top, first, nominations):
+        add(top, first, nominations)
+        if top._size > len(TEXTS) * top._rows // 2 and (loaded.batch_limit or 640) > room:
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+
+    monkeypatch.setattr(TopK, "add", add_until_full)
+    if room == 10:
+        with pytest.raises(UserError, match="too little memory left"):
+            mine(tmp_path, model, TEXTS, batch=640)
+    else:
+        store = mine(tmp_path, model, TEXTS, batch=640)
+        assert loaded.batch_limit == 160
+        Plain(model).check(store, TEXTS)
 
 
 def test_a_model_too_large_for_float32_keeps_its_low_precision_and_says_so(

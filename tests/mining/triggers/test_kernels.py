@@ -40,7 +40,7 @@ def test_kernels_that_differ_from_a_plain_pass_are_not_used(tmp_path, monkeypatc
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
-@pytest.mark.parametrize("columns", [5, 1031])
+@pytest.mark.parametrize("columns", [5, 1031, 1036, 3072])
 def test_a_sentences_maximum_is_its_earliest_on_a_tie(columns, dtype):
     seeded = torch.Generator().manual_seed(0)
     scores = torch.randint(-4, 1, (12, columns), generator=seeded).to(dtype)

@@ -67,7 +67,7 @@ class Bench:
         return self._race(self.model, self.sentences, rounds=5, headline=True)
 
     def all_keys(self) -> Figures:
-        """On 1,000 sentences, where ranking and writing weigh less than in `gpt2`'s short rounds."""
+        """On a corpus where ranking and writing weigh less than in the short rounds of `gpt2`."""
         texts = self._texts(self.args.sentences or (8 if self.args.quick else 1000))
         self._mine(self._request(self.model, texts[:4], "10"))
         ratios = []

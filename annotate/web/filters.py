@@ -1,6 +1,7 @@
-"""Template filters that every page has."""
+"""Template filters and tags that every page has."""
 
 from django import template
+from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
 from markdown_it import MarkdownIt
 
@@ -41,3 +42,10 @@ def duration(seconds: float | None) -> str:
 def token(text: str | None) -> str:
     """A token's text, with its spaces and line breaks made visible."""
     return (text or "").translate({32: "␣", 10: "↵", 13: "↵", 9: "⇥"})
+
+
+@register.simple_block_tag(takes_context=True)
+def paged_table(context: template.RequestContext, content: str, label: str, style: str = "") -> str:
+    """A table round the rows of `page`, with links to the other pages."""
+    parts = {"page": context["page"], "content": content, "label": label, "style": style}
+    return render_to_string("web/paged_table.html", parts, context.request)

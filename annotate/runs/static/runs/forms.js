@@ -23,11 +23,3 @@ if (run) {
   run.addEventListener("change", hideSettled);
   hideSettled();
 }
-
-// Uploading and checking a model take a while, and a second click would do it all twice.
-for (const button of document.querySelectorAll("button[data-busy]")) {
-  const label = button.textContent;
-  const show = (busy) => Object.assign(button, { disabled: busy, textContent: busy ? button.dataset.busy : label });
-  button.form.addEventListener("submit", () => show(true));
-  addEventListener("pageshow", () => show(false));
-}

@@ -21,6 +21,14 @@ addEventListener("click", async (event) => {
   }
 });
 
+// <button data-busy="Reading…">: for slow work, which a second click would do twice.
+for (const button of document.querySelectorAll("button[data-busy]")) {
+  const label = button.textContent;
+  const show = (busy) => Object.assign(button, { disabled: busy, textContent: busy ? button.dataset.busy : label });
+  button.form.addEventListener("submit", () => show(true));
+  addEventListener("pageshow", () => show(false));
+}
+
 // <div id="…" data-live>: redrawn from this page every 2 s, until it comes back without the mark.
 async function refresh() {
   const regions = document.querySelectorAll("[data-live]");

@@ -3,23 +3,24 @@
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import fields
 from typing import Any, NamedTuple
 
-from django.db import connection
 from django.db.models import Exists, OuterRef, QuerySet
 
 from annotate.runs.engine import schedule
 from annotate.runs.engine.celery import wake_workers
+from annotate.runs.inserting import insert_rows
 from annotate.runs.models import Job, Key, Probe, Queue, Trigger
 from annotate.runs.queueing import usable_model
 from annotate.runs.stores import open_store
+from mining import records
 from mining.errors import UserError
-from mining.records import KeyRecord
 from mining.triggers.store import TriggerStore
 
 _BATCH = 500
 """Keys a query, below every database's limit on parameters."""
+_TRIGGER_FIELDS = [field.name for field in fields(records.Trigger)]
 
 
 class KeyRow(NamedTuple):
@@ -53,15 +54,7 @@ def key_rows(store: TriggerStore) -> list[KeyRow]:
 
 
 def insert_keys(run: Job, rows: list[KeyRow]) -> None:
-    """Not `bulk_create`: on a large model it would keep SQLite's other writers out too long."""
-    quoted = connection.ops.quote_name
-    columns = ("run_id", *KeyRow._fields)
-    names, slots = ", ".join(map(quoted, columns)), ", ".join(["%s"] * len(columns))
-    with connection.cursor() as cursor:
-        cursor.executemany(
-            f"INSERT INTO {quoted(Key._meta.db_table)} ({names}) VALUES ({slots})",
-            [(run.pk, *row) for row in rows],
-        )
+    insert_rows(Key, ("run_id", *KeyRow._fields), ((run.pk, *row) for row in rows))
 
 
 def ensure_triggers(keys: Iterable[Key]) -> None:
@@ -72,11 +65,19 @@ def ensure_triggers(keys: Iterable[Key]) -> None:
     for run_id, ids in sorted(by_run.items()):
         with schedule.locked(run_id) as run:
             bare = [key for batch in _batches(ids) for key in batch.filter(~_has_triggers())]
-            for key, record in _records(run, bare):
-                ranked = enumerate(record.triggers + record.reserve)
-                Trigger.objects.bulk_create(
-                    Trigger(key=key, rank=rank, **asdict(trigger)) for rank, trigger in ranked
-                )
+            insert_triggers(_records(run, bare))
+
+
+def insert_triggers(found: Iterable[tuple[Key, records.KeyRecord]]) -> None:
+    def stored(value: Any) -> Any:
+        return json.dumps(value) if isinstance(value, list) else value
+
+    rows = (
+        [key.pk, rank, *(stored(getattr(trigger, name)) for name in _TRIGGER_FIELDS)]
+        for key, record in found
+        for rank, trigger in enumerate(record.triggers + record.reserve)
+    )
+    insert_rows(Trigger, ("key_id", "rank", *_TRIGGER_FIELDS), rows)
 
 
 def request_coefficients(keys: Iterable[Key]) -> int:
@@ -120,7 +121,7 @@ def _batches(ids: list[int]) -> Iterator[QuerySet[Key]]:
         yield Key.objects.filter(pk__in=ids[start : start + _BATCH])
 
 
-def _records(run: Job, keys: list[Key]) -> Iterator[tuple[Key, KeyRecord]]:
+def _records(run: Job, keys: list[Key]) -> Iterator[tuple[Key, records.KeyRecord]]:
     if not (keys := [key for key in keys if key.size]):
         return
     store = open_store(run)

@@ -57,9 +57,8 @@ def key_records(layers=3, keys=4, seed=0):
 
 def run(layers=3, keys=4, records=None, **fields):
     """A finished run whose keys all have their triggers as rows."""
-    from dataclasses import asdict
-
-    from annotate.runs.models import Key, Run, Trigger
+    from annotate.runs.keys import insert_triggers
+    from annotate.runs.models import Key, Run
 
     fields = {"name": "A test run", "model": "tests/tiny", "state": "done"} | fields
     made = Run.objects.create(kind="mine", layers=layers, **fields)
@@ -72,10 +71,7 @@ def run(layers=3, keys=4, records=None, **fields):
             size=len(record.triggers),
             last_token_share=0.4,
         )
-        Trigger.objects.bulk_create(
-            Trigger(key=key, rank=rank, **asdict(trigger))
-            for rank, trigger in enumerate(record.triggers + record.reserve)
-        )
+        insert_triggers([(key, record)])
     return made
 
 

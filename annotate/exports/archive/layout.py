@@ -60,10 +60,11 @@ def _ended(study: Study) -> Q:
     return Q(task__study=study) & (~Q(state="open") | Q(annotations__isnull=False))
 
 
+PEOPLE = Part("people", User, _people, only=("username", "is_model"))
 # Each comes after those it refers to. Drafts, reservations, passwords and corpus files stay behind,
 # and public ids are drawn afresh, so that one archive can be imported twice.
 PARTS = (
-    Part("people", User, _people, only=("username", "is_model")),
+    PEOPLE,
     Part("corpus", Corpus, _under("jobs__studies"), only=("name", "credit", "options")),
     Part(
         "run",
@@ -109,6 +110,3 @@ def target_of(field: "Field[Any, Any]") -> Any:
     """The table that a foreign key points at, or None for any other field."""
     related: Any = field.related_model
     return related._meta.concrete_model if related else None
-
-
-REFERRED_TO = {target_of(field) for part in PARTS for field in part.fields} - {None}

@@ -1,28 +1,20 @@
 """Importing a study archive, whole or not at all."""
 
 import re
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
-from itertools import count, islice
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from django.contrib.auth.hashers import make_password
-from django.core.exceptions import ValidationError
 from django.db import DataError, IntegrityError, transaction
-from django.db.models import Model
 
 from annotate.accounts.models import User
-from annotate.exports.archive.checking import checked, inconsistency
-from annotate.exports.archive.layout import (
-    FORMAT,
-    PARTS,
-    REFERRED_TO,
-    STORE,
-    VERSION,
-    Part,
-    target_of,
-)
+from annotate.exports.archive.checking import inconsistency
+from annotate.exports.archive.layout import FORMAT, PARTS, PEOPLE, STORE, VERSION
+from annotate.exports.archive.staging import Counts, Ids, Staged, checked_rows, stage
 from annotate.exports.meter import Progress
 from annotate.exports.packages import Damaged, PackageReader, read_package
 from annotate.runs.engine import files
@@ -30,9 +22,6 @@ from annotate.runs.models import Corpus, Job
 from annotate.studies.blinding import inherit_unblindings
 from annotate.studies.models import Study
 from mining.triggers.store import TriggerStore
-
-Ids = dict[Any, dict[int, int]]
-"""Model → a row's number in the archive → its id here."""
 
 
 def import_archive(
@@ -57,30 +46,37 @@ def import_archive(
             run["result"] = files.name_of(store)
         corpus = {"archived": True, "problem": "Only its name came with an imported study."}
         try:
-            study = _insert_all(package, {Job: run, Corpus: corpus}, name)
+            study = _import_rows(package, {Job: run, Corpus: corpus}, name)
         except (IntegrityError, DataError, OverflowError, UnicodeError) as error:
             raise Damaged(file_name, f"its rows do not fit together ({error})") from error
         undo.pop_all()
     return study
 
 
+def _import_rows(package: PackageReader, fixed: dict[Any, dict[str, Any]], name: str) -> Study:
+    """All that is slow comes before the transaction, which on SQLite holds up annotators' saves."""
+    people = list(checked_rows(package, PEOPLE, {}))
+    counts: Counts = {User: len(people)}
+    with ExitStack() as scratches:
+        tables = []
+        for part in (each for each in PARTS if each is not PEOPLE):
+            scratch = scratches.enter_context(tempfile.TemporaryFile())
+            tables.append(stage(package, part, counts, fixed.get(part.model, {}), scratch))
+            counts[part.model] = tables[-1].count
+        if counts[Study] != 1 or counts[Job] != 1:
+            raise Damaged(package.name, "it must hold one study and one run")
+        return _insert(package, people, tables, name)
+
+
 @transaction.atomic
-def _insert_all(package: PackageReader, fixed: dict[Any, dict[str, Any]], name: str) -> Study:
-    ids: Ids = {}
-    for part in PARTS:
-        own = ids[part.model] = {}
-        rows = _rows(package, part, ids)
-        if part.model is User:
-            rows = _stand_ins(list(rows))
-        numbers = count(1)
-        made = (part.model(**row, **fixed.get(part.model, {})) for row in rows)
-        while batch := list(islice(made, 1000)):
-            saved: list[Model] = part.model._base_manager.bulk_create(batch)
-            if part.model in REFERRED_TO:
-                own.update((next(numbers), row.pk) for row in saved)
-    if len(ids[Study]) != 1 or len(ids[Job]) != 1:
-        raise Damaged(package.name, "it must hold one study and one run")
-    study = Study.objects.get(pk=ids[Study][1])
+def _insert(
+    package: PackageReader, people: list[dict[str, Any]], tables: list[Staged], name: str
+) -> Study:
+    users = User.objects.bulk_create(User(**person) for person in _stand_ins(people))
+    ids: Ids = {User: [user.pk for user in users]}
+    for table in tables:
+        ids[table.part.model] = table.insert(ids)
+    study = Study.objects.get(pk=ids[Study][0])
     if problem := inconsistency(study):
         raise Damaged(package.name, problem)
     study.name = name.strip()[:200] or study.name
@@ -89,28 +85,6 @@ def _insert_all(package: PackageReader, fixed: dict[Any, dict[str, Any]], name: 
     study.save()
     inherit_unblindings(study)
     return study
-
-
-def _rows(package: PackageReader, part: Part, ids: Ids) -> Iterator[dict[str, Any]]:
-    fields = [(field, ids.get(target_of(field))) for field in part.fields]
-    for number, row in enumerate(package.rows(part.member), 1):
-        where = f"{part.member}, line {number}"
-        if row.get("id") != number:
-            raise Damaged(package.name, f"{where} is out of order")
-        values = {}
-        for field, linked in fields:
-            if field.name not in row and (field.has_default() or field.blank):
-                continue
-            value: Any = row.get(field.name)
-            try:
-                if linked is None or value is None:
-                    values[field.attname] = checked(field, value)
-                else:
-                    values[field.attname] = linked[value]
-            except (ValidationError, ValueError, TypeError, KeyError, OverflowError) as error:
-                reason = f"{where}: “{field.name}” cannot be {value!r:.60}"
-                raise Damaged(package.name, reason) from error
-        yield values
 
 
 def _stand_ins(people: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:

@@ -4,15 +4,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from annotate.accounts.models import User
-from annotate.exports.archive.layout import (
-    FORMAT,
-    PARTS,
-    REFERRED_TO,
-    STORE,
-    VERSION,
-    Part,
-    target_of,
-)
+from annotate.exports.archive.layout import FORMAT, PARTS, PEOPLE, STORE, VERSION, Part, target_of
 from annotate.exports.contents import Contents
 from annotate.exports.packages import file_chunks, json_line, write_package
 from annotate.runs.stores import result_path
@@ -21,6 +13,8 @@ from mining import __version__
 Numbers = dict[Any, dict[int, int]]
 """Model → id → the row's number in the archive."""
 
+_REFERRED_TO = {target_of(field) for part in PARTS for field in part.fields}
+
 
 def write_archive(contents: Contents, out: IO[bytes]) -> None:
     about = {"format": FORMAT, "version": VERSION, "keylore": __version__, "names": contents.names}
@@ -28,7 +22,7 @@ def write_archive(contents: Contents, out: IO[bytes]) -> None:
     with write_package(out, about, contents.progress) as package:
         for part in PARTS:
             rows = _rows(part, contents, numbers)
-            if part.model is User and not contents.names:
+            if part is PEOPLE and not contents.names:
                 rows = _pseudonymous(rows, contents, numbers)
             package.add(part.member, map(json_line, rows))
         if contents.study.run.result:
@@ -42,7 +36,7 @@ def _rows(part: Part, contents: Contents, numbers: Numbers) -> Iterator[dict[str
     links = {field.name: numbers[to] for field in part.fields if (to := target_of(field))}
     rows = part.rows(contents.study).values_list("pk", *names).iterator(2000)
     for number, (pk, *values) in enumerate(rows, 1):
-        if part.model in REFERRED_TO:
+        if part.model in _REFERRED_TO:
             own[pk] = number
         row = {"id": number, **dict(zip(names, map(_sorted, values), strict=True))}
         yield row | {name: ids[row[name]] for name, ids in links.items() if row[name] is not None}

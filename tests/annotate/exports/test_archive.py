@@ -4,11 +4,13 @@ import zipfile
 
 import pytest
 from django.apps import apps
+from django.db import connection
 
 from annotate.accounts.models import User
 from annotate.exports.archive.layout import FORMAT, PARTS, VERSION
 from annotate.exports.importing import import_file
-from annotate.exports.packages import json_line, write_package
+from annotate.exports.packages import PackageReader, json_line, write_package
+from annotate.runs import inserting
 from annotate.studies.blinding import is_unblinded, unblind
 from annotate.studies.models import Study
 from annotate.studies.setup import add_keys
@@ -138,6 +140,8 @@ def test_rows_that_do_not_fit_leave_nothing_behind(study, refused):
     members = members_of(exported(study, "archive"))
     for table, changes, message in [
         ("verifications", {"member": 99}, "line 1: “member” cannot be 99"),
+        ("verifications", {"member": 0}, "line 1: “member” cannot be 0"),
+        ("verifications", {"member": 1.0}, "line 1: “member” cannot be 1.0"),
         ("verifications", {"chosen": [True]}, "does not judge each"),
         ("patterns", {"ranks": [0, 1, 99]}, "a prefix that its key does not have"),
         ("patterns", {"ranks": "012"}, "“ranks” cannot be"),
@@ -152,6 +156,25 @@ def test_rows_that_do_not_fit_leave_nothing_behind(study, refused):
         refused(with_first_row(members, table, **changes), message)
     refused(packed(members | {"triggers.store": b"Not one."}), "trigger store")
     refused(packed({n: c for n, c in members.items() if n != "tasks.jsonl"}), "no tasks.jsonl")
+
+
+def test_an_archive_is_read_before_the_transaction_that_others_wait_for(study, bring, monkeypatch):
+    archive, rows, depths = exported(study, "archive"), PackageReader.rows, set()
+
+    def watched(package, member):
+        for row in rows(package, member):
+            depths.add(len(connection.atomic_blocks))
+            yield row
+
+    monkeypatch.setattr(PackageReader, "rows", watched)
+    bring(archive)
+    assert depths == {len(connection.atomic_blocks)}
+
+
+def test_rows_keep_their_links_across_batches(study, bring, monkeypatch):
+    monkeypatch.setattr(inserting, "_ROWS_AT_ONCE", 7)
+    copy = bring(exported(study, "archive"))
+    assert exported(copy, "jsonl", "all") == exported(study, "jsonl", "all")
 
 
 def test_an_archive_writes_nothing_by_its_members_names(study, bring, tmp_path, monkeypatch):

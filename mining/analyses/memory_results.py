@@ -20,7 +20,6 @@ Sign = Literal["positive", "negative"]
 Readout = Literal["normed", "raw"]
 
 DELETIONS: Final = ("first", "last", "random")
-CASES: Final = ("residual", "agreement", "ffn", "composition")
 
 
 class AblationLayer(TypedDict):
@@ -97,6 +96,7 @@ class LayerPromotions(TypedDict):
     tokens: list[list[Count]]
     """Places in `Promotions.vocabulary`, the most promoted first."""
     agrees: list[bool | None]
+    """Whether the top token is the one after the top trigger. None where there is none."""
 
 
 class Promotions(TypedDict):

@@ -14,14 +14,11 @@ class PromotedTokens:
     def __init__(self, result: Mapping[str, Any]) -> None:
         self._vocabulary: list[str] = result["promoted"]["vocabulary"]
         self._tokens: dict[Key, list[int]] = {}
-        self.agrees: dict[Key, bool | None] = {}
-        """Whether the top token is the one after the top trigger. None where there is none."""
         self._promoters: dict[str, list[tuple[int, Key]]] = defaultdict(list)
         folded = [_fold(text) for text in self._vocabulary]
         for layer in result["promoted"]["layers"]:
             keys = [(layer["layer"], index) for index in layer["indices"]]
             self._tokens.update(zip(keys, layer["tokens"], strict=True))
-            self.agrees.update(zip(keys, layer["agrees"], strict=True))
         for key, places in self._tokens.items():
             for rank, place in enumerate(places):
                 self._promoters[folded[place]].append((rank, key))

@@ -1,5 +1,6 @@
-"""Driving an analysis by hand, with its parts merged in an awkward order."""
+"""Driving a job by hand, with its parts merged in an awkward order."""
 
+import json
 import tempfile
 from pathlib import Path
 
@@ -9,17 +10,48 @@ from mining.models.spec import ModelSpec
 from mining.work import Request
 
 
-def run_steps(kind, model, inputs, dtype="float32", **options):
-    """The result, as checked on import. Progress must add up to what was planned."""
-    spec = ModelSpec(str(model), dtype=dtype, device="cpu")
-    work = work_for(Request(kind, spec, options, tuple(map(str, inputs))))
+def run_backwards(request, out):
+    """Do a job's shards last first, merging as they come, and check that the progress adds up."""
     with tempfile.TemporaryDirectory() as scratch:
-        folder, done, parts = Path(scratch), [], []
-        shards = list(work.plan(folder, lambda _: None))
+        folder = Path(scratch)
+        shards = list(work_for(request).plan(folder, lambda _: None))
+        merged = []
         for number, shard in reversed(list(enumerate(shards))):
-            work.run(shard.path, folder / f"part{number}", None, done.append)
-            work.merge([folder / f"part{number}", *parts], folder / f"merged{number}")
-            parts = [folder / f"merged{number}"]
-        assert sum(done) == sum(shard.units for shard in shards)
-        work.finish(parts[0], lambda n: shards[n].path, folder / "out.json", lambda _: None)
-        return read_result(folder / "out.json")
+            ticks = []
+            work_for(request).run(shard.path, folder / "part", None, ticks.append)
+            assert request.kind == "mine" or sum(ticks) == shard.units
+            work_for(request).merge([folder / "part", *merged], folder / f"merged{number}")
+            merged = [folder / f"merged{number}"]
+        work_for(request).finish(merged[0], lambda n: shards[n].path, out, lambda _: None)
+    return out
+
+
+def request_for(kind, folder, model, sentences=(), triggers=None, **options):
+    corpus = folder / "corpus.txt"
+    corpus.write_text("\n".join(sentences), encoding="utf-8")
+    spec = model if isinstance(model, ModelSpec) else ModelSpec(str(model))
+    return Request(kind, spec, options, (str(corpus),), {"split": "lines"}, triggers)
+
+
+def mine(folder, model, sentences, **options):
+    request = request_for("mine", folder, model, sentences, **options)
+    return run_backwards(request, folder / "run.store")
+
+
+def analyse(kind, folder, model, sentences=(), triggers=None, **options):
+    return _result(request_for(kind, folder, model, sentences, triggers, **options), folder)
+
+
+def run_steps(kind, model, inputs, dtype="float32", **options):
+    """As `analyse`, for files that are already there."""
+    spec = ModelSpec(str(model), dtype=dtype, device="cpu")
+    with tempfile.TemporaryDirectory() as scratch:
+        return _result(Request(kind, spec, options, tuple(map(str, inputs))), Path(scratch))
+
+
+def _result(request, folder):
+    """It must also pass the check that imported files get."""
+    out = run_backwards(request, folder / "result.json")
+    result = read_result(out)
+    assert result == json.loads(out.read_bytes())
+    return result

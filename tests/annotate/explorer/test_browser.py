@@ -12,9 +12,9 @@ from mining.models.loading import load_model
 from mining.models.spec import ModelSpec
 from mining.probes import PROBES
 from mining.triggers.runfile import write_run_file
-from tests.mining.analyses.jobs import mine
 from tests.support import studies
 from tests.support.browser import serious_findings
+from tests.support.steps import mine
 from tests.support.tiny import tiny_model, tiny_sentences
 
 

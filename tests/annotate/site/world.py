@@ -16,8 +16,8 @@ from mining.catalog import ANALYSES, KINDS
 from mining.models.spec import ModelSpec
 from mining.triggers.runfile import write_run_file
 from mining.work import Request
-from tests.mining.analyses.jobs import run_backwards
 from tests.support import factories, studies
+from tests.support.steps import run_backwards
 from tests.support.tiny import tiny_model, tiny_sentences
 
 MARKUP = "\"'></script><b data-planted>"

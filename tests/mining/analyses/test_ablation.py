@@ -7,8 +7,8 @@ from scipy import stats
 from mining.analyses import ablation
 from mining.errors import UserError
 from mining.triggers.store import TriggerStore
-from tests.mining.analyses.jobs import analyse, mine
 from tests.mining.analyses.plain import NAMES, Plain
+from tests.support.steps import analyse, mine
 from tests.support.tiny import tiny_model, tiny_sentences
 
 

@@ -11,7 +11,7 @@ from mining.analyses import ablation, local
 from mining.analyses.result import is_result, read_result
 from mining.errors import UserError
 from mining.triggers.job import Mining
-from tests.mining.analyses.jobs import request_for
+from tests.support.steps import request_for
 from tests.support.tiny import tiny_model, tiny_sentences
 
 FIELDS = {

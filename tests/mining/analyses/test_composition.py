@@ -9,8 +9,8 @@ from mining.corpus import CorpusSummary
 from mining.errors import UserError
 from mining.models.loading import load_model
 from mining.models.spec import ModelSpec
-from tests.mining.analyses.jobs import analyse, request_for
 from tests.mining.analyses.plain import NAMES, Plain
+from tests.support.steps import analyse, request_for
 from tests.support.tiny import tiny_model, tiny_sentences
 
 

@@ -10,8 +10,8 @@ from mining.analyses.composition import Composition
 from mining.models.loading import load_model
 from mining.models.spec import ModelSpec
 from tests.mining.analyses import test_ablation, test_composition, test_values
-from tests.mining.analyses.jobs import analyse, mine, request_for
 from tests.mining.analyses.plain import Plain
+from tests.support.steps import analyse, mine, request_for
 
 pytestmark = pytest.mark.weights
 MODELS = ["openai-community/gpt2", "EleutherAI/pythia-70m", "HuggingFaceTB/SmolLM2-135M"]

@@ -8,8 +8,8 @@ from mining.analyses.promoted import PromotedTokens
 from mining.errors import UserError
 from mining.models import readout
 from mining.triggers.store import TriggerStore
-from tests.mining.analyses.jobs import analyse, mine
 from tests.mining.analyses.plain import NAMES, Plain
+from tests.support.steps import analyse, mine
 from tests.support.tiny import tiny_model, tiny_sentences
 
 
@@ -112,10 +112,15 @@ def test_agreement_is_binned_by_confidence(agreeing):
 def test_keys_are_found_by_the_tokens_they_promote(agreeing):
     plain, result, slow = agreeing
     index = PromotedTokens(result)
+    stored = {
+        (layer["layer"], key): agrees
+        for layer in result["promoted"]["layers"]
+        for key, agrees in zip(layer["indices"], layer["agrees"], strict=True)
+    }
     for row in slow:
         agrees = None if row["after"][0] is None else row["after"][0] == row["order"][0]
-        assert index.agrees[row["key"]] == agrees
-    best = next(row for row in slow if index.agrees[row["key"]])
+        assert stored[row["key"]] == agrees
+    best = next(row for row in slow if stored[row["key"]])
     word = plain.tokenizer.decode(best["order"][0])
     assert index.of(*best["key"])[0] == word
     wanted = {

@@ -45,7 +45,7 @@ def result_download(user: User, job: Job) -> FileResponse:
 
 
 def _guard(user: User, job: Job) -> None:
-    if getattr(_page(job), "SHOWS_KEYS", False):
+    if _page(job).SHOWS_KEYS:
         see_model(user, job.model)
 
 

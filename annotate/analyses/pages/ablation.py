@@ -11,6 +11,7 @@ from annotate.runs.models import Job
 from annotate.stats.estimate import signed
 from mining.analyses.memory_results import DELETIONS, AblationResult
 
+SHOWS_KEYS = False
 _CURVES = (
     Curve("First token", "first", theme.BLUE, "ablation_first"),
     Curve("Random inner token", "random", theme.GREEN, "ablation_random"),

@@ -21,6 +21,8 @@ from annotate.reports.figures.table import Cell
 from annotate.runs.models import Job
 from mining.analyses.attention.shape import AttentionResult
 
+SHOWS_KEYS = False
+
 
 def report(job: Job, result: AttentionResult, query: Mapping[str, Any]) -> Report:
     """`statistic` chooses what the heat map shows, and its kind of tag the other figure's."""

@@ -9,6 +9,7 @@ from annotate.reports.figures import Column, Figure, Table, theme
 from annotate.runs.models import Job
 from mining.analyses.memory_results import CompositionResult
 
+SHOWS_KEYS = False
 _CASES = (
     Curve("Residual", "residual", theme.BLUE, "case_residual"),
     Curve("Composition", "composition", theme.ORANGE, "case_composition"),

@@ -2,8 +2,10 @@
 
 import json
 from html import escape
+from importlib import import_module
 
 import pytest
+from django.template.loader import get_template
 from django.test import Client
 
 from annotate.runs.models import Corpus, Job
@@ -31,6 +33,12 @@ def routes(job):
 
 def statuses(client, addresses):
     return {client.get(address).status_code for address in addresses}
+
+
+@pytest.mark.parametrize("kind", ANALYSES)
+def test_every_analysis_has_a_page_that_says_whether_it_unblinds(kind):
+    assert import_module(f"annotate.analyses.pages.{kind}").SHOWS_KEYS in (True, False)
+    get_template(f"analyses/{kind}.html")
 
 
 def test_only_researchers_and_admins_read_analyses(job, pages, admin, researcher, annotator):

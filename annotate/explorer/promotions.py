@@ -13,11 +13,16 @@ def promotions_for(run: Run) -> PromotedTokens | None:
     analyses = Job.objects.filter(
         kind="values", state=Job.State.DONE, archived=False, model=run.model, revision=run.revision
     ).select_related("source_run")
-    fitting = [
-        job for job in analyses if job.source_run is None or sign_of(job.source_run) == sign_of(run)
-    ]
+    fitting = [job for job in analyses if _end_read_by(job) == sign_of(run)]
     chosen = max(fitting, key=lambda job: (job.source_run_id == run.pk, job.pk), default=None)
     return _indexed(chosen, chosen.result.name) if chosen else None
+
+
+def _end_read_by(analysis: Job) -> str:
+    """The negative end reads −v, which promotes other tokens. An imported analysis has no run."""
+    if analysis.source_run:
+        return sign_of(analysis.source_run)
+    return str(analysis.options.get("sign", "positive"))
 
 
 @lru_cache(maxsize=4)

@@ -9,10 +9,10 @@ from operator import attrgetter
 from django.db.models import QuerySet
 
 from annotate.runs.models import Run
-from annotate.stats.categories import Pattern, categorise
+from annotate.stats.categories import categorise
 from annotate.studies.answers import Status, final_answers, study_answers
 from annotate.studies.models import Study, Task
-from annotate.studies.patterns import PatternData
+from annotate.studies.patterns import PatternData, masks_of
 
 Address = tuple[int, int]
 """A key's layer and index."""
@@ -43,7 +43,7 @@ class Labels:
     def disputed(self) -> bool:
         """Whether two people who count put some prefix in different categories."""
         given = {
-            tuple(categorise([Pattern.of(p.kind, p.ranks) for p in answer.patterns], self.size))
+            tuple(categorise(masks_of(answer.patterns), self.size))
             for answer in self.answers
             if answer.status is Status.COUNTED
         }
@@ -104,8 +104,10 @@ def _fill(study: Study, labels: dict[int, Labels], whole: bool) -> None:
     standing = (a for a in study_answers(study, tasks) if a.status in _STANDING)
     for task, answers in groupby(standing, attrgetter("task_id")):
         if task in labels:
+            # Every answer made after unblinding is `later`, the revised ones too.
+            latest = {(a.member_id, a.status): a for a in answers}.values()
             labels[task].answers = [
-                RaterAnswer(names[a.member_id], a.by_model, a.status, a.patterns) for a in answers
+                RaterAnswer(names[a.member_id], a.by_model, a.status, a.patterns) for a in latest
             ]
     for task, final in final_answers(study, tasks).items():
         if task in labels:

@@ -1,8 +1,9 @@
 """What makes an answer valid, wherever it is written: labelling, practice or adjudication."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from annotate.stats.categories import Pattern
 from annotate.studies.kinds import MIN_PREFIXES, Basis, Kind
 from mining.errors import UserError
 
@@ -16,6 +17,11 @@ class PatternData(NamedTuple):
     """Empty when none was picked."""
     ranks: list[int]
     """The prefixes it covers, counted from 0."""
+
+
+def masks_of(patterns: Iterable[PatternData]) -> list[Pattern]:
+    """An answer as the statistics take it."""
+    return [Pattern.of(pattern.kind, pattern.ranks) for pattern in patterns]
 
 
 class InvalidPattern(UserError):

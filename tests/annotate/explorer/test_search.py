@@ -18,10 +18,10 @@ def find(api, researcher):
     return found
 
 
-def values_analysis(run, tokens):
+def values_analysis(run, tokens, **fields):
     layer = {"layer": 1, "indices": [100, 107], "tokens": tokens, "agrees": [None, None]}
     result = {"promoted": {"vocabulary": [" Paris", "sea", " the"], "layers": [layer]}}
-    job = Job(kind="values", model=run.model, state="done", source_run=run)
+    job = Job(kind="values", model=run.model, state="done", **{"source_run": run} | fields)
     job.result.save("values.json", ContentFile(json.dumps(result)))
     return job
 
@@ -36,9 +36,9 @@ def test_text_finds_keys_with_the_most_matches_first(run, find):
     assert find(run, text="lighthouse", layer=2) == ["2:100"]
 
 
-@pytest.mark.parametrize("text", ["again", "%", "_", ".*", "weaker example"])
-def test_text_matches_only_shown_prefixes_and_is_no_pattern(run, find, text):
-    assert find(run, text=text) == []
+def test_text_matches_only_shown_prefixes_and_is_no_pattern(run, find):
+    for text in ("again", "%", "_", ".*", "weaker example"):
+        assert find(run, text=text) == [], text
 
 
 def test_a_row_shows_the_strongest_trigger_that_matches(run, api, researcher):
@@ -58,6 +58,13 @@ def test_promoted_tokens_come_from_the_latest_values_analysis(stored_run, find):
     assert find(stored_run, promotes="paris") == ["1:100"]
     assert find(stored_run, promotes="the") == ["1:100", "1:107"]
     assert find(stored_run, promotes="Par") == []
+
+
+def test_an_imported_analysis_of_the_other_end_gives_no_promoted_tokens(stored_run, find):
+    values_analysis(stored_run, [[0], [2]], source_run=None, options={"sign": "positive"})
+    values_analysis(stored_run, [[2], [0]], source_run=None, options={"sign": "negative"})
+    assert find(stored_run, promotes="paris") == ["1:100"]
+    assert find(factories.run(2, 2, header={"sign": "negative"}), promotes="paris") == ["1:107"]
 
 
 def test_promoted_tokens_need_a_values_analysis(stored_run, api, pages, researcher):
@@ -82,9 +89,8 @@ def labelled(run):
     return run
 
 
-@pytest.mark.parametrize(
-    ("query", "expected"),
-    [
+def test_search_by_labels(labelled, find):
+    for query, expected in [
         ({"labels": "labelled"}, ["0:100", "0:107", "0:114"]),
         ({"labels": "disputed"}, ["0:107", "0:114"]),
         ({"labels": "adjudicated"}, ["0:114"]),
@@ -92,10 +98,16 @@ def labelled(run):
         ({"description": "river", "kind": "shallow"}, ["0:100"]),
         ({"description": "boats"}, ["0:114"]),
         ({"kind": "semantic"}, ["0:107", "0:114"]),
-    ],
-)
-def test_search_by_labels(labelled, find, query, expected):
-    assert find(labelled, **query) == expected
+    ]:
+        assert find(labelled, **query) == expected, query
+
+
+def test_a_pattern_that_was_withdrawn_after_unblinding_is_not_found(stored_run, find, annotator):
+    task = studies.key_tasks(studies.study(stored_run))[0]
+    for text, later in (("Blind", False), ("Withdrawn", True), ("Settled", True)):
+        studies.submit(task, annotator, pattern(description=text), unblinded=later)
+    found = [find(stored_run, description=text) for text in ("blind", "withdrawn", "settled")]
+    assert found == [["0:100"], [], ["0:100"]]
 
 
 def test_labels_carry_over_to_runs_of_the_same_weights_and_end(labelled, find):

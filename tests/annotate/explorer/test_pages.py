@@ -1,5 +1,3 @@
-import pytest
-
 from annotate.explorer.triggers import ShownTrigger
 from annotate.studies.blinding import is_unblinded
 from mining.records import Trigger
@@ -49,20 +47,26 @@ def test_the_distribution_downloads_as_its_table(stored_run, pages, researcher):
     assert "0 to 5: 99 prefixes" in pages(researcher).get(f"{url}.svg").text
 
 
-@pytest.mark.parametrize("address", ADDRESSES)
-def test_a_rater_is_kept_blind(stored_run, pages, admin, address):
+def test_a_rater_is_kept_blind(stored_run, pages, admin):
     study = studies.study(stored_run, members=[admin])
-    response = pages(admin).get(address.format(stored_run.pk))
-    assert response.status_code == 403
-    assert "Lighthouse" not in response.text
-    assert not is_unblinded(admin, study)
+    for address in ADDRESSES:
+        response = pages(admin).get(address.format(stored_run.pk))
+        assert response.status_code == 403, address
+        assert "Lighthouse" not in response.text, address
+        assert not is_unblinded(admin, study), address
 
 
-@pytest.mark.parametrize("address", ADDRESSES)
-def test_a_researcher_who_looks_is_recorded(stored_run, pages, researcher, address):
+def test_a_researcher_who_looks_is_recorded(stored_run, pages, researcher):
     study = studies.study(stored_run)
-    assert pages(researcher).get(address.format(stored_run.pk)).status_code == 200
-    assert is_unblinded(researcher, study)
+    for address in ADDRESSES:
+        study.unblindings.all().delete()
+        assert pages(researcher).get(address.format(stored_run.pk)).status_code == 200, address
+        assert is_unblinded(researcher, study), address
+
+
+def test_checking_a_run_before_its_study_is_made_unblinds_nobody(stored_run, pages, admin):
+    assert pages(admin).get(f"/runs/{stored_run.pk}/keys/1/107/").status_code == 200
+    assert not is_unblinded(admin, studies.study(stored_run, members=[admin]))
 
 
 def test_an_unfinished_run_and_an_unmined_key_say_so(stored_run, pages, researcher):

@@ -15,7 +15,6 @@ from annotate.runs.results import import_analysis
 from annotate.runs.stores import read_result, result_path
 from mining.models.spec import ModelSpec
 from tests.support.browser import serious_findings
-from tests.support.processes import Installation
 from tests.support.tiny import tiny_model, tiny_sentences
 
 TITLES = {"ablation": "Ablation", "values": "Values", "composition": "Composition"}
@@ -87,31 +86,29 @@ def test_a_model_that_norms_the_sum_fails_with_the_reason(queue, pages, research
 
 
 @pytest.mark.browser
-@pytest.mark.processes
-def test_each_is_queued_cancelled_resumed_and_read_in_a_browser(tmp_path, new_page):
-    with Installation(tmp_path, forked=["worker"]) as lab:
-        lab.serve("--no-worker")
-        run = lab.admin().queue_run(tiny_model(tmp_path / "model"), tiny_sentences(16))
-        page, jobs = new_page(lab.url, "admin"), []
-        for kind in TITLES:
-            page.goto(f"/analyses/?run={run}")
-            page.get_by_role("link", name=f"Queue {kind}").click()
-            page.get_by_role("button", name="Queue").click()
-            page.get_by_role("button", name="Cancel").click()
-            page.get_by_role("button", name="Resume").click()
-            expect(page.get_by_role("button", name="Cancel")).to_be_visible(timeout=60_000)
-            jobs.append(int(page.url.split("/")[-2]))
+@pytest.mark.django_db(transaction=True)
+def test_each_is_queued_cancelled_resumed_and_read_in_a_browser(
+    live_server, new_page, queue, api, admin
+):
+    run, page, jobs = queue("mine"), new_page(live_server.url, admin.username), []
+    for kind in TITLES:
+        page.goto(f"/analyses/?run={run.pk}")
+        page.get_by_role("link", name=f"Queue {kind}").click()
+        page.get_by_role("button", name="Queue").click()
+        page.get_by_role("button", name="Cancel").click()
+        page.get_by_role("button", name="Resume").click()
+        expect(page.get_by_role("button", name="Cancel")).to_be_visible(timeout=60_000)
+        jobs.append(int(page.url.split("/")[-2]))
 
-        lab.worker()
-        for job in jobs:
-            lab.admin().finished(job)
-            page.goto(f"/jobs/{job}/")
-            page.get_by_role("link", name="Read the result").click()
-            finding = lab.admin().call("GET", f"analyses/{job}/report/")["finding"]
-            expect(page.locator(".finding")).to_have_text(finding, timeout=60_000)
-            figures = page.locator("figure").count()
-            expect(page.locator(".picture > svg")).to_have_count(figures, timeout=60_000)
-            assert figures
-            assert serious_findings(page) == []
-        page.goto("/analyses/")
+    Labourer(device="cpu").drain()
+    for job in jobs:
+        page.goto(f"/jobs/{job}/")
+        page.get_by_role("link", name="Read the result").click()
+        finding = api(admin).get(f"/api/v1/analyses/{job}/report/").data["finding"]
+        expect(page.locator(".finding")).to_have_text(finding, timeout=60_000)
+        figures = page.locator("figure").count()
+        expect(page.locator(".picture > svg")).to_have_count(figures, timeout=60_000)
+        assert figures
         assert serious_findings(page) == []
+    page.goto("/analyses/")
+    assert serious_findings(page) == []

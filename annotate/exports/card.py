@@ -10,10 +10,11 @@ from django.db.models import Count
 from annotate.exports.contents import Contents
 from annotate.exports.tables import COLUMN_NOTES, TABLES
 from annotate.stats.agreement import agreement
-from annotate.stats.categories import CATEGORIES, Pattern, category_codes
+from annotate.stats.categories import CATEGORIES, category_codes
 from annotate.stats.ratings import Ratings
 from annotate.studies.answers import Status, study_answers
 from annotate.studies.models import Adjudication, Study
+from annotate.studies.patterns import masks_of
 from mining import __version__
 
 _STATUSES = {
@@ -125,7 +126,7 @@ def _ratings(contents: Contents) -> Ratings:
     blocks = [np.zeros((4, 0), np.int32)]
     for batch in contents.batches():
         counted = [each for each in contents.responses(batch) if each.in_figures]
-        patterns = [[Pattern.of(p.kind, p.ranks) for p in each.patterns] for each in counted]
+        patterns = [masks_of(each.patterns) for each in counted]
         about = [(keys[r.item.task_id], raters[r.annotator], r.item.size) for r in counted]
         key, rater, size = np.array(about, np.int64).reshape(-1, 3).T
         row, rank = np.nonzero(np.arange(width) < size[:, None])

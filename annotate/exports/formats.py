@@ -39,6 +39,7 @@ class Format:
     """Writes any one table. The format's name is then the file's ending."""
     folder: Callable[[Contents], Files] | None = None
     file: Callable[[Contents, IO[bytes]], None] | None = None
+    """Writes the whole study as a zip of its own making."""
 
 
 def _table_file(contents: Contents, name: str, writer: writers.Writer) -> Write:

@@ -6,8 +6,9 @@ from typing import Any, Literal
 
 from annotate.exports.contents import ADJUDICATED, Contents, Item, Response
 from annotate.runs.models import Key
-from annotate.stats.categories import Pattern, categorise
+from annotate.stats.categories import categorise
 from annotate.studies.models import Adjudication, Annotation, Assignment, Task, Verification
+from annotate.studies.patterns import masks_of
 
 Type = Literal["text", "int", "float", "bool", "time", "texts", "ints", "floats", "spans"]
 Columns = dict[str, Type]
@@ -79,8 +80,7 @@ def _task_ids(batch: list[Item]) -> list[int]:
 
 
 def _categories(response: Response) -> list[str]:
-    patterns = [Pattern.of(pattern.kind, pattern.ranks) for pattern in response.patterns]
-    return categorise(patterns, response.item.size)
+    return categorise(masks_of(response.patterns), response.item.size)
 
 
 def _keys(contents: Contents, batch: list[Item]) -> Rows:

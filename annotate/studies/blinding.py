@@ -36,11 +36,6 @@ def is_unblinded(user: User, study: Study) -> bool:
     return Unblinding.objects.filter(user=user, study=study).exists()
 
 
-def blind_studies(user: User) -> QuerySet[Study]:
-    """The studies in which `user` must unblind themselves to see results. Records nothing."""
-    return _unseen(user).filter(_must_choose(user))
-
-
 def see_study(user: User, study: Study) -> None:
     """Guard a study's results. They also give away other studies that have the same keys."""
     _see(user, _unseen(user).filter(Q(run=study.run_id) | _shares_keys(study)), study)
@@ -90,7 +85,7 @@ def _see(user: User, exposed: QuerySet[Study], asked_for: Study | None = None) -
         for study in studies
         if study.chooses and (study.state != Study.State.CLOSED or study == asked_for)
     ]:
-        raise Blind(list(blind))
+        raise Blind(blind)
     unblind(user, studies)
 
 

@@ -13,6 +13,7 @@ from annotate.stats.categories import Pattern, categorise, category_codes
 from annotate.stats.matching import match_patterns, match_tally
 from annotate.studies.answers import Answer, FinalAnswer, counted_answers, final_answers
 from annotate.studies.models import Annotation, Assignment, Study, Task
+from annotate.studies.patterns import masks_of
 
 
 class Show(models.TextChoices):
@@ -110,7 +111,7 @@ def disputes(study: Study, show: str = Show.WAITING) -> list[Dispute]:
         }
         if belongs[Show(show)]:
             assert index is not None
-            masks = [_masks(answer) for answer in answers]
+            masks = [masks_of(answer.patterns) for answer in answers]
             tallies = [match_tally(*pair) for pair in combinations(masks, 2)]
             found.append(
                 Dispute(
@@ -138,7 +139,7 @@ def compare(task: Task) -> Comparison:
     answers = counted_answers(task.study, [task.pk]).get(task.pk, [])
     random.Random(f"{task.study.seed}:{task.pk}").shuffle(answers)
     notes = dict(Annotation.objects.filter(assignment__task=task).values_list("id", "note"))
-    masks = [_masks(answer) for answer in answers]
+    masks = [masks_of(answer.patterns) for answer in answers]
     shown = [_shown(answer, _letter(n), notes[answer.id]) for n, answer in enumerate(answers)]
     for one, other in combinations(range(len(answers)), 2):
         for match in match_patterns(masks[one], masks[other]):
@@ -169,10 +170,6 @@ def _skips(study: Study) -> models.QuerySet[Assignment]:
     return Assignment.objects.filter(
         task__study=study, state=Assignment.State.SKIPPED, member__user__is_model=False
     )
-
-
-def _masks(answer: Answer) -> list[Pattern]:
-    return [Pattern.of(pattern.kind, pattern.ranks) for pattern in answer.patterns]
 
 
 def _disagreement(answers: list[list[Pattern]], size: int) -> float | None:

@@ -10,6 +10,7 @@ from django.utils import timezone
 from annotate.stats.categories import Pattern, categorise
 from annotate.studies.answers import Answer, Status, study_answers
 from annotate.studies.models import Annotation, Assignment, Member, Study, Verification
+from annotate.studies.patterns import masks_of
 
 
 @dataclass(slots=True)
@@ -161,7 +162,7 @@ def _add_practice(study: Study, answers: list[Answer], raters: dict[int, RaterPr
     scores: dict[int, dict[int, float]] = defaultdict(dict)
     for answer in answers:
         right = expected[answer.task_id]
-        given = categorise([Pattern.of(p.kind, p.ranks) for p in answer.patterns], len(right))
+        given = categorise(masks_of(answer.patterns), len(right))
         score = fmean(a == b for a, b in zip(given, right, strict=True))
         # The first try: any other was made after seeing the answer.
         scores[answer.member_id].setdefault(answer.task_id, score)

@@ -9,13 +9,14 @@ from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework_dataclasses.serializers import DataclassSerializer
 
 from annotate.accounts.access import Researchers, person
 from annotate.studies import blinding
 from annotate.studies.adjudication import adjudicate
 from annotate.studies.api.serializers import StudyPatternSerializer
 from annotate.studies.api.study import StudyPart
-from annotate.studies.disputes import Show, compare, disputes, real_tasks
+from annotate.studies.disputes import Dispute, Row, Show, compare, disputes, real_tasks
 from annotate.studies.models import Adjudication, Task
 from annotate.web.serializers import validated
 
@@ -39,19 +40,13 @@ class DisputeQuerySerializer(serializers.Serializer[Any]):
     show = serializers.ChoiceField(Show.choices, default=Show.WAITING.value)
 
 
-class DisputeSerializer(serializers.Serializer[Any]):
-    task = serializers.IntegerField()
-    layer = serializers.IntegerField()
-    index = serializers.IntegerField()
-    answers = serializers.IntegerField()
-    wanted = serializers.IntegerField()
-    skips = serializers.IntegerField()
-    disagreement = serializers.FloatField(
-        allow_null=True, help_text="The share of prefixes on which two raters differ."
-    )
-    unmatched_patterns = serializers.IntegerField()
-    adjudicated = serializers.BooleanField()
-    outdated = serializers.BooleanField(help_text="An answer came in after the adjudication.")
+class DisputeSerializer(DataclassSerializer[Dispute]):
+    class Meta:
+        dataclass = Dispute
+        extra_kwargs = {
+            "disagreement": {"help_text": "The share of prefixes on which two raters differ."},
+            "outdated": {"help_text": "An answer came in after the adjudication."},
+        }
 
 
 class ComparedPatternSerializer(StudyPatternSerializer):
@@ -65,12 +60,10 @@ class ComparedAnswerSerializer(serializers.Serializer[Any]):
     patterns = ComparedPatternSerializer(many=True)
 
 
-class ComparedRowSerializer(serializers.Serializer[Any]):
-    rank = serializers.IntegerField()
-    opening = serializers.CharField()
-    last_token = serializers.CharField()
-    categories = serializers.ListField(child=serializers.CharField())
-    disputed = serializers.BooleanField()
+class ComparedRowSerializer(DataclassSerializer[Row]):
+    class Meta:
+        dataclass = Row
+        ref_name = "ComparedRow"
 
 
 class AdjudicationSerializer(serializers.ModelSerializer[Adjudication]):

@@ -3,12 +3,14 @@
 from typing import Any
 
 from rest_framework import serializers
+from rest_framework_dataclasses.serializers import DataclassSerializer
 
 from annotate.accounts.models import User
 from annotate.runs.models import Run
 from annotate.studies.forms import SETTINGS
 from annotate.studies.kinds import Basis, Kind
 from annotate.studies.models import Guideline, Member, PracticeKey, Study
+from annotate.studies.progress import Progress
 
 
 def _number(least: int = 0, **options: Any) -> serializers.IntegerField:
@@ -66,36 +68,15 @@ class NewStudySerializer(KeyChoiceSerializer, serializers.ModelSerializer[Study]
         extra_kwargs = {"name": {"required": False}}
 
 
-class RaterProgressSerializer(serializers.Serializer[Any]):
-    member = serializers.IntegerField()
-    username = serializers.CharField()
-    is_model = serializers.BooleanField()
-    active = serializers.BooleanField()
-    unblinded = serializers.BooleanField()
-    labelled = serializers.IntegerField()
-    counted = serializers.IntegerField()
-    skipped = serializers.IntegerField()
-    reserved = serializers.IntegerField()
-    verified = serializers.IntegerField()
-    median_seconds = serializers.FloatField(allow_null=True)
-    practice_done = serializers.IntegerField()
-    practice_agreement = serializers.FloatField(allow_null=True)
-
-
-class StudyProgressSerializer(serializers.Serializer[Any]):
-    tasks = serializers.IntegerField(help_text="Keys and decoys together.")
-    complete = serializers.IntegerField()
-    given_up = serializers.IntegerField(help_text="Short of answers, because the rest skipped.")
-    short_of_raters = serializers.IntegerField(help_text="Tasks that need someone else to join.")
-    finished = serializers.BooleanField()
-    answers_wanted = serializers.IntegerField()
-    answers_counted = serializers.IntegerField()
-    reserved = serializers.IntegerField()
-    skips = serializers.IntegerField()
-    median_seconds = serializers.FloatField(allow_null=True)
-    seconds_left = serializers.FloatField(allow_null=True)
-    practice_keys = serializers.IntegerField()
-    raters = RaterProgressSerializer(many=True)
+class StudyProgressSerializer(DataclassSerializer[Progress]):
+    class Meta:
+        dataclass = Progress
+        ref_name = "StudyProgress"
+        extra_kwargs = {
+            "tasks": {"help_text": "Keys and decoys together."},
+            "given_up": {"help_text": "Short of answers, because the rest skipped."},
+            "short_of_raters": {"help_text": "Tasks that need someone else to join."},
+        }
 
 
 class MemberSerializer(serializers.ModelSerializer[Member]):

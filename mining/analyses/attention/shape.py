@@ -35,13 +35,10 @@ def _in_step(exemplar: Exemplar) -> Exemplar:
     return exemplar
 
 
-class Head(TypedDict):
-    layer: Count
-    head: Count
-    null_share: Share | None
+class PairFigures(TypedDict):
+    """The figures that weigh pairs of tokens: by a head's attention, or all alike."""
+
     distance: Number | None
-    entropy: Number | None
-    variability: Share | None
     dependency_alignment: Share | None
     to_parent: Share | None
     """The part of the alignment that goes from a word to its syntactic head."""
@@ -50,20 +47,15 @@ class Head(TypedDict):
     from_pos: dict[str, Share]
     to_label: dict[str, Share]
     from_label: dict[str, Share]
+
+
+class Head(PairFigures):
+    layer: Count
+    head: Count
+    null_share: Share | None
+    entropy: Number | None
+    variability: Share | None
     exemplars: list[Annotated[Exemplar, AfterValidator(_in_step)]]
-
-
-class Baseline(TypedDict):
-    """What equal attention to every pair of tokens would score."""
-
-    distance: Number | None
-    dependency_alignment: Share | None
-    to_parent: Share | None
-    to_child: Share | None
-    to_pos: dict[str, Share]
-    from_pos: dict[str, Share]
-    to_label: dict[str, Share]
-    from_label: dict[str, Share]
 
 
 class Counts(TypedDict):
@@ -80,7 +72,8 @@ class Counts(TypedDict):
 
 class AttentionResult(Header):
     counts: Counts
-    baseline: Baseline
+    baseline: PairFigures
+    """What equal attention to every pair of tokens would score."""
     correlations: dict[str, Number | None]
     """Pearson's r, over heads, of distance with entropy and with dependency alignment."""
     heads: Annotated[list[Head], AfterValidator(whole_grid), Field(min_length=1)]

@@ -53,9 +53,9 @@ def test_any_run_of_the_model_is_guarded_until_the_study_closes(study, admin):
     add_members(study, [admin])
     same_model = factories.run(layers=1, keys=1)
     blinding.see_run(admin, factories.run(layers=1, keys=1, model="tests/other"))
-    with pytest.raises(blinding.Blind):
+    with pytest.raises(blinding.Blind) as refusal:
         blinding.see_run(admin, same_model)
-    assert list(blinding.blind_studies(admin)) == [study]
+    assert refusal.value.studies == [study]
 
     study = setup.change_settings(study, state="closed")
     with pytest.raises(blinding.Blind):

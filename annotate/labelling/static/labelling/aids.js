@@ -5,6 +5,8 @@ import { highlight } from "./prefix.js";
 import { composing } from "./shortcuts.js";
 import { lastWord, matches } from "./words.js";
 
+const ALPHABET = new Intl.Collator();
+
 export class Aids {
   enabled = false;
   #views = { group: false, dim: false };
@@ -25,7 +27,7 @@ export class Aids {
     this.#same.addEventListener("click", () => this.#tickSame(Number(this.#same.closest("[data-row]").dataset.row)));
   }
 
-  /** Call when the grid shows a new key. Grouping and dimming carry over to it. */
+  /** Call when the grid has loaded a new key. Grouping and dimming carry over to it. */
   start(enabled) {
     this.enabled = enabled;
     for (const part of document.querySelectorAll("[data-aid]")) part.hidden = !enabled;
@@ -33,9 +35,8 @@ export class Aids {
     this.#search.value = "";
     // On record, but not an edit: a key that was only looked at leaves no draft.
     for (const view in this.#views) if (enabled && this.#views[view]) this.editor.aids.add(view);
-    this.#preview();
     this.#applyViews();
-    this.grid.point(this.grid.order[0], false);
+    this.#preview();
   }
 
   get commands() {
@@ -124,15 +125,15 @@ export class Aids {
       document.querySelector(`[data-command="${view}"]`).setAttribute("aria-pressed", on);
     }
     this.grid.root.classList.toggle("dimming", this.enabled && this.#views.dim);
-    const rows = this.grid.rows.map((row) => row.row);
-    this.grid.arrange(this.enabled && this.#views.group ? this.#groups(rows) : [rows]);
+    this.grid.arrange(this.enabled && this.#views.group ? this.#groups() : undefined);
   }
 
   /** In alphabetical order, which keeps a word's forms together. Lone words share a group. */
-  #groups(rows) {
+  #groups() {
+    const rows = this.grid.rows.map((row) => row.row);
     const groups = [];
     let lone = false;
-    for (const word of [...new Set(this.#words)].sort(new Intl.Collator().compare)) {
+    for (const word of [...new Set(this.#words)].sort(ALPHABET.compare)) {
       const group = rows.filter((row) => this.#words[row] === word);
       if (lone && group.length === 1) groups.at(-1).push(...group);
       else groups.push([...group]);

@@ -1,6 +1,6 @@
 // The list of patterns beside the grid, where each gets its description and its kind.
 
-import { styleOf } from "./grid.js";
+import { styleOf, write } from "./grid.js";
 import { composing } from "./shortcuts.js";
 import { BLANK, faultOf } from "./work.js";
 
@@ -65,7 +65,8 @@ export class Cards {
     while (cards.length < patterns.length) this.#list.append(this.#card(cards.length));
     patterns.forEach((pattern, place) => this.#fill(cards[place], pattern, place));
     const active = cards[this.editor.active];
-    if (active !== this.shown) active.scrollIntoView({ block: "nearest" });
+    // Scrolling at once would lay out a page that is still being changed.
+    if (active !== this.shown) requestAnimationFrame(() => this.shown.scrollIntoView({ block: "nearest" }));
     this.shown = active;
   }
 
@@ -94,9 +95,9 @@ export class Cards {
     if (field.value !== pattern.description) field.value = pattern.description;
     field.readOnly = this.editor.locked;
     field.placeholder = spare && place !== this.editor.active ? "New pattern" : "What do its rows share?";
-    card.querySelector(".chip").textContent = spare ? "+" : place + 1;
-    card.querySelector(".count").textContent = spare ? "" : pattern.rows.length;
-    card.querySelector(".kind").textContent = spare ? "" : kindText(pattern) || "no kind yet";
+    write(card.querySelector(".chip"), spare ? "+" : place + 1);
+    write(card.querySelector(".count"), spare ? "" : pattern.rows.length);
+    write(card.querySelector(".kind"), spare ? "" : kindText(pattern) || "no kind yet");
     for (const button of card.querySelectorAll("[aria-pressed]")) {
       button.setAttribute("aria-pressed", [pattern.kind, pattern.basis].includes(button.dataset.command));
     }

@@ -4,11 +4,18 @@ import { element } from "../web/dom.js";
 import { align, drawPrefix } from "./prefix.js";
 
 const COLOURS = 8;
+/** With more columns than this, they are drawn narrower. */
+const ROOMY = 8;
 
 /** The attributes that give a pattern its colour and, by its kind, its shape. */
 export function styleOf(node, place, kind) {
   node.dataset.colour = place % COLOURS;
   node.dataset.kind = kind;
+}
+
+/** Setting the same text again would have the browser lay it out again. */
+export function write(node, text) {
+  if (node.textContent !== String(text)) node.textContent = text;
 }
 
 export class Grid {
@@ -25,21 +32,28 @@ export class Grid {
     this.body = root.querySelector(".body");
   }
 
-  show(rows, showNextTokens = false) {
+  /** Take a key's rows, and the focus. `arrange` and `draw` them, then call `present`. */
+  load(rows, showNextTokens = false) {
+    // A focused text field has the browser work out styles again each time that it is written to.
+    this.focus();
+    this.body.replaceChildren();
     this.rows = rows;
-    const prefixes = rows.map((row) => drawPrefix(row, showNextTokens));
-    this.lines = rows.map((row, n) => element("div", { role: "row", "data-row": n }, documentMark(row), prefixes[n]));
+    this.lines = rows.map((row, n) => element("div", { role: "row", "data-row": n }, documentMark(row), drawPrefix(row, showNextTokens)));
     this.root.classList.toggle("with-next", showNextTokens);
     this.root.querySelector(".legend-cut").hidden = !rows.some((row) => row.mid_word);
     this.root.querySelector(".legend-document").hidden = rows.every((row) => row.document === null);
-    this.arrange([rows.map((row) => row.row)]);
     this.cursor = 0;
+  }
+
+  /** Start at the top. It makes the browser lay the page out, so all other changes come first. */
+  present() {
+    this.point(this.order[0], false);
     this.root.scrollTo(0, 0);
-    align(prefixes);
+    align(this.lines);
   }
 
   /** `groups` are lists of row numbers. A rule is drawn between them. */
-  arrange(groups) {
+  arrange(groups = [this.rows.map((row) => row.row)]) {
     this.order = groups.flat();
     const firsts = new Set(groups.slice(1).map((group) => group[0]));
     this.lines.forEach((line, row) => line.classList.toggle("first", firsts.has(row)));
@@ -49,15 +63,15 @@ export class Grid {
   /** Each column has a `label`, a `name`, a `kind` and `rows`, and may be `spare` or `given`. */
   draw(columns, active) {
     this.#active = active;
+    this.root.classList.toggle("crowded", columns.length > ROOMY);
     const headers = cells(this.head, "columnheader", columns.length);
     columns.forEach((column, place) => {
       dress(headers[place], column, place, active);
       headers[place].title = column.name;
       headers[place].setAttribute("aria-label", `${column.name}, ${column.rows.length} rows`);
-      headers[place].replaceChildren(
-        element("span", { class: "chip" }, column.spare ? "+" : column.label),
-        element("span", { class: "count" }, column.spare ? "" : column.rows.length),
-      );
+      if (!headers[place].firstChild) headers[place].append(element("span", { class: "chip" }), element("span", { class: "count" }));
+      write(headers[place].firstChild, column.spare ? "+" : column.label);
+      write(headers[place].lastChild, column.spare ? "" : column.rows.length);
     });
     styleOf(this.body, active, "");
     this.lines.forEach((line, row) => {

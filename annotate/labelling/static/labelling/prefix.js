@@ -27,12 +27,12 @@ function context(row, cut) {
 }
 
 /** Each tail gives up its last token's width, so that all the tokens start in one place. */
-export function align(prefixes) {
+export function align(lines) {
   // All the reading comes before any writing, so the page is laid out once.
-  const widths = prefixes.map((prefix) => prefix.querySelector("mark").getBoundingClientRect().width);
+  const widths = lines.map((line) => line.querySelector("mark").getBoundingClientRect().width);
   // In em, since the type grows with the window.
-  const size = parseFloat(getComputedStyle(prefixes[0]).fontSize);
-  prefixes.forEach((prefix, n) => prefix.style.setProperty("--token", `${widths[n] / size}em`));
+  const size = parseFloat(getComputedStyle(lines[0]).fontSize);
+  lines.forEach((line, n) => (line.querySelector(".tail").style.width = `max(16px, var(--ending) - ${widths[n] / size}em)`));
 }
 
 /** Pick out wherever a search's terms stand in these prefixes. */

@@ -44,10 +44,10 @@ function open(next, idle = "Nothing to save yet") {
   const done = Boolean(sheet.feedback) || sheet.study.state === "closed";
   // So that a reload comes back to this key, even if its reservation has lapsed.
   history.replaceState(null, "", `${page.url}${sheet.id}/`);
+  grid.load(sheet.rows, sheet.study.show_next_tokens && !sheet.practice);
   root.dataset.assignment = sheet.id;
-  drawSheet(sheet, done);
   root.dataset.practice = sheet.practice;
-  grid.show(sheet.rows, sheet.study.show_next_tokens && !sheet.practice);
+  drawSheet(sheet, done);
   const saved = sheet.draft && !done ? "Draft saved" : sheet.answer ? "Answer submitted" : idle;
   const own = new Saver(sheet, work, () => saver === own && drawSaving(own, saved));
   saver = done ? null : own;
@@ -56,7 +56,7 @@ function open(next, idle = "Nothing to save yet") {
   editor.lock(done);
   aids.start(sheet.study.selection_aids && !done);
   drawSaving(own, saved);
-  home();
+  grid.present();
   // These start once the key is drawn, and if one fails the next key tries again.
   requestAnimationFrame(() => setTimeout(() => Promise.allSettled([updateProgress(next), checkGuideline(next)])));
 }

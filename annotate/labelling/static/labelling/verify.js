@@ -30,10 +30,11 @@ async function advance() {
   root.dataset.assignment = task.id;
   showProgress(`${progress.verified} verified, ${Math.max(progress.to_verify, 1)} left`, progress.verified, progress.verified + Math.max(progress.to_verify, 1));
   part("descriptions").replaceChildren(...task.descriptions.map((text) => element("li", { dir: "auto" }, text)));
-  grid.show(task.rows);
+  grid.load(task.rows);
+  grid.arrange();
   editor.load({ patterns: [{ ...BLANK, kind: "shallow", rows: kept ?? [] }] });
   editor.lock(false);
-  grid.focus();
+  grid.present();
 }
 
 async function send() {

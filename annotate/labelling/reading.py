@@ -9,8 +9,7 @@ from annotate.accounts.models import User
 from annotate.labelling import slots, verification
 from annotate.labelling.feedback import Feedback, feedback_on
 from annotate.labelling.rows import Row, by_row, row_order, rows_of
-from annotate.studies.blinding import is_unblinded
-from annotate.studies.guidelines import current_guideline
+from annotate.labelling.standing import Standing
 from annotate.studies.models import Assignment, Member, Study
 from annotate.studies.patterns import PatternData
 
@@ -55,12 +54,12 @@ class Sheet:
 
 
 def own_assignments(user: User) -> QuerySet[Assignment]:
-    return Assignment.objects.filter(member__user=user, member__active=True).select_related(
-        "task__key", "task__practice", "task__study", "member__user"
-    )
+    own = Assignment.objects.filter(member__user=user, member__active=True)
+    return own.select_related("task__key")
 
 
-def rules_of(study: Study, user: User) -> Rules:
+def rules_of(standing: Standing) -> Rules:
+    study = standing.study
     return Rules(
         id=study.pk,
         name=study.name,
@@ -69,12 +68,12 @@ def rules_of(study: Study, user: User) -> Rules:
         show_next_tokens=study.show_next_tokens,
         verification=study.verification,
         basis_rule=study.basis_rule,
-        guideline_version=current_guideline(study).version,
-        unblinded=is_unblinded(user, study),
+        guideline_version=standing.guideline.version,
+        unblinded=standing.unblinded,
     )
 
 
-def sheet_of(assignment: Assignment) -> Sheet:
+def sheet_of(assignment: Assignment, standing: Standing) -> Sheet:
     task, order = assignment.task, row_order(assignment)
     answer = feedback = None
     if assignment.state == Assignment.State.SUBMITTED:
@@ -89,8 +88,8 @@ def sheet_of(assignment: Assignment) -> Sheet:
             "guideline_version": latest.guideline.version,
         }
         feedback = feedback_on(patterns, task.practice, order) if task.practice else None
-    rules = rules_of(task.study, assignment.member.user)
-    return Sheet(assignment, rules, rows_of(assignment), answer, feedback)
+    rows = rows_of(task, order, standing.study)
+    return Sheet(assignment, rules_of(standing), rows, answer, feedback)
 
 
 def progress_in(study: Study, user: User) -> Progress:
@@ -107,7 +106,7 @@ def progress_of(member: Member) -> Progress:
         practice_done=Count("pk", filter=~real & ~Q(state=Assignment.State.OPEN)),
     )
     tasks = slots.keys_left(member)
-    if slots.takes_slots(member):
+    if Standing(member.study, member.user).takes_slots:
         own = Q(pk__in=slots.in_hand(member).values("task"))
         left = tasks.filter(own | slots.has_room(member)).count()
         # Only of interest once nothing is left, and it costs a second pass over the tasks.

@@ -10,6 +10,8 @@ from typing import Any
 from annotate.runs.models import Trigger
 from annotate.studies.models import Assignment, Study, Task
 
+_SHOWN = ("prefix", "offsets", "mid_word", "partial", "document_index", "next_token")
+
 
 @dataclass(frozen=True, slots=True)
 class Piece:
@@ -57,16 +59,15 @@ def by_row(patterns: Iterable[Mapping[str, Any]], order: Sequence[int]) -> list[
     ]
 
 
-def rows_of(assignment: Assignment) -> list[Row]:
-    task, order = assignment.task, row_order(assignment)
+def rows_of(task: Task, order: Sequence[int], study: Study) -> list[Row]:
     if task.practice:
         texts = [task.practice.prefixes[rank] for rank in order]
         return [Row(row, text, _last_word(text)) for row, text in enumerate(texts)]
+    heat = _shows_heat(study)
     shown = Trigger.objects.filter(key=task.key_id, rank__lt=len(order))
-    ranked = list(shown.defer("token_ids", "sentence"))
+    ranked = list(shown.only(*_SHOWN, *(("coefficient", "coefficients") if heat else ())))
     triggers = [ranked[rank] for rank in order]
     documents = _shared_documents(triggers)
-    heat = _shows_heat(task.study)
     return [
         Row(
             row=row,
@@ -74,7 +75,7 @@ def rows_of(assignment: Assignment) -> list[Row]:
             last_token=trigger.prefix[last_token_start(trigger) :],
             mid_word=trigger.mid_word or trigger.partial,
             document=documents.get(trigger.document_index),
-            next_token=trigger.next_token if task.study.show_next_tokens else None,
+            next_token=trigger.next_token if study.show_next_tokens else None,
             pieces=_pieces(trigger) if heat else None,
         )
         for row, trigger in enumerate(triggers)

@@ -11,6 +11,7 @@ from django.utils import timezone
 from annotate.accounts.models import User
 from annotate.labelling import slots
 from annotate.labelling.rows import Row, hashed, last_token_start
+from annotate.labelling.standing import Standing
 from annotate.runs.models import Key, Trigger
 from annotate.studies.answers import Status, study_answers
 from annotate.studies.blinding import is_unblinded
@@ -96,7 +97,7 @@ def _unverified(member: Member) -> list[int]:
     positions = dict(tasks.values_list("id", "position"))
     described = Pattern.objects.filter(annotation__assignment__task__study=study)
     with_patterns = set(described.values_list("annotation", flat=True))
-    taken = _taken(study) if slots.takes_slots(member) else set()
+    taken = _taken(study) if Standing(study, member.user).takes_slots else set()
     verified: dict[int, int] = defaultdict(int)
     waiting: dict[int, int] = {}
     for answer in study_answers(study, patterns=False):

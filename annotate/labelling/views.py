@@ -12,6 +12,7 @@ from django.views.decorators.http import require_safe
 from annotate.accounts.access import person
 from annotate.labelling import reading
 from annotate.labelling.api.inputs import MAX_NOTE
+from annotate.labelling.standing import Standing
 from annotate.studies.guidelines import current_guideline
 from annotate.studies.kinds import MIN_PREFIXES, Basis, Kind
 from annotate.studies.members import studies_for
@@ -34,9 +35,13 @@ def _study(request: HttpRequest, study_id: int) -> Study:
     return get_object_or_404(studies_for(person(request)), pk=study_id)
 
 
+def _rules(request: HttpRequest, study: Study) -> reading.Rules:
+    return reading.rules_of(Standing(study, person(request)))
+
+
 def _standing(request: HttpRequest, study: Study) -> dict[str, object]:
     progress = reading.progress_in(study, person(request))
-    return {"study": reading.rules_of(study, person(request)), "progress": progress}
+    return {"study": _rules(request, study), "progress": progress}
 
 
 def _for_scripts(study: Study) -> dict[str, object]:
@@ -91,7 +96,7 @@ def verify(request: HttpRequest, study_id: int) -> HttpResponse:
     study = _study(request, study_id)
     if not study.verification:
         return redirect("labelling:done", study_id)
-    context = {"study": reading.rules_of(study, person(request)), "page": _for_scripts(study)}
+    context = {"study": _rules(request, study), "page": _for_scripts(study)}
     return render(request, "labelling/verify.html", context)
 
 
@@ -103,10 +108,7 @@ def done(request: HttpRequest, study_id: int) -> HttpResponse:
 @require_safe
 def guideline(request: HttpRequest, study_id: int) -> HttpResponse:
     study = _study(request, study_id)
-    context = {
-        "study": reading.rules_of(study, person(request)),
-        "guideline": current_guideline(study),
-    }
+    context = {"study": _rules(request, study), "guideline": current_guideline(study)}
     return render(request, "labelling/guideline.html", context)
 
 
@@ -116,5 +118,5 @@ def history(request: HttpRequest, study_id: int) -> HttpResponse:
     newest_first = Annotation.objects.order_by("-id").prefetch_related("patterns")
     own = reading.own_assignments(person(request)).filter(task__study=study).order_by("-id")
     page = page_of(request, own.prefetch_related(Prefetch("annotations", newest_first, "answers")))
-    context = {"study": reading.rules_of(study, person(request)), "page": page}
+    context = {"study": _rules(request, study), "page": page}
     return render(request, "labelling/history.html", context)

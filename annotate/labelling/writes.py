@@ -1,7 +1,8 @@
 """Saving a draft, submitting and skipping.
 
 Each write names the revision that it builds on and goes through only if that is still the latest,
-so one that arrives late, or from another tab, changes nothing.
+so one that arrives late, or from another tab, changes nothing. Submit and skip inside
+`standing.locked`: there, answers get their ids in the order in which they commit.
 """
 
 from collections.abc import Mapping, Sequence
@@ -9,16 +10,13 @@ from datetime import timedelta
 from typing import Any
 from uuid import UUID, uuid4
 
-from django.db import transaction
 from django.utils import timezone
 
 from annotate.labelling.claims import reserve
 from annotate.labelling.rows import row_order, task_size
 from annotate.labelling.slots import RESERVATION
-from annotate.studies.blinding import is_unblinded
-from annotate.studies.guidelines import current_guideline
-from annotate.studies.locks import lock_study
-from annotate.studies.models import Annotation, Assignment, Guideline, Pattern, Study
+from annotate.labelling.standing import Standing, locked
+from annotate.studies.models import Assignment, Guideline, Pattern, Study
 from annotate.studies.patterns import check_patterns
 from annotate.web.errors import Conflict
 from mining.errors import UserError
@@ -42,15 +40,14 @@ def save_draft(
     elif until > now + _MARGIN:
         _write(assignment, revision, writer, draft=draft, reserved_until=now + RESERVATION)
     else:
-        with transaction.atomic():
-            lock_study(assignment.task.study)
+        with locked(assignment.member) as standing:
             _write(assignment, revision, writer, draft=draft)
-            reserve(assignment)
+            reserve(assignment, standing)
 
 
-@transaction.atomic
 def submit(
     assignment: Assignment,
+    standing: Standing,
     revision: int,
     patterns: Patterns,
     *,
@@ -58,18 +55,17 @@ def submit(
     guideline_version: int | None = None,
     writer: str = "",
     **details: Any,
-) -> Annotation:
+) -> None:
     """Answer, or revise an answer. No patterns means "no pattern".
 
     `details` are the note, the aids and the active seconds. It needs no slot: an answer that
     comes after the task has filled is kept, and `studies.answers` leaves it out of the figures.
     """
-    # Under the lock, answers get their ids in the order in which they commit.
-    study = lock_study(assignment.task.study)
+    study = standing.study
     submission_id = submission_id or uuid4()
-    if replayed := assignment.annotations.filter(submission_id=submission_id).first():
+    if assignment.annotations.filter(submission_id=submission_id).exists():
         assignment.refresh_from_db(fields=["state", "revision"])
-        return replayed
+        return
     _refuse_if_closed(study)
     if assignment.task.practice_id and assignment.state == Assignment.State.SUBMITTED:
         raise Conflict("This practice key has been answered, and cannot be revised.")
@@ -84,21 +80,20 @@ def submit(
     _write(assignment, revision, writer, draft=None, skip_reason="", **finished)
     annotation = assignment.annotations.create(
         submission_id=submission_id,
-        guideline=_guideline(study, guideline_version),
-        unblinded=is_unblinded(assignment.member.user, study),
+        guideline=_guideline(standing, guideline_version),
+        unblinded=standing.unblinded,
         **details,
     )
     Pattern.objects.bulk_create(Pattern(annotation=annotation, **p._asdict()) for p in checked)
-    return annotation
 
 
-@transaction.atomic
-def skip(assignment: Assignment, revision: int, reason: str, writer: str = "") -> None:
+def skip(
+    assignment: Assignment, standing: Standing, revision: int, reason: str, writer: str = ""
+) -> None:
     """Pass the task on to the others. Its draft stays, since a skipped task can be taken up."""
-    study = lock_study(assignment.task.study)
     if assignment.state == Assignment.State.SKIPPED and assignment.skip_reason == reason:
         return
-    _refuse_if_closed(study)
+    _refuse_if_closed(standing.study)
     if assignment.state == Assignment.State.SUBMITTED:
         raise Conflict("This key has been answered, so it cannot be skipped. Revise it instead.")
     finished = {"state": Assignment.State.SKIPPED, "reserved_until": None}
@@ -127,10 +122,10 @@ def _check_rows(assignment: Assignment, patterns: Patterns) -> None:
             )
 
 
-def _guideline(study: Study, version: int | None) -> Guideline:
-    if version is None:
-        return current_guideline(study)
-    if guideline := study.guidelines.filter(version=version).first():
+def _guideline(standing: Standing, version: int | None) -> Guideline:
+    if version in (None, standing.guideline.version):
+        return standing.guideline
+    if guideline := standing.study.guidelines.filter(version=version).first():
         return guideline
     raise UserError(f"The guideline has no version {version}.")
 

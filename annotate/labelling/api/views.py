@@ -1,5 +1,6 @@
 """The routes under /api/v1/labelling/, which the screen and model raters both use."""
 
+from collections.abc import Callable
 from typing import Any
 
 from django.db.models import QuerySet
@@ -15,16 +16,19 @@ from rest_framework.response import Response
 from annotate.accounts.access import person
 from annotate.labelling import claims, reading, verification, writes
 from annotate.labelling.api import inputs, outputs
+from annotate.labelling.standing import Standing, locked
 from annotate.studies.guidelines import current_guideline
 from annotate.studies.members import join, studies_for
-from annotate.studies.models import Assignment, Member, Study, Verification
+from annotate.studies.models import Assignment, Study, Verification
 from annotate.web.filters import markdown
 from annotate.web.serializers import validated
 
+# One for all requests, since building its nested fields takes longer than filling them.
+_FINISHED = outputs.FinishedSerializer()
 
-def _claim(member: Member) -> dict[str, Any]:
-    assignment = claims.claim(member)
-    return {"assignment": assignment and reading.sheet_of(assignment)}
+
+def _claimed(assignment: Assignment | None, standing: Standing) -> dict[str, Any]:
+    return {"assignment": assignment and reading.sheet_of(assignment, standing)}
 
 
 class Studies(viewsets.GenericViewSet[Study]):
@@ -39,11 +43,11 @@ class Studies(viewsets.GenericViewSet[Study]):
     def list(self, request: Request) -> Response:
         """The studies that you rate in or may join."""
         studies = self.paginate_queryset(self.filter_queryset(self.get_queryset())) or []
-        rules = [reading.rules_of(study, person(request)) for study in studies]
+        rules = [reading.rules_of(Standing(study, person(request))) for study in studies]
         return self.get_paginated_response(outputs.RulesSerializer(rules, many=True).data)
 
     def retrieve(self, request: Request, pk: str) -> Response:
-        rules = reading.rules_of(self.get_object(), person(request))
+        rules = reading.rules_of(Standing(self.get_object(), person(request)))
         return Response(outputs.RulesSerializer(rules).data)
 
     @extend_schema(responses=outputs.OwnProgressSerializer)
@@ -64,7 +68,8 @@ class Studies(viewsets.GenericViewSet[Study]):
     def claim(self, request: Request, pk: str) -> Response:
         """The task in hand, or else the next one. Practice keys come first."""
         member = join(self.get_object(), person(request))
-        claimed = _claim(member) | {"progress": reading.progress_of(member)}
+        claimed = _claimed(claims.claim(member), Standing(member.study, member.user))
+        claimed["progress"] = reading.progress_of(member)
         return Response(outputs.ClaimSerializer(claimed).data)
 
     @extend_schema(request=None, responses=outputs.SortingClaimSerializer)
@@ -97,9 +102,8 @@ class Assignments(mixins.ListModelMixin, viewsets.GenericViewSet[Assignment]):
 
     def get_queryset(self) -> QuerySet[Assignment]:
         own = reading.own_assignments(person(self.request))
-        if self.action == "draft":
-            # The commonest request by far, and the joins that it does not need cost a fifth of it.
-            return own.select_related(None).select_related("task__key")
+        if self.action in ("submit", "skip"):
+            return own.select_related("member")
         return own.order_by("-id")
 
     def filter_queryset(self, queryset: QuerySet[Any]) -> QuerySet[Any]:
@@ -109,7 +113,9 @@ class Assignments(mixins.ListModelMixin, viewsets.GenericViewSet[Assignment]):
     @extend_schema(responses=outputs.SheetSerializer)
     def retrieve(self, request: Request, public_id: str) -> Response:
         """The rows, with your draft and your latest answer."""
-        return Response(outputs.SheetSerializer(reading.sheet_of(self.get_object())).data)
+        assignment = self.get_object()
+        sheet = reading.sheet_of(assignment, Standing(assignment.task.study, person(request)))
+        return Response(outputs.SheetSerializer(sheet).data)
 
     @extend_schema(request=inputs.DraftSerializer, responses=outputs.SavedSerializer)
     @action(detail=True, methods=["put"])
@@ -124,30 +130,33 @@ class Assignments(mixins.ListModelMixin, viewsets.GenericViewSet[Assignment]):
     def submit(self, request: Request, public_id: str) -> Response:
         """Answer, or revise your answer."""
         assignment = self.get_object()
-        data = validated(inputs.SubmissionSerializer, request)
-        claim_next = data.pop("claim_next")
-        writes.submit(assignment, **data)
-        return self._finished(assignment, claim_next)
+        return self._finish(
+            writes.submit, assignment, **validated(inputs.SubmissionSerializer, request)
+        )
 
     @extend_schema(request=inputs.SkipSerializer, responses=outputs.FinishedSerializer)
     @action(detail=True, methods=["post"])
     def skip(self, request: Request, public_id: str) -> Response:
         """Leave the task to others. This is not the answer "no pattern"."""
         assignment = self.get_object()
-        data = validated(inputs.SkipSerializer, request)
-        claim_next = data.pop("claim_next")
-        writes.skip(assignment, **data)
-        return self._finished(assignment, claim_next)
+        return self._finish(writes.skip, assignment, **validated(inputs.SkipSerializer, request))
 
-    def _finished(self, assignment: Assignment, claim_next: bool) -> Response:
+    def _finish(
+        self, write: Callable[..., None], assignment: Assignment, claim_next: bool, **data: Any
+    ) -> Response:
+        member = assignment.member
+        member.user = person(self.request)
+        # One turn at the lock and one commit, for both the write and the claim.
+        with locked(member) as standing:
+            write(assignment, standing, **data)
+            following = claims.take(member, standing) if claim_next else None
         practice = assignment.task.practice_id is not None
-        assignment.member.study = assignment.task.study
         finished = {
             "revision": assignment.revision,
-            "feedback": reading.sheet_of(assignment).feedback if practice else None,
-            "next": _claim(assignment.member) if claim_next else None,
+            "feedback": reading.sheet_of(assignment, standing).feedback if practice else None,
+            "next": _claimed(following, standing) if claim_next else None,
         }
-        return Response(outputs.FinishedSerializer(finished).data)
+        return Response(_FINISHED.to_representation(finished))
 
 
 class Verifications(mixins.RetrieveModelMixin, viewsets.GenericViewSet[Verification]):

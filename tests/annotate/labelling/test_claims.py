@@ -80,6 +80,22 @@ def test_an_abandoned_claim_is_reserved_then_frees(last_slot, rater):
     assert second.claim() is not None
 
 
+def test_a_revised_answer_fills_one_slot(study, rater):
+    first = rater(study)
+    sheet = first.claim()
+    first.submit(sheet, pattern())
+    assert first.submit(first.read(sheet)).status_code == 200
+    assert rater(study, "annotator2").progress()["left"] == 3
+
+
+def test_a_lapsed_key_that_is_still_free_comes_back_as_the_same_assignment(last_slot, rater):
+    one = rater(last_slot)
+    sheet = one.claim()
+    lapse(sheet)
+    assert one.claim() == sheet
+    assert reserved().count() == 1
+
+
 def test_a_late_submit_is_kept_and_does_not_overfill(last_slot, rater):
     first, second = rater(last_slot), rater(last_slot, "annotator2")
     late = first.claim()

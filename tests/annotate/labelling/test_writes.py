@@ -1,8 +1,10 @@
 import uuid
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from annotate.stats.categories import Pattern, categorise
 from annotate.studies.answers import counted_answers, study_answers
@@ -170,3 +172,11 @@ def test_saving_a_draft_is_one_read_and_one_write(one, django_assert_num_queries
     session_and_user = 2
     with django_assert_num_queries(session_and_user + 2):
         assert one.save(sheet, pattern()).status_code == 200
+
+
+def test_submitting_and_taking_the_next_key_read_nothing_twice(one):
+    sheet = one.claim()
+    with CaptureQueriesContext(connection) as made:
+        reply = one.submit(sheet, pattern(), guideline_version=1, claim_next=True)
+    assert reply.json()["next"]["assignment"]["id"] != sheet["id"]
+    assert max(Counter(query["sql"] for query in made).values()) == 1

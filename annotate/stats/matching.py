@@ -55,14 +55,15 @@ def match_patterns(first: Sequence[Pattern], second: Sequence[Pattern]) -> list[
     The best pairing has the most matches, then the most overlap, then the most of one kind.
     """
     candidates = []
+    firsts, seconds = set(), set()
     for i, (kind, mask) in enumerate(first):
         for j, (other_kind, other_mask) in enumerate(second):
             shared, union = (mask & other_mask).bit_count(), (mask | other_mask).bit_count()
             if 2 * shared >= union > 0:
                 candidates.append(Match(i, j, shared, union, kind == other_kind))
-    rivals = len(candidates) > 1 and any(
-        len({match[side] for match in candidates}) < len(candidates) for side in (0, 1)
-    )
+                firsts.add(i)
+                seconds.add(j)
+    rivals = min(len(firsts), len(seconds)) < len(candidates)
     return _best_of(candidates, len(first), len(second)) if rivals else candidates
 
 

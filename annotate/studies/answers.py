@@ -5,16 +5,18 @@ counts the first `wanted` people to submit. Everything else is kept, with a stat
 it does not count.
 """
 
+import json
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from itertools import groupby
+from itertools import groupby, islice
 from operator import attrgetter
 from typing import NamedTuple
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q, QuerySet, TextField
+from django.db.models.functions import Cast
 
 from annotate.studies.models import (
     AdjudicatedPattern,
@@ -27,6 +29,8 @@ from annotate.studies.patterns import PatternData
 
 TaskIds = Collection[int] | None
 """Some of a study's tasks, or None for all of them."""
+
+_AT_ONCE = 5000
 
 
 class Status(StrEnum):
@@ -105,8 +109,13 @@ def _of(path: str, study: Study, tasks: TaskIds) -> Q:
 def _patterns(
     rows: QuerySet[Pattern] | QuerySet[AdjudicatedPattern], owner: str
 ) -> Iterator[tuple[int, PatternData]]:
-    for row in rows.order_by("id").values_list(owner, *PatternData._fields).iterator(5000):
-        yield row[0], PatternData._make(row[1:])
+    columns = (owner, "description", "kind", "basis", Cast("ranks", TextField()))
+    found = rows.order_by("id").values_list(*columns).iterator(_AT_ONCE)
+    while chunk := list(islice(found, _AT_ONCE)):
+        owners, *words, texts = zip(*chunk, strict=True)
+        # Parsed together, which is several times faster than one by one.
+        ranks = json.loads(f"[{','.join(texts)}]")
+        yield from zip(owners, map(PatternData, *words, ranks), strict=True)
 
 
 def _statuses(study: Study, tasks: TaskIds) -> list[Answer]:

@@ -20,6 +20,7 @@ from benchmarks import harness
 from mining.catalog import work_for
 from mining.corpus import CorpusOptions, CorpusSummary, read_sentences
 from mining.models.loading import load_tokenizer
+from mining.models.preflight import check_model
 from mining.models.spec import ModelSpec
 from mining.runner import run_locally
 from mining.triggers.runfile import write_run_file
@@ -31,7 +32,7 @@ from tests.support.servers import Postgres, Redis
 MODEL = ModelSpec("openai-community/gpt2", device="cpu")
 SHARDS = 10
 _SHARD_SIZE = "KEYLORE_SHARD_TOKENS"
-GPU_SHARD = 2**20
+GPU_SHARD = 2**22
 """Prefixes in a shard of GPT-2's on a GPU."""
 GPU_RATE = 600_000
 """Prefixes a second. It is assumed, not measured: the aim for GPT-2 on one H100."""
@@ -190,10 +191,16 @@ def merge_seconds(corpus: Path, keys_per_layer: str) -> float:
 def planning_rate(text: Path) -> float:
     """Prefixes a second that one worker reads, splits, tokenises and writes as shards."""
     os.environ[_SHARD_SIZE] = str(GPU_SHARD)
-    with tempfile.TemporaryDirectory() as scratch:
-        start, work = time.perf_counter(), work_for(Request("mine", MODEL, {}, (str(text),)))
-        prefixes = sum(shard.units for shard in work.plan(Path(scratch), lambda _: None))
-        return prefixes / (time.perf_counter() - start)
+    # Pinned, as a queued job's is, so that no question to the Hub is timed.
+    work = work_for(Request("mine", check_model(MODEL).spec, {}, (str(text),)))
+
+    def rate() -> float:
+        with tempfile.TemporaryDirectory() as scratch:
+            start = time.perf_counter()
+            prefixes = sum(shard.units for shard in work.plan(Path(scratch), lambda _: None))
+            return prefixes / (time.perf_counter() - start)
+
+    return median(rate() for _ in range(3))
 
 
 def gpu_figures(lock: float, merges: dict[str, float], planning: float) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import logging
 import os
 import subprocess
 import sys
+import sysconfig
 import time
 from pathlib import Path
 
@@ -11,6 +12,15 @@ logger = logging.getLogger(__name__)
 
 _LONGEST_PAUSE_SECONDS = 60
 _STOP_SECONDS = 10
+
+
+def _import_path() -> str:
+    """Keylore is imported from where this process found it, never from the current folder."""
+    paths, root = [os.environ.get("PYTHONPATH", "")], Path(__file__).parents[2]
+    # On PYTHONPATH, an old backport among the installed packages would hide the standard module.
+    if root != Path(sysconfig.get_path("purelib")):
+        paths.append(str(root))
+    return os.pathsep.join(filter(None, paths))
 
 
 class WorkerProcess:
@@ -24,13 +34,11 @@ class WorkerProcess:
         self.reap()
         if self._process or time.monotonic() < self._not_before:
             return
-        # Keylore is imported from where this process found it, never from the current folder.
-        paths = [os.environ.get("PYTHONPATH"), str(Path(__file__).parents[2])]
         flags = ["--queue", self.queue, "--device", self.device, "--supervised"]
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "annotate", "worker", *flags],
             stdin=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))},
+            env=os.environ | {"PYTHONPATH": _import_path()},
         )
         self._started_at = time.monotonic()
 

@@ -6,6 +6,7 @@ from datetime import datetime
 from django.db.models import QuerySet
 from django.db.models.functions import Now
 
+from annotate.runs.engine.leases import jobs_in_turn
 from annotate.runs.models import Job, Step, Worker
 
 
@@ -23,9 +24,7 @@ class WorkerState:
 
 
 def queued_jobs() -> QuerySet[Job]:
-    """In the order that workers take them."""
-    jobs = Job.objects.filter(state__in=Job.ACTIVE).select_related("source_run")
-    return jobs.order_by("-priority", "id")
+    return jobs_in_turn().select_related("source_run")
 
 
 def worker_states() -> list[WorkerState]:

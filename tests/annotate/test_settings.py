@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from annotate.cli import children
 from annotate.home import secret_key
 from tests.needs import ROOT
 
@@ -67,6 +68,13 @@ def test_the_secret_key_is_private_stable_and_each_installations_own(tmp_path):
     assert len(key) >= 50
     assert key == secret_key(tmp_path) != secret_key(other)
     assert stat.S_IMODE((tmp_path / "secret_key").stat().st_mode) == 0o600
+
+
+def test_a_server_s_workers_do_not_put_installed_packages_before_python_s_own(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", "mine")
+    assert children._import_path() == f"mine{os.pathsep}{ROOT}"
+    monkeypatch.setattr(children.sysconfig, "get_path", lambda _: str(ROOT))
+    assert children._import_path() == "mine"
 
 
 def test_help_loads_no_slow_library():

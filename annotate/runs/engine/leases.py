@@ -68,14 +68,18 @@ def lease_end() -> Combinable:
     return Now() + timedelta(seconds=settings.KEYLORE_LEASE_SECONDS)
 
 
+def jobs_in_turn() -> QuerySet[Job]:
+    """The jobs that have not ended, in the order that workers take them."""
+    return Job.objects.filter(state__in=Job.ACTIVE).order_by("-priority", "id")
+
+
 def claimable() -> QuerySet[Step]:
     return Step.objects.filter(state=Step.State.WAITING, job__state__in=Job.ACTIVE)
 
 
 def claim(worker: str) -> Lease | None:
     """Take the most urgent step that nobody holds."""
-    jobs = Job.objects.filter(state__in=Job.ACTIVE).order_by("-priority", "id")
-    for job_id in jobs.values_list("id", flat=True):
+    for job_id in jobs_in_turn().values_list("id", flat=True):
         waiting = Step.objects.filter(job=job_id, state=Step.State.WAITING)
         if waiting.exists() and (step := _take(job_id, waiting, worker)):
             return Lease(step)

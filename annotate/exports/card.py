@@ -83,6 +83,7 @@ def _provenance(contents: Contents) -> Iterator[tuple[str, Any]]:
     yield "Ranking", run.header.get("ranking")
     yield "End of the ranking", run.header.get("sign")
     yield "Corpus", run.corpus and run.corpus.name
+    yield "Part read", "The start only" if run.read_only_the_start else None
     yield "Corpus credit", run.corpus and run.corpus.credit
     yield "Corpus hash", corpus.get("hash")
     yield "Sentences", run.header.get("sentences")

@@ -82,6 +82,8 @@ def _mining(data: StudyData) -> Iterator[str]:
         f"{layers} of its {_counted(data.layers, 'layer')}, with Keylore {__version__}."
     )
     corpus = run.corpus.name if run.corpus else "the corpus"
+    if run.read_only_the_start:
+        corpus = f"the start of {corpus}"
     size = [
         f"{header[name]:,} {name}"
         for name in ("sentences", "prefixes")

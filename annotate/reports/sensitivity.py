@@ -130,4 +130,10 @@ def _summary(main: Distribution, variants: list[Variant]) -> str:
     if main.trend.rho.value is not None:
         rho = span([result.trend.rho.value for result in results], ".2f")
         sentence += f" The depth trend’s ρ {rho}."
+    fewest = min(result.overall.keys for result in results)
+    if fewest < main.overall.keys / 2:
+        sentence += (
+            f" One of them rests on only {fewest:,} of the {main.overall.keys:,} keys, so part of "
+            "the spread may come from the keys and not from the counting."
+        )
     return sentence

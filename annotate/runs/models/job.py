@@ -105,3 +105,9 @@ class Run(Job):
 
     class Meta:
         proxy = True
+
+    @property
+    def read_only_the_start(self) -> bool:
+        """Whether a limit on sentences stopped it before the corpus's end."""
+        corpus = self.header.get("corpus")
+        return isinstance(corpus, dict) and corpus.get("stopped_early") is True

@@ -201,3 +201,22 @@ def test_the_methods_say_that_dead_keys_were_left_out(db, report):
     run.keys.filter(index=100).update(flags=["dead"])
     methods = report(studies.study(run), "paper")["methods"]
     assert "never active on the corpus were left out: 1 of the 4 mined." in methods
+
+
+def test_the_methods_say_when_only_the_start_of_the_corpus_was_mined(db, report):
+    run = factories.run(layers=1, keys=4)
+    for stopped in (False, True):
+        run.header |= {"corpus": {"stopped_early": stopped}}
+        run.save()
+        methods = report(studies.study(run), "paper")["methods"]
+        assert ("Every sentence prefix of the start of" in methods) is stopped
+
+
+def test_the_sensitivity_summary_warns_of_a_variant_with_few_keys(study, people, report):
+    tasks = key_tasks(study)[:4]
+    for task in tasks:
+        submit(task, people[0], pattern())
+    submit(tasks[0], people[1], pattern())
+    assert "rests on only 1 of the 4 keys" in report(study, "sensitivity")["summary"]
+    submit(tasks[1], people[1], pattern())
+    assert "rests on" not in report(study, "sensitivity")["summary"]

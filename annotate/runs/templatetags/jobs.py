@@ -3,6 +3,7 @@
 from typing import Any
 
 from django import template
+from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
@@ -17,6 +18,19 @@ _TINTS = {"running": "info", "done": "success", "failed": "error", "cancelled": 
 def job_state(job: Job) -> SafeString:
     tint = _TINTS.get(job.state, "")
     return format_html('<span class="badge {}">{}</span>', tint, job.get_state_display())
+
+
+@register.simple_tag
+def form_like(job: Job) -> str:
+    """The address of the form that queues a job, filled in as it was for this one."""
+    given = job.options | {
+        **{name: getattr(job, name) for name in ("model", "revision", "dtype", "device_map")},
+        "corpus": job.corpus_id,
+        "run": job.source_run_id,
+        "max_sentences": job.corpus_options.get("max_sentences") or None,
+    }
+    query = {name: value for name, value in given.items() if value not in (None, "")}
+    return reverse("runs:queue-job", args=[job.kind], query=query)
 
 
 @register.inclusion_tag("runs/progress.html", takes_context=True)

@@ -22,9 +22,9 @@ from annotate.web.paging import page_of
 from mining.catalog import KINDS
 
 _FLAGS = {
-    "dead": ("Dead", "Never active on this corpus."),
-    "few_triggers": ("Few triggers", "Fewer distinct prefixes than were asked for."),
-    "first_token_only": ("First token only", "Fire only on a sentence's first token."),
+    "dead": ("Dead", "Keys never active on this corpus."),
+    "few_triggers": ("Few triggers", "Keys with fewer triggers than were asked for."),
+    "first_token_only": ("First token only", "Keys that fire only on a sentence's first token."),
 }
 
 

@@ -1,3 +1,5 @@
+import html
+import re
 from datetime import timedelta
 
 import huggingface_hub
@@ -99,6 +101,18 @@ def test_a_failed_run_says_why_and_resumes_from_its_page(pages, admin, queue, to
     again = client.post(f"/jobs/{run.pk}/resume/", {"next": "//elsewhere.invalid/"}, follow=True)
     assert again.redirect_chain == [(run.get_absolute_url(), 302)]
     assert "cannot be started again" in again.text
+
+
+def test_a_stopped_job_leads_to_its_form_filled_in(pages, admin, queue):
+    run = queue(options={"keys_per_layer": "3", "top": 7, "sign": "negative"}, max_sentences=9)
+    client = pages(admin)
+    page = client.post(f"/jobs/{run.pk}/cancel/", follow=True).text
+    address = html.unescape(re.search(r'href="([^"]+)">Change the settings', page)[1])
+    form = client.get(address).context["form"]
+    client.post(address, {field.name: field.value() for field in form if field.value() is not None})
+    again = Job.objects.exclude(pk=run.pk).get()
+    for name in ("kind", "model", "revision", "corpus", "corpus_options", "options"):
+        assert getattr(again, name) == getattr(run, name)
 
 
 def test_a_researcher_reads_and_cannot_act(pages, researcher, queue):

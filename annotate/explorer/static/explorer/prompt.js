@@ -40,7 +40,7 @@ async function follow(options) {
     String(one.layer),
     guess(one.before[0]),
     guess(one.after[0]),
-    element("progress", { class: "bar", value: one.prediction_probability, max: 1, "aria-label": percent(one.prediction_probability), title: percent(one.prediction_probability) }),
+    [percent(one.prediction_probability), element("progress", { class: "bar", value: one.prediction_probability, max: 1, "aria-hidden": "true" })],
     one.prediction_rank.toLocaleString("en"),
     element("ol", {}, one[by.value].map((key) => keyLine(one.layer, key, notes))),
   ]);

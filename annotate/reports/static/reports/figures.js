@@ -9,7 +9,7 @@ async function draw(holder) {
     const svg = new DOMParser().parseFromString(text, "image/svg+xml").documentElement;
     // Text stays legible: past these bounds the chart is centred, or scrolls.
     const width = Number(svg.getAttribute("width"));
-    svg.style.minWidth = `${Math.round(width * 0.62)}px`;
+    svg.style.minWidth = `${Math.round(width * 0.58)}px`;
     svg.style.maxWidth = `${Math.round(width * (holder.closest(".wide") ? 1.6 : 1.25))}px`;
     // Every drawing numbers its gradients from 0, and ids must not clash on the page.
     for (const node of svg.querySelectorAll("[id]")) {

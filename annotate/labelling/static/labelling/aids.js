@@ -22,7 +22,8 @@ export class Aids {
       if (event.key === "Enter") this.#tickFound(event.shiftKey ? "ending" : "anywhere");
       if (event.key === "Escape") this.#endSearch();
     });
-    grid.body.addEventListener("pointerover", (event) => this.#offerSame(event.target.closest("[data-row]")));
+    // Not "pointerover", which also fires when a new key is drawn under a pointer at rest.
+    grid.body.addEventListener("pointermove", (event) => this.#offerSame(event.target.closest("[data-row]")));
     grid.body.addEventListener("pointerleave", () => this.#same.remove());
     this.#same.addEventListener("click", () => this.#tickSame(Number(this.#same.closest("[data-row]").dataset.row)));
   }

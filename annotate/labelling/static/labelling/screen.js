@@ -42,8 +42,6 @@ function load(begun) {
 function open(next, idle = "Nothing to save yet") {
   sheet = next;
   const done = Boolean(sheet.feedback) || sheet.study.state === "closed";
-  // So that a reload comes back to this key, even if its reservation has lapsed.
-  history.replaceState(null, "", `${page.url}${sheet.id}/`);
   grid.load(sheet.rows, sheet.study.show_next_tokens && !sheet.practice);
   root.dataset.assignment = sheet.id;
   root.dataset.practice = sheet.practice;
@@ -57,8 +55,14 @@ function open(next, idle = "Nothing to save yet") {
   aids.start(sheet.study.selection_aids && !done);
   drawSaving(own, saved);
   grid.present();
-  // These start once the key is drawn, and if one fails the next key tries again.
-  requestAnimationFrame(() => setTimeout(() => Promise.allSettled([updateProgress(next), checkGuideline(next)])));
+  requestAnimationFrame(() => setTimeout(onceDrawn));
+}
+
+function onceDrawn() {
+  // So that a reload comes back to this key, even if its reservation has lapsed.
+  history.replaceState(null, "", `${page.url}${sheet.id}/`);
+  // If one fails, the next key tries again.
+  Promise.allSettled([updateProgress(sheet), checkGuideline(sheet)]);
 }
 
 async function updateProgress(opened) {

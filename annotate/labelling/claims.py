@@ -1,6 +1,8 @@
 """Handing out tasks."""
 
 from datetime import datetime
+from functools import lru_cache
+from typing import Any
 
 from django.utils import timezone
 
@@ -51,8 +53,18 @@ def reserve(assignment: Assignment, standing: Standing) -> None:
 
 
 def _next_key(member: Member, needs_room: bool) -> Task | None:
-    tasks = slots.keys_left(member).select_related("key")
-    return (tasks.filter(slots.has_room(member)) if needs_room else tasks).first()
+    query = _next_key_query(member.pk, member.study_id, needs_room)
+    return next(iter(Task.objects.raw(*query)), None)
+
+
+@lru_cache(maxsize=1024)
+def _next_key_query(member_id: int, study_id: int, needs_room: bool) -> tuple[str, tuple[Any, ...]]:
+    """Its SQL, which takes Django far longer to write than the database to run, under the lock."""
+    member = Member(pk=member_id, study_id=study_id)
+    tasks = slots.keys_left(member)
+    if needs_room:
+        tasks = tasks.filter(slots.has_room(member))
+    return tasks[:1].query.sql_with_params()
 
 
 def _until(holds: bool) -> datetime | None:

@@ -2,12 +2,15 @@
 
 A task has `wanted` slots. A person's blind answer fills one and a live reservation holds one.
 Model raters and unblinded people take none, since their answers never count.
+
+`claims` keeps the SQL of these conditions, so they hold no value that changes: the time is the
+database's.
 """
 
 from datetime import timedelta
 
 from django.db.models import Func, OuterRef, Q, QuerySet, Subquery
-from django.utils import timezone
+from django.db.models.functions import Now
 
 from annotate.studies.models import Assignment, Member, Task, Verification
 
@@ -32,7 +35,7 @@ def keys_left(member: Member) -> QuerySet[Task]:
 
 def has_room(member: Member) -> Q:
     """On tasks: other people's answers and reservations leave a slot."""
-    taken = _ANSWERED | Q(reserved_until__gt=timezone.now())
+    taken = _ANSWERED | Q(reserved_until__gt=Now())
     return Q(wanted__gt=_count(taken & ~Q(member=member)))
 
 
@@ -43,7 +46,7 @@ def lacks_answers() -> Q:
 
 def in_hand(member: Member) -> QuerySet[Assignment]:
     """The keys that `member` holds or has begun. They come back even if their slot has gone."""
-    begun = Q(reserved_until__gt=timezone.now()) | Q(draft__isnull=False)
+    begun = Q(reserved_until__gt=Now()) | Q(draft__isnull=False)
     return member.assignments.filter(begun, state=Assignment.State.OPEN, task__practice=None)
 
 

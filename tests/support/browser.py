@@ -8,15 +8,26 @@ import pytest
 from tests.needs import missing
 from tests.support.factories import PASSWORD
 
+_UNWANTED = [
+    # Each window would load these pages of the browser's own, which costs more than most tests.
+    *("WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "PreloadTopChromeWebUI", "InitialWebUI"),
+    *("WebUIReloadButton", "SpareRendererForSitePerProcess"),
+    # This list replaces Playwright's, so these are repeated from it.
+    *("AimEnabled", "AvoidCorsURLLoaderRestartOnRedirect", "AvoidUnnecessaryBeforeUnloadCheckSync"),
+    *("DestroyProfileOnBrowserClose", "PreconnectToSearch", "ThirdPartyStoragePartitioning"),
+    *("HttpsFirstBalancedModeAutoEnable", "HttpsUpgrades", "LensOverlay", "MediaRouter"),
+    *("NetworkTimeServiceQuerying", "OptimizationHints", "PaintHolding"),
+]
+
 
 def find_chromium():
     names = (os.environ.get("KEYLORE_CHROMIUM"), "chromium", "chromium-browser", "google-chrome")
     return next(filter(None, (shutil.which(name) for name in names if name)), None)
 
 
-def launch(playwright):
+def launch(playwright, *flags):
     return playwright.chromium.launch(
-        executable_path=find_chromium(), args=["--disable-gpu", "--disable-quic"]
+        executable_path=find_chromium(), args=["--disable-gpu", "--disable-quic", *flags]
     )
 
 
@@ -27,7 +38,7 @@ def chromium():
     if not find_chromium():
         missing("Chromium")
     with sync_playwright() as playwright:
-        browser = launch(playwright)
+        browser = launch(playwright, f"--disable-features={','.join(_UNWANTED)}")
         yield browser
         browser.close()
 

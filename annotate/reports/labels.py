@@ -16,7 +16,7 @@ from annotate.stats.intervals import Floats
 from annotate.stats.ratings import Integers, Ratings, cross_count
 from annotate.studies.answers import Status, final_answers, study_answers
 from annotate.studies.models import Study
-from annotate.studies.patterns import PatternData
+from annotate.studies.patterns import PatternData, masks_of
 
 ADJUDICATOR = "Adjudicated"
 
@@ -115,8 +115,7 @@ class StudyData:
     def _label(
         self, task: int, rater: str, written: list[PatternData], annotation: int | None = None
     ) -> Label:
-        patterns = [Pattern.of(pattern.kind, pattern.ranks) for pattern in written]
-        return Label(self._places[task], rater, written, patterns, annotation)
+        return Label(self._places[task], rater, written, masks_of(written), annotation)
 
     def _from_many_documents(self, label: Label) -> Label:
         kept = [self.documents(label.key, given) >= MIN_DOCUMENTS for given in label.written]

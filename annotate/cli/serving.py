@@ -1,6 +1,5 @@
 """Running the web server, its workers and the sweep, for `serve` and `demo`."""
 
-import gc
 import logging
 import signal
 import socket
@@ -98,17 +97,9 @@ def _start_web(listener: socket.socket) -> threading.Thread:
         clear_untrusted_proxy_headers=not settings.SECURE_PROXY_SSL_HEADER,
         ident="keylore",
     )
-    _shorten_pauses()
     thread = threading.Thread(target=server.run, daemon=True)
     thread.start()
     return thread
-
-
-def _shorten_pauses() -> None:
-    import annotate.urls  # noqa: F401 (it imports every view)
-
-    # A full collection stops every request while it walks the libraries' objects, which never die.
-    gc.freeze()
 
 
 def _announce(host: str, port: int) -> str:

@@ -81,7 +81,10 @@ def find_keys(run: Run, search: Search) -> Sequence[Address]:
     found = cast(Sequence[Address], keys.values_list("layer", "index"))
 
     if search.text:
-        matching = Records(run).search(search.text)
+        # A dead key's triggers are often ties, in corpus order: matches there mean nothing.
+        flagged = keys.exclude(flags=[]).values_list("layer", "index", "flags")
+        dead = {(layer, index) for layer, index, flags in flagged if "dead" in flags}
+        matching = sorted(Records(run).search(search.text), key=dead.__contains__)
         found = _within(found, set(matching)) if search.order else _within(matching, set(found))
     if search.promotes:
         found = _within(found, _promoting(run, search.promotes))

@@ -34,6 +34,8 @@ def test_browsing_lists_keys_in_order_and_no_decoy(run, find):
 def test_text_finds_keys_with_the_most_matches_first(run, find):
     assert find(run, text="lighthouse") == ["1:107", "2:100"]
     assert find(run, text="lighthouse", layer=2) == ["2:100"]
+    run.keys.filter(layer=1, index=107).update(flags=["dead"])
+    assert find(run, text="lighthouse") == ["2:100", "1:107"]
 
 
 def test_text_matches_only_shown_prefixes_and_is_no_pattern(run, find):

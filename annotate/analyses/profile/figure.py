@@ -120,9 +120,6 @@ def _strip(profiles: Sequence[Profile], measure: Measure, height: int, last: boo
         ]
         if not present:
             continue
-        if len(profiles) == 1:
-            fill = _marks(rows).mark_area(color=colour, opacity=0.1, aria=False)
-            layers.append(fill.encode(x=x, y=y.stack(None), y2=alt.datum(0)))
         # A layer with no figure stays in the rows, so that it breaks the line.
         layers += [
             _marks(rows)

@@ -45,7 +45,7 @@ def activity_figure(activity: Activity) -> Figure:
     return Figure(
         "coefficients",
         "Distribution",
-        f"This key's coefficient on {activity.sampled:,} prefixes of the corpus.",
+        f"This key's coefficient on a random sample of {activity.sampled:,} prefixes.",
         Table([Column("From", ".3f"), Column("To", ".3f"), Column("Prefixes", ",")], bins),
         chart,
     )

@@ -35,7 +35,7 @@ export function products({ tokens, queries, keys, scores, weights }, from, to) {
       figure("Score", score === null ? "masked" : number(score)),
       figure("Weight", number(weights[from][to], 3)),
     ),
-    element("p", { class: "help" }, "The score is the sum after the model's scaling and any position bias or soft cap. A softmax over the token's scores gives the weights."),
+    element("p", { class: "help" }, "Each strip has its own scale, given beside it. The score is the sum after the model's scaling and any position bias or soft cap. A softmax over the token's scores gives the weights."),
     element(
       "details",
       {},

@@ -55,7 +55,7 @@ async function valueTokens(options) {
       table(["Promotes", "#Logit"], mark(promotes, "promoted", "success"), "compact"),
       table(["Suppresses", "#Logit"], mark(suppresses, "suppressed", "error"), "compact"),
     ),
-    element("p", { class: "help" }, "The value, read through the final norm's gain and the output embedding. Only the differences between logits matter. ×n marks a token that follows n of the ranked triggers."),
+    element("p", { class: "help" }, "The value, read through the final norm's gain and the output embedding. Only the differences between logits matter. ×n marks a token that follows n of the ranked triggers, the folded ranks included."),
   ];
 }
 

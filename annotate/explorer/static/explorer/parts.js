@@ -9,10 +9,10 @@ export function percent(share) {
   return share > 0 && share < 0.001 ? "<0.1%" : `${(share * 100).toFixed(1)}%`;
 }
 
-/** A heading that starts with "#" marks a column of numbers. */
-export function table(headings, rows, className = "") {
+/** A heading that starts with "#" marks a column of numbers. `labels` stand in for the headings when rows stack. */
+export function table(headings, rows, className = "", labels = []) {
   const cell = (tag, content, column) =>
-    element(tag, { class: headings[column].startsWith("#") && "number" }, content);
+    element(tag, { class: headings[column].startsWith("#") && "number", "data-label": labels[column] }, content);
   const head = headings.map((text, column) => cell("th", text.replace(/^#/, ""), column));
   const body = rows.map((row) => element("tr", {}, row.map((content, column) => cell("td", content, column))));
   return element("table", { class: className }, element("thead", {}, element("tr", {}, head)), element("tbody", {}, body));

@@ -47,7 +47,7 @@ async function follow(options) {
   const headings = ["#Layer", "Top token before the block", "After it", "Prediction's probability", "#Its rank", "Keys, their effect on its logit, and what they promote"];
   return [
     element("p", {}, "The model predicts ", prediction.flatMap((one) => [...guess(one), " "])),
-    element("div", { class: "table", tabindex: 0 }, table(headings, rows, "follow")),
+    element("div", { class: "table", tabindex: 0 }, table(headings, rows, "follow stacks", ["Layer", "Before", "After", "Prediction", "Its rank"])),
     element("p", { class: "help" }, "Each layer's residual is read through the model's final norm and head, before and after its feed-forward block. A key's effect is its direct share of the predicted token's centred logit. Keys that this run mined are links."),
   ];
 }

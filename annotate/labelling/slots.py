@@ -9,15 +9,13 @@ database's.
 
 from datetime import timedelta
 
-from django.db.models import Func, OuterRef, Q, QuerySet, Subquery
-from django.db.models.functions import Now
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce, Now
 
-from annotate.studies.models import Assignment, Member, Task, Verification
+from annotate.studies.models import Annotation, Assignment, Member, Task, Verification
 
 RESERVATION = timedelta(minutes=30)
 """How long a claim holds its slot after the last save."""
-
-_ANSWERED = Q(annotations__unblinded=False, member__user__is_model=False)
 
 
 def practice_left(member: Member) -> QuerySet[Task]:
@@ -35,13 +33,13 @@ def keys_left(member: Member) -> QuerySet[Task]:
 
 def has_room(member: Member) -> Q:
     """On tasks: other people's answers and reservations leave a slot."""
-    taken = _ANSWERED | Q(reserved_until__gt=Now())
+    taken = _answered() | Q(reserved_until__gt=Now())
     return Q(wanted__gt=_count(taken & ~Q(member=member)))
 
 
 def lacks_answers() -> Q:
     """On tasks: a slot is empty, or only reserved."""
-    return Q(wanted__gt=_count(_ANSWERED))
+    return Q(wanted__gt=_count(_answered()))
 
 
 def in_hand(member: Member) -> QuerySet[Assignment]:
@@ -55,7 +53,12 @@ def _unfinished(member: Member) -> QuerySet[Task]:
     return Task.objects.filter(study=member.study_id).exclude(pk__in=finished)
 
 
-def _count(condition: Q) -> Subquery:
-    rows = Assignment.objects.filter(condition, task=OuterRef("pk"))
-    # A revised answer joins once for each annotation. Django's `Count` would add a GROUP BY.
-    return Subquery(rows.values(count=Func("pk", template="COUNT(DISTINCT %(expressions)s)")))
+def _answered() -> Q:
+    # A subquery and not a join, for which PostgreSQL can choose a far slower plan.
+    blind = Annotation.objects.filter(assignment=OuterRef("pk"), unblinded=False)
+    return Q(Exists(blind), member__user__is_model=False)
+
+
+def _count(condition: Q) -> Coalesce:
+    rows = Assignment.objects.filter(condition, task=OuterRef("pk")).values("task")
+    return Coalesce(Subquery(rows.annotate(count=Count("pk")).values("count")), 0)

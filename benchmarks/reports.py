@@ -24,6 +24,7 @@ def measure(keys: int, repeats: int) -> dict[str, Any]:
     from django.test import Client
     from django.test.utils import CaptureQueriesContext
 
+    import annotate.wsgi  # noqa: F401 (it sets the garbage collector up as the server has it)
     from annotate.accounts.models import User
     from benchmarks.synthetic import build_study
 

@@ -259,6 +259,8 @@ def _dense_limit(model: LoadedModel, clock: str) -> float:
 
 
 def _peak_megabytes(request: Request, out: Path) -> float:
+    # Weights are mapped from their file, and an embedding's row would count only once it is met.
+    load_model(request.model).base.get_input_embeddings().weight.sum()
     run_locally(request, out)
     status = Path("/proc/self/status")
     if not status.exists():

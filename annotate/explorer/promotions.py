@@ -1,4 +1,4 @@
-"""The tokens that each key's value promotes, from the model's latest values analysis."""
+"""The tokens that each key's value promotes, from a values analysis of the model."""
 
 from functools import lru_cache
 
@@ -9,13 +9,21 @@ from mining.analyses.promoted import PromotedTokens
 
 
 def promotions_for(run: Run) -> PromotedTokens | None:
-    """From an analysis of this run's own keys where there is one."""
+    """From an analysis of this run's own keys, else one of all keys, else any: the latest."""
     analyses = Job.objects.filter(
         kind="values", state=Job.State.DONE, archived=False, model=run.model, revision=run.revision
     ).select_related("source_run")
     fitting = [job for job in analyses if _end_read_by(job) == sign_of(run)]
-    chosen = max(fitting, key=lambda job: (job.source_run_id == run.pk, job.pk), default=None)
+    chosen = max(
+        fitting,
+        key=lambda job: (job.source_run_id == run.pk, _read_all_keys(job), job.pk),
+        default=None,
+    )
     return _indexed(chosen, chosen.result.name) if chosen else None
+
+
+def _read_all_keys(analysis: Job) -> bool:
+    return analysis.options.get("keys_per_layer") == "all" and not analysis.options.get("keys")
 
 
 def _end_read_by(analysis: Job) -> str:

@@ -62,6 +62,12 @@ def test_promoted_tokens_come_from_the_latest_values_analysis(stored_run, find):
     assert find(stored_run, promotes="Par") == []
 
 
+def test_a_later_analysis_of_a_sample_does_not_hide_one_of_all_keys(stored_run, find):
+    values_analysis(stored_run, [[0], [2]], source_run=None, options={"keys_per_layer": "all"})
+    values_analysis(stored_run, [[2], [2]], source_run=None, options={"keys_per_layer": "10"})
+    assert find(stored_run, promotes="paris") == ["1:100"]
+
+
 def test_an_imported_analysis_of_the_other_end_gives_no_promoted_tokens(stored_run, find):
     values_analysis(stored_run, [[0], [2]], source_run=None, options={"sign": "positive"})
     values_analysis(stored_run, [[2], [0]], source_run=None, options={"sign": "negative"})

@@ -133,7 +133,7 @@ def _summary(main: Distribution, variants: list[Variant]) -> str:
     fewest = min(result.overall.keys for result in results)
     if fewest < main.overall.keys / 2:
         sentence += (
-            f" One of them rests on only {fewest:,} of the {main.overall.keys:,} keys, so part of "
-            "the spread may come from the keys and not from the counting."
+            f" One way of counting rests on only {fewest:,} of the {main.overall.keys:,} keys, so "
+            "part of the spread may come from the choice of keys."
         )
     return sentence

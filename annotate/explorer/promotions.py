@@ -9,11 +9,15 @@ from mining.analyses.promoted import PromotedTokens
 
 
 def promotions_for(run: Run) -> PromotedTokens | None:
-    """From an analysis of this run's own keys, else one of all keys, else any: the latest."""
+    """From an analysis of this run's own keys, else one of all keys, else any: the latest.
+
+    A raw readout is passed over, as a key's page reads its value through the final norm.
+    """
     analyses = Job.objects.filter(
         kind="values", state=Job.State.DONE, archived=False, model=run.model, revision=run.revision
     ).select_related("source_run")
-    fitting = [job for job in analyses if _end_read_by(job) == sign_of(run)]
+    normed = (job for job in analyses if job.options.get("readout") != "raw")
+    fitting = [job for job in normed if _end_read_by(job) == sign_of(run)]
     chosen = max(
         fitting,
         key=lambda job: (job.source_run_id == run.pk, _read_all_keys(job), job.pk),

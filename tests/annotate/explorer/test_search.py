@@ -68,9 +68,10 @@ def test_a_later_analysis_of_a_sample_does_not_hide_one_of_all_keys(stored_run, 
     assert find(stored_run, promotes="paris") == ["1:100"]
 
 
-def test_an_imported_analysis_of_the_other_end_gives_no_promoted_tokens(stored_run, find):
+def test_an_analysis_of_the_other_end_or_readout_gives_no_promoted_tokens(stored_run, find):
     values_analysis(stored_run, [[0], [2]], source_run=None, options={"sign": "positive"})
     values_analysis(stored_run, [[2], [0]], source_run=None, options={"sign": "negative"})
+    values_analysis(stored_run, [[2], [0]], options={"readout": "raw"})
     assert find(stored_run, promotes="paris") == ["1:100"]
     assert find(factories.run(2, 2, header={"sign": "negative"}), promotes="paris") == ["1:107"]
 

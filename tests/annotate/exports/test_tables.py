@@ -2,6 +2,7 @@ import codecs
 import csv
 import io
 import json
+import re
 import zipfile
 from collections import Counter
 
@@ -9,7 +10,9 @@ import pandas
 import pyarrow.parquet
 import pytest
 
+from annotate.cli.commands.export import command
 from annotate.exports import contents
+from annotate.exports.formats import FORMATS
 from annotate.exports.tables import TABLES
 from tests.annotate.exports.conftest import exported, rows_of
 from tests.annotate.exports.made_up import AWKWARD, DRAFT, PEOPLE, full_study
@@ -160,3 +163,8 @@ def test_random_prefixes_are_given_no_measurements(db):
     assert (
         by_kind("keys", "flags", "top_coefficient", "active_share", "last_token_share") == expected
     )
+
+
+def test_the_commands_help_names_every_format():
+    (option,) = (each for each in command.params if each.name == "format")
+    assert set(FORMATS) <= set(re.findall(r"\w+", option.help))

@@ -38,7 +38,7 @@ def adjudicate(
             "A rater has answered this key, or revised their answer, in the meantime. Open the "
             "key again to see it."
         )
-    made = task.adjudications.create(user=user, note=note)
+    made = task.adjudications.create(user=user, note=note, answer_count=len(answers))
     AdjudicatedPattern.objects.bulk_create(
         AdjudicatedPattern(adjudication=made, **pattern._asdict()) for pattern in checked
     )

@@ -7,12 +7,11 @@ from itertools import combinations
 
 import numpy as np
 from django.db import models
-from django.db.models import Max
 
 from annotate.stats.categories import Pattern, categorise, category_codes
 from annotate.stats.matching import match_patterns, match_tally
 from annotate.studies.answers import Answer, FinalAnswer, counted_answers, final_answers
-from annotate.studies.models import Annotation, Assignment, Study, Task
+from annotate.studies.models import Adjudication, Annotation, Assignment, Study, Task
 from annotate.studies.patterns import masks_of
 
 
@@ -36,7 +35,7 @@ class Dispute:
     """Patterns with no counterpart in the other rater's answer, summed over pairs."""
     adjudicated: bool
     outdated: bool
-    """An answer that counts was submitted after the adjudication."""
+    """An answer has begun to count since the adjudication."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,12 +86,10 @@ def real_tasks(study: Study) -> models.QuerySet[Task]:
 def disputes(study: Study, show: str = Show.WAITING) -> list[Dispute]:
     """Keys that have an answer or a skip, the most disputed first."""
     counted = counted_answers(study)
-    adjudicated = dict(
-        real_tasks(study)
-        .filter(adjudications__isnull=False)
-        .values_list("id")
-        .annotate(Max("adjudications__created_at"))
+    in_order = Adjudication.objects.filter(task__study=study).only(
+        "task", "answer_count", "created_at"
     )
+    standing = {final.task_id: final for final in in_order}
     to_adjudicated = Annotation.objects.filter(
         assignment__task__study=study, assignment__task__adjudications__isnull=False
     )
@@ -102,11 +99,14 @@ def disputes(study: Study, show: str = Show.WAITING) -> list[Dispute]:
     for task, layer, index, size, wanted in real_tasks(study).values_list(
         "id", "key__layer", "key__index", "key__size", "wanted"
     ):
-        answers, when = counted.get(task, []), adjudicated.get(task)
-        outdated = when is not None and any(submitted[a.id] > when for a in answers)
+        answers, final = counted.get(task, []), standing.get(task)
+        outdated = final is not None and (
+            len(answers) > final.answer_count
+            or any(submitted[answer.id] > final.created_at for answer in answers)
+        )
         belongs = {
-            Show.WAITING: bool(answers) and (when is None or outdated),
-            Show.ADJUDICATED: when is not None,
+            Show.WAITING: bool(answers) and (final is None or outdated),
+            Show.ADJUDICATED: final is not None,
             Show.SKIPPED: skips[task] > 0,
         }
         if belongs[Show(show)]:
@@ -123,7 +123,7 @@ def disputes(study: Study, show: str = Show.WAITING) -> list[Dispute]:
                     skips=skips[task],
                     disagreement=_disagreement(masks, size),
                     unmatched_patterns=sum(t.patterns - 2 * t.matches for t in tallies),
-                    adjudicated=when is not None,
+                    adjudicated=final is not None,
                     outdated=outdated,
                 )
             )

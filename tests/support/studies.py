@@ -52,7 +52,10 @@ def skip(task, user, reason="Cannot read it"):
 
 
 def adjudicate(task, user, *patterns, note=""):
-    made = task.adjudications.create(user=user, note=note)
+    from annotate.studies.answers import counted_answers
+
+    answers = counted_answers(task.study, [task.pk]).get(task.pk, [])
+    made = task.adjudications.create(user=user, note=note, answer_count=len(answers))
     for each in patterns:
         made.patterns.create(**each)
     return made

@@ -45,7 +45,7 @@ class DisputeSerializer(DataclassSerializer[Dispute]):
         dataclass = Dispute
         extra_kwargs = {
             "disagreement": {"help_text": "The share of prefixes on which two raters differ."},
-            "outdated": {"help_text": "An answer came in after the adjudication."},
+            "outdated": {"help_text": "An answer has begun to count since the adjudication."},
         }
 
 

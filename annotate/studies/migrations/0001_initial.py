@@ -76,6 +76,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("note", models.TextField(blank=True)),
+                ("answer_count", models.PositiveSmallIntegerField()),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 (
                     "user",

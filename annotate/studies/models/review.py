@@ -16,6 +16,8 @@ class Adjudication(models.Model):
     task = models.ForeignKey(Task, models.PROTECT, related_name="adjudications")
     user = models.ForeignKey(User, models.PROTECT, related_name="adjudications")
     note = models.TextField(blank=True)
+    answer_count = models.PositiveSmallIntegerField()
+    """How many answers counted then. Raising the overlap can make an older one count too."""
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:

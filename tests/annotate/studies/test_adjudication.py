@@ -1,8 +1,10 @@
 import pytest
 from django.utils.html import strip_tags
 
+from annotate.studies.adjudication import adjudicate
 from annotate.studies.answers import final_answers, study_answers
 from annotate.studies.disputes import compare, disputes
+from annotate.studies.setup import change_settings
 from tests.support import factories, studies
 from tests.support.studies import pattern, submit
 
@@ -33,6 +35,16 @@ def test_a_key_waits_again_when_an_answer_follows_its_adjudication(study, people
     assert [d.task for d in disputes(study, "adjudicated")] == [task.pk]
     submit(task, people[1])
     assert [d.outdated for d in disputes(study)] == [True]
+
+
+def test_a_key_waits_again_when_a_surplus_answer_begins_to_count(study, people, admin):
+    task = studies.key_tasks(study)[0]
+    for person in people[:3]:
+        submit(task, person)
+    adjudicate(task, admin, [])
+    assert disputes(study) == []
+    change_settings(study, annotators_per_key=3)
+    assert [(d.answers, d.outdated) for d in disputes(study)] == [(3, True)]
 
 
 def test_skipped_keys_are_listed_with_their_reasons(study, people):

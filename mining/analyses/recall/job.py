@@ -52,9 +52,11 @@ class Recall(Piecewise[RecallOptions]):
         if not any(relation["kept"] for relation in pieces):
             facts = [fact for relation in pieces for fact in relation["facts"]]
             best = min(facts, key=lambda fact: fact["rank"])
+            knows = f"knows none of these {len(facts):,} facts"
             raise UserError(
-                f"The model knows none of these {len(facts):,} facts: no answer's first token is "
-                f"in its top {self.options.top_rank}. The nearest is “{best['answer']}” after "
+                f"The model {knows if facts[1:] else 'does not know this fact'}: "
+                f"no answer's first token is in its top {self.options.top_rank}. "
+                f"The nearest is “{best['answer']}” after "
                 f"“{best['prompt']}”, at rank {best['rank']:,}. Try another template or a larger "
                 "model, or set the top rank to 0 to keep every fact."
             )

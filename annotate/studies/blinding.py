@@ -5,7 +5,7 @@ who has not unblinded themselves, and likewise an admin who could still become o
 passes, and that is recorded, so that labels they make after joining the study are flagged.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
@@ -20,7 +20,7 @@ from annotate.studies.models import Assignment, Member, Study, Task, Unblinding
 class Blind(PermissionDenied):
     """The API answers 403. A page offers to unblind, through `BlindMiddleware`."""
 
-    def __init__(self, studies: list[Study]) -> None:
+    def __init__(self, studies: Sequence[Study]) -> None:
         names = ", ".join(f"“{study.name}” (study {study.pk})" for study in studies)
         routes = " and ".join(f"/api/v1/studies/{study.pk}/unblind/" for study in studies)
         super().__init__(

@@ -11,6 +11,7 @@ from mining.analyses.recall.waterfall import describe_fact
 from mining.errors import UserError
 from mining.models.loading import LoadedModel
 from mining.probes.arguments import read_prompt
+from mining.triggers.kernels import fast_kernels
 
 
 def fact_waterfall(model: LoadedModel, subject: str, answer: str, template: str) -> dict[str, Any]:
@@ -23,5 +24,6 @@ def fact_waterfall(model: LoadedModel, subject: str, answer: str, template: str)
     prompt = encode_fact(model, fact)
     attributor = Attributor(model)
     target = torch.tensor([prompt.target], device=attributor.device)
-    found = attributor.attribute(attributor.trace([prompt]), target)
+    with fast_kernels(model):  # As the analysis does, so that both give the very same numbers.
+        found = attributor.attribute(attributor.trace([prompt]), target)
     return dict(describe_fact(model, prompt, found, 0, top_rank=0))

@@ -22,7 +22,8 @@ from mining.triggers.attention import packed_attention
 from mining.triggers.batches import Batch, Packer
 
 Sequences = Ragged | Sequence[Sequence[int]]
-CPU_BATCH_TOKENS = 1280
+# Twice this is a little faster, but the heap then fragments and peak memory creeps up.
+CPU_BATCH_TOKENS = 640
 _GPU_BATCH_TOKENS = 32_768
 _LONGEST_PACKED = 256
 _WINDOWS = ("sliding_window", "window_size", "attention_chunk_size", "attention_window_size")

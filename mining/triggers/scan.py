@@ -106,6 +106,8 @@ class Scan:
         # A shared opening has one position, which stands for a prefix of each of its sentences.
         uses = np.bincount(positions.values, minlength=batch.ids.size)
         self.uses = self._send(uses.astype(np.float32))
+        # One for all layers: fresh pages would cost more than the comparison that fills them.
+        self.above = self.uses.new_empty(0)
         self.sample_slots = self._send(self.slots[own[in_sample]])
         self.sample_positions = self._send(positions.values[in_sample])
 
@@ -113,7 +115,7 @@ class Scan:
         beyond = first + scores.shape[1]
         best, where = maxima(scores, self.positions, self.starts)
         at = self.firsts[:, None] + self.depths.take(where)
-        above = torch.gt(scores, 0, out=torch.empty_like(scores, dtype=torch.float32))
+        above = torch.gt(scores, 0, out=self.above.resize_(scores.shape))
         # A score that is not finite turns the count into NaN, with no wait for the device.
         active = self.uses @ above + 0 * scores.sum(dtype=torch.float32)
         self.seen[first] = Nominations(best, at), active

@@ -28,7 +28,7 @@ class Blind(PermissionDenied):
             f"Unblind yourself first, with a POST to {routes}. Labels that you make afterwards "
             "will not count."
         )
-        self.studies = studies
+        self.studies = list(studies)
 
 
 def is_unblinded(user: User, study: Study) -> bool:

@@ -67,6 +67,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
     "annotate.web",
+    "annotate.figures",
     "annotate.accounts",
     "annotate.runs",
     "annotate.studies",

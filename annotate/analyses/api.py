@@ -14,7 +14,7 @@ from rest_framework.response import Response
 from annotate.accounts.access import Researchers, person
 from annotate.analyses.reading import analyses, report_of, result_download, result_of
 from annotate.analyses.report import Report
-from annotate.reports.figures.figure import DOWNLOADS
+from annotate.figures.figure import DOWNLOADS
 from annotate.runs.api.jobs import JobSerializer
 from annotate.runs.models import Job
 from mining.catalog import ANALYSES

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from annotate.reports.figures import (
+from annotate.figures import (
     Column,
     Figure,
     Series,
@@ -13,7 +13,7 @@ from annotate.reports.figures import (
     published,
     relative_depth,
 )
-from annotate.reports.figures.table import Cell
+from annotate.figures.table import Cell
 from annotate.stats.estimate import NO_DATA, Estimate
 
 HALF_WIDTH = 460

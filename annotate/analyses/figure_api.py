@@ -11,8 +11,8 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from annotate.accounts.access import Researchers
-from annotate.reports.figures import Figure, figure_response
-from annotate.reports.figures.figure import DOWNLOADS
+from annotate.figures import Figure, figure_response
+from annotate.figures.figure import DOWNLOADS
 
 
 def figure_parameter(*names: str) -> OpenApiParameter:

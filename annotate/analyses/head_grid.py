@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from annotate.reports.figures import Column, Figure, Table, charts
-from annotate.reports.figures.table import Cell
+from annotate.figures import Column, Figure, Table, charts
+from annotate.figures.table import Cell
 
 
 def head_grid(

@@ -7,7 +7,7 @@ from typing import Any
 from django.http import Http404, HttpResponse
 from django.utils.http import content_disposition_header
 
-from annotate.reports.figures import Figure, Table, figure_response
+from annotate.figures import Figure, Table, figure_response
 
 
 @dataclass(frozen=True)

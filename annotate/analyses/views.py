@@ -10,7 +10,7 @@ from django.views.decorators.http import require_safe
 
 from annotate.accounts.access import person, researchers
 from annotate.analyses.reading import analyses, report_of, result_download, result_of
-from annotate.reports.figures import render_with_figures
+from annotate.figures import render_with_figures
 from annotate.runs.models import Run
 from annotate.web.paging import page_of
 from mining.catalog import ANALYSES, Kind

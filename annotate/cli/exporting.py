@@ -13,7 +13,7 @@ import click
 from annotate.analyses.reading import report_of
 from annotate.cli.progress import progress_display
 from annotate.exports.formats import FORMATS, Export
-from annotate.reports.figures.figure import DOWNLOADS
+from annotate.figures.figure import DOWNLOADS
 from annotate.runs.models import Job
 from annotate.runs.stores import read_result, result_path
 from annotate.studies.models import Study

@@ -4,8 +4,8 @@ from itertools import pairwise
 
 import altair as alt
 
-from annotate.reports.figures import Column, Figure, Table
-from annotate.reports.figures.theme import BLUE, PAPER
+from annotate.figures import Column, Figure, Table
+from annotate.figures.theme import BLUE, PAPER
 from mining.records import Activity
 
 

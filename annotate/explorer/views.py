@@ -12,7 +12,7 @@ from annotate.explorer.promotions import promotions_for
 from annotate.explorer.records import Records, explorable_run
 from annotate.explorer.search import Search, find_keys, rows_for
 from annotate.explorer.triggers import shown
-from annotate.reports.figures import render_with_figures
+from annotate.figures import render_with_figures
 from annotate.runs.models import Key
 from annotate.studies.key_labels import Address, descriptions, labels_of, sign_of, twin_runs
 from annotate.web.forms import errors_on

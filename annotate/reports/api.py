@@ -11,6 +11,8 @@ from rest_framework.response import Response
 from rest_framework_dataclasses.serializers import DataclassSerializer
 
 from annotate.accounts.access import Researchers, person
+from annotate.figures import Figure, figure_response
+from annotate.figures.figure import DOWNLOADS
 from annotate.reports import reading
 from annotate.reports.agreement import StudyAgreement
 from annotate.reports.comparison import (
@@ -19,8 +21,6 @@ from annotate.reports.comparison import (
     chosen_studies,
     compare,
 )
-from annotate.reports.figures import Figure, figure_response
-from annotate.reports.figures.figure import DOWNLOADS
 from annotate.reports.keys import KeysQuerySerializer, ReportedKey
 from annotate.reports.overview import Overview
 from annotate.reports.pages import comparison

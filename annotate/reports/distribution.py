@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from annotate.reports.figures import relative_depth
+from annotate.figures import relative_depth
 from annotate.reports.labels import Labels, StudyData
 from annotate.reports.selection import Selection
 from annotate.stats.categories import NOT_COVERED, SEMANTIC, SHALLOW

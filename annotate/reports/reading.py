@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from django.shortcuts import get_object_or_404
 
 from annotate.accounts.models import User
+from annotate.figures import Figure
 from annotate.reports.agreement import study_agreement
-from annotate.reports.figures import Figure
 from annotate.reports.keys import KeysQuerySerializer, ReportedKey, find_keys, reported_key
 from annotate.reports.labels import StudyData
 from annotate.reports.overview import overview

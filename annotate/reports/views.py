@@ -7,9 +7,9 @@ from django.shortcuts import render
 from django.utils.http import content_disposition_header
 
 from annotate.accounts.access import person, researchers
+from annotate.figures import render_with_figures
 from annotate.reports import reading
 from annotate.reports.comparison import MOST_STUDIES, chosen_studies, compare
-from annotate.reports.figures import render_with_figures
 from annotate.reports.pages import comparison
 from annotate.reports.pages.agreement import layer_links, pair_table
 from annotate.reports.pages.parts import CATEGORY_NAMES, address

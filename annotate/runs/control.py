@@ -5,8 +5,9 @@ from functools import partial
 from django.db import transaction
 from django.db.models import Max
 
-from annotate.runs.engine import files, schedule
+from annotate.runs.engine import schedule
 from annotate.runs.models import Job, Step
+from annotate.storage import files
 from annotate.web.errors import Conflict
 
 

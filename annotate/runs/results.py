@@ -13,11 +13,11 @@ from django.db import transaction
 from django.utils import timezone
 
 from annotate.accounts.models import User
-from annotate.runs.engine import files
 from annotate.runs.keys import KeyRow, insert_keys, key_rows
 from annotate.runs.models import Job, Run
 from annotate.runs.queueing import default_name
 from annotate.runs.storable import storable
+from annotate.storage import files
 from mining.analyses.result import Header, read_result, write_result
 from mining.errors import UserError
 from mining.models.spec import DTYPES

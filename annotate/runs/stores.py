@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from annotate.runs.engine import files
 from annotate.runs.models import Job
+from annotate.storage import files
 from annotate.web.errors import Conflict
 from mining.triggers.store import TriggerStore
 

@@ -15,8 +15,8 @@ from mining.analyses.piecewise import Json, Piecewise, Plan
 from mining.analyses.result import Header
 from mining.catalog import AblationOptions
 from mining.errors import UserError
+from mining.forward.passes import coefficients
 from mining.models.loading import LoadedModel
-from mining.triggers.forward import coefficients
 from mining.triggers.store import TriggerStore
 from mining.work import Tick
 

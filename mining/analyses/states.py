@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 from torch.utils.hooks import RemovableHandle
 
+from mining.forward.batches import Batch
+from mining.forward.passes import forward_passes
 from mining.models.discovery import not_finite
 from mining.models.hooks import hidden_states, hooked, on_input, on_output
 from mining.models.loading import LoadedModel
-from mining.triggers.batches import Batch
-from mining.triggers.forward import forward_passes
 
 
 @dataclass(frozen=True)

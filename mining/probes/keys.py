@@ -7,12 +7,12 @@ from torch import Tensor
 
 from mining.analyses.states import LayerState, finite, layer_states
 from mining.errors import UserError
+from mining.forward.passes import coefficients
 from mining.models.hooks import hooked, on_input
 from mining.models.loading import LoadedModel
 from mining.models.readout import Readout, readout_for
 from mining.models.vocabulary import token_text, top_tokens
 from mining.probes.arguments import check_choice, check_key, check_whole, read_prompt
-from mining.triggers.forward import coefficients
 
 MAX_SCALE = 100
 _MOST_SHOWN = 50

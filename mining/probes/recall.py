@@ -9,9 +9,9 @@ from mining.analyses.recall.facts import make_fact
 from mining.analyses.recall.prompts import encode_fact
 from mining.analyses.recall.waterfall import describe_fact
 from mining.errors import UserError
+from mining.forward.kernels import fast_kernels
 from mining.models.loading import LoadedModel
 from mining.probes.arguments import read_prompt
-from mining.triggers.kernels import fast_kernels
 
 
 def fact_waterfall(model: LoadedModel, subject: str, answer: str, template: str) -> dict[str, Any]:

@@ -3,9 +3,9 @@
 from typing import Any
 
 from mining.errors import UserError
+from mining.forward.passes import coefficients
 from mining.models.loading import LoadedModel
 from mining.probes.arguments import check_key, check_whole
-from mining.triggers.forward import coefficients
 
 _MOST_SEQUENCES = 2000
 

@@ -6,8 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from mining.triggers.arrays import Array
-from mining.triggers.sentences import scramble
+from mining.arrays import Array, scramble
 from mining.triggers.storing import MISSING
 
 BINS = 24

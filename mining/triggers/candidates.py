@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from mining.triggers.arrays import Array
+from mining.arrays import Array
 
 # How far one prefix's float32 coefficient may move with the batch that it is computed in.
 _RELATIVE_NOISE = 1e-4

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from mining.triggers.arrays import Array
+from mining.arrays import Array, prefix_hashes, scramble
 from mining.triggers.candidates import Candidates
-from mining.triggers.sentences import SentenceTable, prefix_hashes, scramble
+from mining.triggers.sentences import SentenceTable
 from mining.triggers.storing import MISSING
 
 

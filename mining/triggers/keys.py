@@ -7,10 +7,9 @@ from typing import Self
 
 import numpy as np
 
+from mining.arrays import Array, scramble
 from mining.catalog import MiningOptions
 from mining.errors import UserError
-from mining.triggers.arrays import Array
-from mining.triggers.sentences import scramble
 from mining.triggers.storing import MISSING
 
 _MOST_TRACED = 4096

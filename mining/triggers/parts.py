@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
+from mining.arrays import Array, Ragged, read_arrays, write_arrays
 from mining.triggers.activity import Sample
-from mining.triggers.arrays import Array, Ragged, read_arrays, write_arrays
 from mining.triggers.candidates import Candidates
 from mining.triggers.keys import Rows
 

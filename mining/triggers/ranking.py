@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from mining.arrays import Array, Ragged, spans, starts_of
 from mining.catalog import MiningOptions
-from mining.triggers.arrays import Array, Ragged, spans, starts_of
 from mining.triggers.decoys import random_prefixes
 from mining.triggers.parts import Part
 from mining.triggers.sentences import SentenceTable

@@ -4,12 +4,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mining.arrays import Array, Ragged, spans, starts_of
 from mining.catalog import MiningOptions
+from mining.forward.batches import Batch
+from mining.forward.passes import forward_passes
 from mining.models.discovery import not_finite
 from mining.models.loading import LoadedModel
-from mining.triggers.arrays import Array, Ragged, spans, starts_of
-from mining.triggers.batches import Batch
-from mining.triggers.forward import forward_passes
 from mining.triggers.keys import Rows
 from mining.triggers.scores import watching
 from mining.triggers.sentences import SentenceTable

@@ -10,21 +10,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mining.arrays import Array, Ragged, prefix_hashes, spans, starts_of
 from mining.catalog import MiningOptions
 from mining.errors import UserError
+from mining.forward.batches import Batch
+from mining.forward.kernels import fast_kernels
+from mining.forward.passes import batch_size, forward_passes
 from mining.models.discovery import not_finite
 from mining.models.loading import LoadedModel, is_out_of_memory
 from mining.triggers.activity import Sample, draw
-from mining.triggers.arrays import Array, Ragged, spans, starts_of
-from mining.triggers.batches import Batch
 from mining.triggers.candidates import Candidates
-from mining.triggers.forward import batch_size, forward_passes
-from mining.triggers.kernels import fast_kernels
 from mining.triggers.keys import Rows
 from mining.triggers.maxima import maxima
 from mining.triggers.parts import Part
 from mining.triggers.scores import watching
-from mining.triggers.sentences import prefix_hashes
 from mining.triggers.topk import Nominations, TopK
 from mining.work import Tick
 

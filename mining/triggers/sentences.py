@@ -8,9 +8,9 @@ from typing import Self
 
 import numpy as np
 
+from mining.arrays import Array, Ragged, spans
 from mining.corpus import Sentence
 from mining.records import Trigger
-from mining.triggers.arrays import Array, Ragged, spans
 
 Span = tuple[int, int]
 _UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
@@ -147,19 +147,3 @@ def _in_word(character: str) -> bool:
         return character.isalnum()
     letter = unicodedata.category(character)[0] in "LMN"
     return letter and not unicodedata.name(character, "").startswith(_UNSPACED_SCRIPTS)
-
-
-def scramble(numbers: Array) -> Array:
-    """SplitMix64's finaliser: a one-to-one map of 64-bit numbers that looks random."""
-    bits = numbers.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    scrambled: Array = (bits ^ (bits >> np.uint64(31))).view(np.int64)
-    return scrambled
-
-
-def prefix_hashes(tokens: Ragged) -> Array:
-    """[tokens]: 64 bits that name the token ids of the prefix ending at each token."""
-    sums = np.concatenate([[0], scramble(tokens.depths << 32 | tokens.values).cumsum()])
-    hashes: Array = sums[1:] - np.repeat(sums[tokens.starts[:-1]], tokens.lengths)
-    return hashes

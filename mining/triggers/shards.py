@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from mining.arrays import read_arrays, write_arrays
 from mining.corpus import CorpusSummary, Sentence
 from mining.errors import UserError
 from mining.models.loading import Encoded, LoadedTokenizer
-from mining.triggers.arrays import read_arrays, write_arrays
 from mining.triggers.sentences import SentenceTable
 from mining.work import Shard, Tick
 

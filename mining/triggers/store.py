@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from mining.arrays import Array, read_arrays, starts_of
 from mining.errors import UserError
 from mining.records import Activity, DecoyKind, KeyFlag, KeyRecord, Trigger
-from mining.triggers.arrays import Array, read_arrays, starts_of
 from mining.triggers.sentences import SentenceTable
 from mining.triggers.storing import FLAGS, FORMAT, KINDS, MISSING, VERSION, KeyTable
 

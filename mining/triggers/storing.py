@@ -7,9 +7,9 @@ from typing import Any, Self, get_args
 
 import numpy as np
 
+from mining.arrays import Array, Ragged, starts_of, write_arrays
 from mining.corpus import Sentence
 from mining.records import DecoyKind, KeyFlag, KeyRecord, Trigger
-from mining.triggers.arrays import Array, Ragged, starts_of, write_arrays
 from mining.triggers.sentences import SentenceTable, Span
 
 FORMAT = "keylore.triggers"

@@ -7,7 +7,7 @@ from django.urls import reverse
 from annotate.analyses.attention.statistics import TAG_GROUPS, Statistic, of_tags
 from annotate.analyses.by_depth import HALF_WIDTH
 from annotate.analyses.head_grid import head_grid
-from annotate.reports.figures import Column, Figure, Series, Table, charts, series_table, theme
+from annotate.figures import Column, Figure, Series, Table, charts, series_table, theme
 from annotate.runs.models import Job
 from mining.analyses.attention.shape import AttentionResult
 

@@ -8,8 +8,8 @@ from django.http import Http404
 
 from annotate.analyses.attention.statistics import TAG_GROUPS, general, layers_of, of_tags
 from annotate.analyses.by_depth import HALF_WIDTH
-from annotate.reports.figures import Column, Figure, Series, Table, charts, series_table, theme
-from annotate.reports.figures.table import Cell, show
+from annotate.figures import Column, Figure, Series, Table, charts, series_table, theme
+from annotate.figures.table import Cell, show
 from mining.analyses.attention.shape import MOST_TOKENS_DRAWN, AttentionResult, Exemplar, Head
 
 _TAGS_DRAWN = 8

@@ -9,7 +9,7 @@ from annotate.accounts.access import person, researchers
 from annotate.analyses.attention.head import head_of, shown_exemplar, standing, tag_figures
 from annotate.analyses.attention.statistics import ALIGNMENT, layers_of
 from annotate.analyses.reading import open_analysis
-from annotate.reports.figures import render_with_figures
+from annotate.figures import render_with_figures
 from annotate.studies.blinding import see_model
 from annotate.web.forms import valid_data
 from mining.analyses.attention.shape import MOST_TOKENS_DRAWN, AttentionResult

@@ -6,7 +6,7 @@ from typing import Any
 
 from annotate.analyses.by_depth import Curve, depth_figure
 from annotate.analyses.report import Report
-from annotate.reports.figures import Column, Table, theme
+from annotate.figures import Column, Table, theme
 from annotate.runs.models import Job
 from annotate.stats.estimate import signed
 from mining.analyses.memory_results import DELETIONS, AblationResult

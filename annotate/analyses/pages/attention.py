@@ -16,8 +16,8 @@ from annotate.analyses.attention.statistics import (
     of_tags,
 )
 from annotate.analyses.report import Report
-from annotate.reports.figures import Column, Link, Table
-from annotate.reports.figures.table import Cell
+from annotate.figures import Column, Link, Table
+from annotate.figures.table import Cell
 from annotate.runs.models import Job
 from mining.analyses.attention.shape import AttentionResult
 

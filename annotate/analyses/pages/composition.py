@@ -5,7 +5,7 @@ from typing import Any, Final
 
 from annotate.analyses.by_depth import HALF_WIDTH, Curve, depth_figure
 from annotate.analyses.report import Report
-from annotate.reports.figures import Column, Figure, Table, theme
+from annotate.figures import Column, Figure, Table, theme
 from annotate.runs.models import Job
 from mining.analyses.memory_results import CompositionResult
 

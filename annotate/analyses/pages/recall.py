@@ -10,7 +10,7 @@ from annotate.analyses.recall import figures
 from annotate.analyses.recall.fact import named
 from annotate.analyses.recall.keys import labelled_keys, unmined
 from annotate.analyses.report import Report
-from annotate.reports.figures import Column, Table
+from annotate.figures import Column, Table
 from annotate.runs.models import Job
 from annotate.stats.estimate import signed
 from annotate.web.forms import valid_data

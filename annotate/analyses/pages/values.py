@@ -6,8 +6,8 @@ from typing import Any
 
 from annotate.analyses.by_depth import HALF_WIDTH, Curve, depth_figure, estimate
 from annotate.analyses.report import Report
-from annotate.reports.figures import Column, Figure, Series, Table, charts, theme
-from annotate.reports.figures.table import Cell
+from annotate.figures import Column, Figure, Series, Table, charts, theme
+from annotate.figures.table import Cell
 from annotate.runs.models import Job, Run
 from annotate.runs.stores import open_store
 from annotate.web.errors import Conflict

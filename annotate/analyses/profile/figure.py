@@ -7,9 +7,9 @@ import altair as alt
 
 from annotate.analyses.profile.gather import Profile
 from annotate.analyses.profile.measures import MEASURES, Measure
-from annotate.reports.figures import Column, Figure, Table, charts, relative_depth, theme
-from annotate.reports.figures.drawing import describe
-from annotate.reports.figures.table import Cell, show
+from annotate.figures import Column, Figure, Table, charts, relative_depth, theme
+from annotate.figures.drawing import describe
+from annotate.figures.table import Cell, show
 from annotate.stats.estimate import Estimate
 
 _WIDTH, _LEFT = 700, -280

@@ -7,7 +7,7 @@ from typing import Any
 from annotate.analyses.attention.statistics import ALIGNMENT, DISTANCE, Statistic
 from annotate.analyses.by_depth import estimate
 from annotate.analyses.recall.figures import BLOCKS_COLOUR, HEADS_COLOUR
-from annotate.reports.figures import theme
+from annotate.figures import theme
 from annotate.stats.estimate import Estimate
 from mining.analyses.intervals import mean, mean_interval
 

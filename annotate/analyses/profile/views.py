@@ -15,7 +15,7 @@ from annotate.analyses.profile.gather import Part, Profile, asked_profiles, unli
 from annotate.analyses.profile.measures import LABELS, PARTS
 from annotate.analyses.profile.queueing import queue_missing, text_corpora, usual_corpus
 from annotate.analyses.profile.weights import find_weights, known_weights
-from annotate.reports.figures import render_with_figures
+from annotate.figures import render_with_figures
 from annotate.runs.models import Corpus, Job
 from annotate.runs.progress import progress_of
 from annotate.studies.blinding import Blind

@@ -5,8 +5,8 @@ from typing import Any
 
 from annotate.analyses.by_depth import HALF_WIDTH, estimate
 from annotate.analyses.head_grid import head_grid
-from annotate.reports.figures import Column, Figure, Series, Table, charts, series_table, theme
-from annotate.reports.figures.table import Cell
+from annotate.figures import Column, Figure, Series, Table, charts, series_table, theme
+from annotate.figures.table import Cell
 from mining.analyses.recall.shape import GROUPS, HEAD_KINDS, Head, Mechanism, Relation
 
 LOGIT = "Centred logit"

@@ -10,7 +10,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 from annotate.accounts.access import person, researchers
 from annotate.analyses.reading import open_analysis
 from annotate.analyses.recall.fact import fact_of, fact_report
-from annotate.reports.figures import render_with_figures
+from annotate.figures import render_with_figures
 from annotate.runs import probes
 from annotate.runs.models import Job, Probe, Queue
 from annotate.runs.progress import has_worker

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import altair as alt
 
 from annotate.analyses.recall.figures import BLOCKS_COLOUR, HEADS_COLOUR, LOGIT
-from annotate.reports.figures import Column, Figure, Table, charts, theme
-from annotate.reports.figures.drawing import describe
+from annotate.figures import Column, Figure, Table, charts, theme
+from annotate.figures.drawing import describe
 from annotate.stats.estimate import signed
 from mining.analyses.recall.shape import Waterfall
 

@@ -17,8 +17,8 @@ from annotate.exports.archive.layout import FORMAT, PARTS, PEOPLE, STORE, VERSIO
 from annotate.exports.archive.staging import Counts, Ids, Staged, checked_rows, stage
 from annotate.exports.meter import Progress
 from annotate.exports.packages import Damaged, PackageReader, read_package
-from annotate.runs.engine import files
 from annotate.runs.models import Corpus, Job
+from annotate.storage import files
 from annotate.studies.blinding import inherit_unblindings
 from annotate.studies.models import Study
 from mining.triggers.store import TriggerStore

@@ -11,8 +11,8 @@ from annotate.exports.backup import layout
 from annotate.exports.meter import Progress
 from annotate.exports.packages import file_chunks, format_of, json_line, write_package
 from annotate.exports.snapshot import snapshot
-from annotate.runs.engine import files
 from annotate.runs.models import Corpus, Job
+from annotate.storage import files
 from mining import __version__
 from mining.errors import UserError
 from mining.files import atomic_path

@@ -16,8 +16,8 @@ from django.db.models import Model
 from annotate.exports.backup import layout
 from annotate.exports.meter import Progress
 from annotate.exports.packages import Damaged, PackageReader, read_package
-from annotate.runs.engine import files
 from annotate.runs.models import Job, Step
+from annotate.storage import files
 from mining.errors import UserError
 from mining.files import atomic_path
 

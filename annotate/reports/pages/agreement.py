@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from heapq import nlargest
 
+from annotate.figures import Column, Figure, Link, Series, Table, charts, theme
+from annotate.figures.table import Cell
 from annotate.reports.agreement import RaterPair, StudyAgreement
-from annotate.reports.figures import Column, Figure, Link, Series, Table, charts, theme
-from annotate.reports.figures.table import Cell
 from annotate.reports.pages.parts import (
     CATEGORY_NAMES,
     LAYER,

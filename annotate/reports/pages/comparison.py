@@ -1,8 +1,8 @@
 """The figure and table of the page that compares studies."""
 
+from annotate.figures import Column, Figure, Link, Table, charts, published, theme
+from annotate.figures.table import Cell
 from annotate.reports.comparison import ComparedStudy, StudyComparison
-from annotate.reports.figures import Column, Figure, Link, Table, charts, published, theme
-from annotate.reports.figures.table import Cell
 from annotate.reports.pages.parts import (
     CATEGORY_NAMES,
     DEPTH,

@@ -8,8 +8,8 @@ from urllib.parse import urlencode
 
 from django.urls import reverse
 
+from annotate.figures import Column, Figure, Series, Table
 from annotate.reports.distribution import LayerShares
-from annotate.reports.figures import Column, Figure, Series, Table
 from annotate.reports.selection import Selection
 
 CATEGORY_NAMES = {

@@ -2,9 +2,7 @@
 
 from collections.abc import Callable
 
-from annotate.reports.controls import Control, LayerBaseline
-from annotate.reports.distribution import Distribution
-from annotate.reports.figures import (
+from annotate.figures import (
     Column,
     Figure,
     Link,
@@ -15,7 +13,9 @@ from annotate.reports.figures import (
     relative_depth,
     theme,
 )
-from annotate.reports.figures.table import Cell
+from annotate.figures.table import Cell
+from annotate.reports.controls import Control, LayerBaseline
+from annotate.reports.distribution import Distribution
 from annotate.reports.overview import Overview
 from annotate.reports.pages.parts import (
     CATEGORY_NAMES,

@@ -4,8 +4,8 @@ from urllib.parse import urlencode
 
 from django.urls import reverse
 
-from annotate.reports.figures import Column, Figure, Link, Series, Table, charts, theme
-from annotate.reports.figures.table import Cell
+from annotate.figures import Column, Figure, Link, Series, Table, charts, theme
+from annotate.figures.table import Cell
 from annotate.reports.pages.parts import CATEGORY_NAMES, KEYS, SHARE
 from annotate.reports.sensitivity import Sensitivity, Shift
 from annotate.studies.models import Study

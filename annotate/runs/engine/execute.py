@@ -13,12 +13,13 @@ from django.conf import settings
 from django.db import transaction
 
 from annotate.runs import results
-from annotate.runs.engine import files, leases, schedule
+from annotate.runs.engine import leases, schedule
 from annotate.runs.engine.failures import DISK_FULL, explain, is_no_room
 from annotate.runs.engine.leases import Lease, LeaseLost
 from annotate.runs.engine.outages import persistently
 from annotate.runs.models import Job, Step
 from annotate.runs.stores import result_path
+from annotate.storage import files
 from mining.catalog import work_for
 from mining.errors import PassingError, UserError
 from mining.work import Request, Shard, Work

@@ -6,8 +6,9 @@ from datetime import timedelta
 from django.conf import settings
 from django.db.models.functions import Now
 
-from annotate.runs.engine import files, leases, schedule
+from annotate.runs.engine import leases, schedule
 from annotate.runs.models import Job, Probe, Queue, Step, Worker
+from annotate.storage import files
 
 PROBE_PATIENCE = timedelta(minutes=15)
 """Nobody is still waiting for a probe this old."""

@@ -13,8 +13,8 @@ from mining.analyses.result import Header
 from mining.catalog import RecallOptions
 from mining.corpus import CorpusSummary
 from mining.errors import UserError
+from mining.forward.kernels import fast_kernels
 from mining.models.loading import LoadedModel, load_tokenizer
-from mining.triggers.kernels import fast_kernels
 from mining.work import Tick
 
 

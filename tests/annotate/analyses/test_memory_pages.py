@@ -8,7 +8,7 @@ from html import escape
 import pytest
 
 from annotate.analyses.reading import report_of
-from annotate.reports.figures import published
+from annotate.figures import published
 from tests.annotate.analyses import memory_results
 from tests.annotate.analyses.memory_results import FORMULA, MARKUP, RESULTS, imported
 from tests.needs import reference

@@ -2,7 +2,7 @@
 
 from xml.etree import ElementTree
 
-from annotate.reports.figures import Column, Link, Series, Table, charts, drawing
+from annotate.figures import Column, Link, Series, Table, charts, drawing
 from annotate.stats.estimate import NO_DATA, Estimate
 
 

@@ -2,8 +2,9 @@ import pytest
 from django.db.models import ProtectedError
 
 from annotate.runs import control
-from annotate.runs.engine import files, leases
+from annotate.runs.engine import leases
 from annotate.runs.models import Run
+from annotate.storage import files
 from annotate.web.errors import Conflict
 from mining.errors import UserError
 from tests.annotate.runs.toy import found, fresh, raising

@@ -3,8 +3,8 @@ from django.core.files.base import ContentFile
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from annotate.runs.corpora import PREVIEW_SENTENCES, add_corpus
-from annotate.runs.engine import files
 from annotate.runs.models import Corpus
+from annotate.storage import files
 from mining.corpus import limits
 from mining.errors import UserError
 

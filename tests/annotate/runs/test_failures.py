@@ -9,10 +9,11 @@ import pytest
 from django.db import OperationalError
 
 from annotate.runs import control
-from annotate.runs.engine import celery, files, leases
+from annotate.runs.engine import celery, leases
 from annotate.runs.engine.sweep import Sweeper, sweep
 from annotate.runs.engine.worker import Labourer, keep_beating, run_worker
 from annotate.runs.models import Queue, Step, Worker
+from annotate.storage import files
 from mining.errors import PassingError, UserError
 from tests.annotate.runs.toy import expire_leases, found, fresh, raising
 

@@ -7,11 +7,12 @@ import pytest
 from django.db import OperationalError, connection
 
 from annotate.runs import control
-from annotate.runs.engine import files, leases, outages, schedule
+from annotate.runs.engine import leases, outages, schedule
 from annotate.runs.engine.execute import execute
 from annotate.runs.engine.sweep import sweep
 from annotate.runs.engine.worker import Labourer
 from annotate.runs.models import Key, Step
+from annotate.storage import files
 from tests.annotate.runs.toy import expire_leases, found, fresh
 
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import torch
 
+from mining.forward.kernels import fast_kernels
 from mining.models.loading import load_model
 from mining.models.spec import ModelSpec
 from mining.probes.trails import token_coefficients
-from mining.triggers.kernels import fast_kernels
 from tests.mining.triggers.plain import DEVICE, Plain
 from tests.mining.triggers.runs import mine
 from tests.needs import reference

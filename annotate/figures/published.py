@@ -3,8 +3,8 @@
 import json
 from functools import cache
 
+from annotate.figures.series import Series, relative_depth
 from annotate.paths import FIXTURES
-from annotate.reports.figures.series import Series, relative_depth
 
 CITATION = "Geva et al. 2021"
 NOTE = (

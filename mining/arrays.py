@@ -84,6 +84,22 @@ class Ragged:
         return Ragged(self.values[spans(self.starts[rows], lengths)], starts_of(lengths))
 
 
+def scramble(numbers: Array) -> Array:
+    """SplitMix64's finaliser: a one-to-one map of 64-bit numbers that looks random."""
+    bits = numbers.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    scrambled: Array = (bits ^ (bits >> np.uint64(31))).view(np.int64)
+    return scrambled
+
+
+def prefix_hashes(tokens: Ragged) -> Array:
+    """[tokens]: 64 bits that name the token ids of the prefix ending at each token."""
+    sums = np.concatenate([[0], scramble(tokens.depths << 32 | tokens.values).cumsum()])
+    hashes: Array = sums[1:] - np.repeat(sums[tokens.starts[:-1]], tokens.lengths)
+    return hashes
+
+
 def write_arrays(path: Path, meta: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
     """A line of JSON, then each array in NumPy's own format."""
     with atomic_path(path) as scratch, scratch.open("wb") as file:

@@ -7,7 +7,7 @@ from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from annotate.reports.figures.theme import CONFIG
+from annotate.figures.theme import CONFIG
 
 _SVG = "http://www.w3.org/2000/svg"
 _PNG_SCALE = 3

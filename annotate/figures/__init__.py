@@ -4,9 +4,9 @@ A view builds its Figures and returns `render_with_figures(request, template, co
 The template loads the `figures` tags and places each one with `{% figure figures.name %}`.
 """
 
-from annotate.reports.figures.figure import Figure, figure_response, render_with_figures
-from annotate.reports.figures.series import Series, relative_depth, series_table
-from annotate.reports.figures.table import Column, Link, Table
+from annotate.figures.figure import Figure, figure_response, render_with_figures
+from annotate.figures.series import Series, relative_depth, series_table
+from annotate.figures.table import Column, Link, Table
 
 __all__ = [
     "Column",

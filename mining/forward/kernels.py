@@ -9,9 +9,9 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor, nn
 
+from mining.forward.passes import CPU_BATCH_TOKENS, agrees_with_plain
 from mining.models.blocks import is_projection, rows_of
 from mining.models.loading import LoadedModel
-from mining.triggers.forward import CPU_BATCH_TOKENS, agrees_with_plain
 
 Kernels = dict[nn.Module, Callable[[Tensor], Tensor]]
 """What stands in for each module's `forward`."""

@@ -13,13 +13,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from mining.arrays import Array, Ragged, spans
 from mining.errors import UserError
+from mining.forward.attention import packed_attention
+from mining.forward.batches import Batch, Packer
 from mining.models.discovery import not_finite
 from mining.models.hooks import hooked, hooks_set_aside, on_input
 from mining.models.loading import LoadedModel, is_out_of_memory
-from mining.triggers.arrays import Array, Ragged, spans
-from mining.triggers.attention import packed_attention
-from mining.triggers.batches import Batch, Packer
 
 Sequences = Ragged | Sequence[Sequence[int]]
 # Twice this is a little faster, but the heap then fragments and peak memory creeps up.

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mining.triggers.arrays import Array, Ragged, spans, starts_of
-from mining.triggers.sentences import prefix_hashes
+from mining.arrays import Array, Ragged, prefix_hashes, spans, starts_of
 
 CHUNK = 64
 # Attention kernels are much faster on a whole number of vectors of keys.

@@ -1,9 +1,9 @@
 import pytest
 import torch
 
+from mining.forward import kernels
 from mining.models.loading import load_model
 from mining.models.spec import ModelSpec
-from mining.triggers import kernels
 from mining.triggers.maxima import maxima
 from tests.mining.triggers.plain import Plain
 from tests.mining.triggers.runs import mine

@@ -4,19 +4,19 @@ from typing import Any
 
 from django import template
 
-from annotate.reports.figures import Figure, Table
-from annotate.reports.figures.figure import DOWNLOADS, LINKED
+from annotate.figures import Figure, Table
+from annotate.figures.figure import DOWNLOADS, LINKED
 
 register = template.Library()
 
 
-@register.inclusion_tag("reports/figure_head.html")
+@register.inclusion_tag("figures/figure_head.html")
 def figure_head() -> dict[str, Any]:
     """For the `head` block of any page with a figure or a table."""
     return {}
 
 
-@register.inclusion_tag("reports/figure.html", takes_context=True)
+@register.inclusion_tag("figures/figure.html", takes_context=True)
 def figure(context: template.Context, shown: Figure, open_table: bool = False) -> dict[str, Any]:
     query = context["request"].GET.copy()
 
@@ -32,6 +32,6 @@ def figure(context: template.Context, shown: Figure, open_table: bool = False) -
     }
 
 
-@register.inclusion_tag("reports/table.html")
+@register.inclusion_tag("figures/table.html")
 def data_table(table: Table, label: str) -> dict[str, Any]:
     return {"columns": table.columns, "rows": table.shown_rows(), "label": label}

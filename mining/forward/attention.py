@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface
 
-from mining.triggers.batches import Tree
+from mining.forward.batches import Tree
 
 _NAME = "keylore_packed"
 

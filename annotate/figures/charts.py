@@ -14,10 +14,10 @@ from typing import Any
 
 import altair as alt
 
-from annotate.reports.figures.drawing import describe, printable
-from annotate.reports.figures.series import Series
-from annotate.reports.figures.table import show
-from annotate.reports.figures.theme import INK, MUTED, PALETTE, PAPER, SHAPES
+from annotate.figures.drawing import describe, printable
+from annotate.figures.series import Series
+from annotate.figures.table import show
+from annotate.figures.theme import INK, MUTED, PALETTE, PAPER, SHAPES
 from annotate.stats.estimate import Estimate
 
 Chart = Any

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from annotate.reports.figures.table import Cell, Column, Table
+from annotate.figures.table import Cell, Column, Table
 from annotate.stats.estimate import Estimate
 
 

@@ -8,8 +8,8 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.http import content_disposition_header
 
-from annotate.reports.figures import drawing
-from annotate.reports.figures.table import Table
+from annotate.figures import drawing
+from annotate.figures.table import Table
 
 DOWNLOADS = {"svg": "image/svg+xml", "png": "image/png", "csv": "text/csv; charset=utf-8"}
 # The SVG that a page draws. Its marks are links, which would lead nowhere from a saved file.

@@ -1,0 +1,1 @@
+"""The file store: uploads, jobs' work folders and results."""

@@ -23,6 +23,7 @@ _STATUSES = {
     Status.MODEL: "A model rater’s answer",
     Status.SUPERSEDED: "Its author revised it",
     Status.LATER: "Made after its author was unblinded",
+    Status.EXCLUDED: "Its author or its key is excluded",
     Status.PRACTICE: "An answer to a practice key",
 }
 

@@ -1,8 +1,8 @@
 """Which answers count. Every figure, export and claim takes its answer from here.
 
 A person's answer to a task is their latest submission from before they were unblinded. A task
-counts the first `wanted` people to submit. Everything else is kept, with a status that says why
-it does not count.
+counts the first `wanted` people to submit, passing over those who are excluded. Everything else is
+kept, with a status that says why it does not count.
 """
 
 import json
@@ -44,6 +44,8 @@ class Status(StrEnum):
     PRACTICE = "practice"
     MODEL = "model"
     """A model rater's standing answer."""
+    EXCLUDED = "excluded"
+    """A standing answer whose author or key is excluded. It holds no place."""
 
 
 @dataclass(slots=True)
@@ -70,9 +72,18 @@ class FinalAnswer(NamedTuple):
     patterns: list[PatternData]
 
 
-def study_answers(study: Study, tasks: TaskIds = None, *, patterns: bool = True) -> list[Answer]:
-    """Every submission with its status, by task and then in the order they were made."""
-    answers = _statuses(study, tasks)
+def study_answers(
+    study: Study,
+    tasks: TaskIds = None,
+    *,
+    patterns: bool = True,
+    excluding: Collection[int] | None = None,
+) -> list[Answer]:
+    """Every submission with its status, by task and then in the order they were made.
+
+    `excluding` asks what would count if just those members were excluded, and no key.
+    """
+    answers = _statuses(study, tasks, excluding)
     if patterns:
         # Read second: a submission that arrives in between is then wholly absent, and is never
         # mistaken for "no pattern".
@@ -91,7 +102,7 @@ def counted_answers(study: Study, tasks: TaskIds = None) -> dict[int, list[Answe
 
 
 def final_answers(study: Study, tasks: TaskIds = None) -> dict[int, FinalAnswer]:
-    """Task id → its latest adjudication."""
+    """Task id → its latest adjudication, whether or not its key is excluded."""
     rows = Adjudication.objects.filter(_of("task", study, tasks)).order_by("id")
     found = list(rows.values_list("id", "task_id", "user_id", "note", "created_at"))
     patterns = defaultdict(list)
@@ -118,12 +129,12 @@ def _patterns(
         yield from zip(owners, map(PatternData, *words, ranks), strict=True)
 
 
-def _statuses(study: Study, tasks: TaskIds) -> list[Answer]:
+def _statuses(study: Study, tasks: TaskIds, excluding: Collection[int] | None) -> list[Answer]:
     rows = Annotation.objects.filter(_of("assignment__task", study, tasks))
     answers = []
     current_task = people = 0
     standing: dict[int, Answer] = {}
-    for pk, task, member, by_model, unblinded, wanted, practice in rows.order_by(
+    for pk, task, member, by_model, unblinded, wanted, practice, *excluded in rows.order_by(
         "assignment__task_id", "id"
     ).values_list(
         "id",
@@ -133,6 +144,8 @@ def _statuses(study: Study, tasks: TaskIds) -> list[Answer]:
         "unblinded",
         "assignment__task__wanted",
         "assignment__task__practice_id",
+        "assignment__member__excluded",
+        "assignment__task__excluded",
     ):
         if task != current_task:
             current_task, people, standing = task, 0, {}
@@ -143,6 +156,8 @@ def _statuses(study: Study, tasks: TaskIds) -> list[Answer]:
         elif earlier := standing.get(member):
             # A revision takes over the place that its author's first submission won.
             status, earlier.status = earlier.status, Status.SUPERSEDED
+        elif any(excluded) if excluding is None else member in excluding:
+            status = Status.EXCLUDED
         elif by_model:
             status = Status.MODEL
         else:

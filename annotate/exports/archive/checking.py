@@ -30,12 +30,14 @@ _JSON_SHAPES: dict[str, Any] = {
     "aids": list[str],
     "answer": list[_Pattern],
     "basis_rule": dict[str, _Kind],
+    "changes": dict[str, tuple[Any, Any]],
     "chosen": list[bool],
     "coefficients": list[float],
     "corpus_options": dict[str, Any],
     "endings": list[tuple[int, bool]],
     "flags": list[str],
     "header": dict[str, Any],
+    "keys": list[tuple[int, int]],
     "offsets": list[Annotated[list[int], Limits(min_length=2, max_length=2)]],
     "options": dict[str, Any],
     "prefixes": list[str],
@@ -91,7 +93,18 @@ def inconsistency(study: Study) -> str | None:
     )
     if stored.filter(Q(n__lt=F("size")) | Q(n__lte=F("top"))).exists():
         return "a key lacks some of its triggers"
-    return _stray_rank(study) or _uneven_verification(study)
+    return _stray_rank(study) or _uneven_verification(study) or _stray_exclusion(study)
+
+
+def _stray_exclusion(study: Study) -> str | None:
+    standing = study.exclusions.filter(undone_at=None)
+    for name, rows in (("member", study.members), ("task", study.tasks)):
+        recorded = set(standing.values_list(name, flat=True)) - {None}
+        if recorded != set(rows.filter(excluded=True).values_list("id", flat=True)):
+            return "its exclusions are not those of the raters and keys marked as excluded"
+    if study.exclusions.filter(task__isnull=False, task__key__index=None).exists():
+        return "a decoy or a practice key is excluded"
+    return None
 
 
 def _stray_rank(study: Study) -> str | None:

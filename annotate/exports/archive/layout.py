@@ -1,8 +1,9 @@
 """The tables of a study archive.
 
 A row has its model's fields, so a new field travels with no change here: an older archive gives
-it its default. A new model must be added to `PARTS`. Rows are numbered from 1 in the order of
-their ids, since that order decides which answers count, and refer to each other by those numbers.
+it its default. A new model must be added to `PARTS`, with the version that it came in. Rows are
+numbered from 1 in the order of their ids, since that order decides which answers count, and refer
+to each other by those numbers.
 """
 
 from collections.abc import Callable
@@ -16,7 +17,7 @@ from annotate.runs.models import Corpus, Job, Key, Trigger
 from annotate.studies import models as studies
 from annotate.studies.models import Study
 
-FORMAT, VERSION = "keylore.study", 1
+FORMAT, VERSION = "keylore.study", 2
 STORE = "triggers.store"
 
 
@@ -27,6 +28,8 @@ class Part:
     of: Callable[[Study], Q]
     without: tuple[str, ...] = ()
     only: tuple[str, ...] = ()
+    since: int = 1
+    """Archives of an earlier version lack it."""
 
     @property
     def member(self) -> str:
@@ -53,7 +56,11 @@ def _under(path: str, **also: Any) -> Callable[[Study], Q]:
 
 def _people(study: Study) -> Q:
     adjudicators = studies.Adjudication.objects.filter(task__study=study).values("user")
-    return Q(pk__in=study.members.values("user")) | Q(pk__in=adjudicators)
+    return (
+        Q(pk__in=study.members.values("user"))
+        | Q(pk__in=adjudicators)
+        | Q(pk__in=study.events.values("by"))
+    )
 
 
 def _ended(study: Study) -> Q:
@@ -103,6 +110,8 @@ PARTS = (
         _under("member__study", submitted_at__isnull=False),
         without=("public_id",),
     ),
+    Part("exclusions", studies.Exclusion, _under("study"), since=2),
+    Part("history", studies.Event, _under("study"), since=2),
 )
 
 

@@ -62,6 +62,8 @@ def stage(
 
 
 def checked_rows(package: PackageReader, part: Part, counts: Counts) -> Iterator[dict[str, Any]]:
+    if package.manifest["version"] < part.since:
+        return
     fields = [(field, counts.get(target_of(field))) for field in part.fields]
     for number, row in enumerate(package.rows(part.member), 1):
         where = f"{part.member}, line {number}"

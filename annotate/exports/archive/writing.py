@@ -8,6 +8,7 @@ from annotate.exports.archive.layout import FORMAT, PARTS, PEOPLE, STORE, VERSIO
 from annotate.exports.contents import Contents
 from annotate.exports.packages import file_chunks, json_line, write_package
 from annotate.runs.stores import result_path
+from annotate.studies.models import Adjudication
 from mining import __version__
 
 Numbers = dict[Any, dict[int, int]]
@@ -57,5 +58,8 @@ def _pseudonymous(
     rows = list(people)
     members = contents.study.members.values_list("user", "pseudonym")
     names = {numbers[User][user]: pseudonym for user, pseudonym in members}
+    finals = Adjudication.objects.filter(task__study=contents.study)
+    adjudicators = {numbers[User][user] for user in finals.values_list("user", flat=True)}
     for row in rows:
-        yield row | {"username": names.get(row["id"], f"adjudicator-{row['id']}")}
+        part = "adjudicator" if row["id"] in adjudicators else "admin"
+        yield row | {"username": names.get(row["id"], f"{part}-{row['id']}")}

@@ -1,4 +1,5 @@
 from annotate.studies.models.answer import Annotation, Assignment, Pattern
+from annotate.studies.models.history import Event, Exclusion
 from annotate.studies.models.review import AdjudicatedPattern, Adjudication, Verification
 from annotate.studies.models.study import Guideline, Member, PracticeKey, Study, Task, Unblinding
 
@@ -7,6 +8,8 @@ __all__ = [
     "Adjudication",
     "Annotation",
     "Assignment",
+    "Event",
+    "Exclusion",
     "Guideline",
     "Member",
     "Pattern",

@@ -78,6 +78,9 @@ class Study(models.Model):
         "the report can be recomputed under another rule.",
     )
     created_at = models.DateTimeField(default=timezone.now)
+    archived = models.BooleanField(
+        default=False, help_text="Closed, and hidden from the lists. Reopening brings it back."
+    )
 
     class Meta:
         ordering = ["-id"]
@@ -94,6 +97,8 @@ class Member(models.Model):
     user = models.ForeignKey(User, models.PROTECT, related_name="memberships")
     pseudonym = models.CharField(max_length=20)
     active = models.BooleanField(default=True)
+    excluded = models.BooleanField(default=False)
+    """An `Exclusion` of them stands."""
 
     class Meta:
         ordering = ["id"]
@@ -163,6 +168,8 @@ class Task(models.Model):
     """The order of work."""
     wanted = models.PositiveSmallIntegerField()
     """How many people's answers count."""
+    excluded = models.BooleanField(default=False)
+    """An `Exclusion` of its key stands."""
 
     class Meta:
         ordering = ["position", "id"]

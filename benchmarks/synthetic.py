@@ -12,7 +12,7 @@ from django.db import transaction
 
 from annotate.accounts.models import User
 from annotate.runs.models import Key, Run, Trigger
-from annotate.studies.kinds import Basis
+from annotate.scheme import Scheme
 from annotate.studies.members import add_members
 from annotate.studies.models import Annotation, Assignment, Member, Pattern, Study, Task
 
@@ -23,6 +23,7 @@ _TEXT = (
     "under season government café 中文 = @-@ , released album species battle century"
 )
 _WORDS = _TEXT.split()
+_BASES = list(Scheme.shipped().rule)
 
 _Draft = tuple[str, set[int]]
 """A pattern's basis and ranks."""
@@ -129,11 +130,12 @@ def _answer(tasks: list[Task], members: list[Member], study: Study, rng: random.
 def _true_patterns(key: Key, layers: int, rng: random.Random) -> list[_Draft]:
     """About 3.5 for a key, and more often semantic with depth. A decoy has few, and small."""
     depth = (key.layer + 0.5) / layers
-    weights = [3 * (1 - depth), 0.4, 0.6, 0.7, 3 * depth]
+    odds = {"wording": 3 * (1 - depth), "word_piece": 0.4, "syntax": 0.6, "word_class": 0.7}
+    odds["topic"] = 3 * depth
     count, most = (rng.randint(0, 1), 6) if key.decoy else (rng.randint(2, 5), 12)
     return [
         (basis, set(rng.sample(range(PREFIXES), rng.randint(3, most))))
-        for basis in rng.choices(Basis.values, weights, k=count)
+        for basis in rng.choices(list(odds), list(odds.values()), k=count)
     ]
 
 
@@ -142,4 +144,4 @@ def _as_seen(patterns: list[_Draft], rng: random.Random) -> Iterator[_Draft]:
     for basis, ranks in patterns:
         seen = ranks ^ set(rng.sample(range(PREFIXES), rng.randint(0, 1)))
         if len(seen) >= 3 and rng.random() < 0.92:
-            yield (basis if rng.random() < 0.9 else rng.choice(Basis.values)), seen
+            yield (basis if rng.random() < 0.9 else rng.choice(_BASES)), seen

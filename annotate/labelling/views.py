@@ -14,21 +14,10 @@ from annotate.labelling import reading
 from annotate.labelling.api.inputs import MAX_NOTE
 from annotate.labelling.standing import Standing
 from annotate.studies.guidelines import current_guideline
-from annotate.studies.kinds import MIN_PREFIXES, Basis, Kind
 from annotate.studies.members import studies_for
 from annotate.studies.models import Annotation, Study
 from annotate.studies.patterns import MAX_DESCRIPTION
 from annotate.web.paging import page_of
-
-_KEYS: dict[Kind | Basis, str] = {
-    Kind.SHALLOW: "S",
-    Kind.SEMANTIC: "M",
-    Basis.WORDING: "W",
-    Basis.WORD_PIECE: "P",
-    Basis.SYNTAX: "Y",
-    Basis.WORD_CLASS: "C",
-    Basis.TOPIC: "T",
-}
 
 
 def _study(request: HttpRequest, study_id: int) -> Study:
@@ -47,22 +36,11 @@ def _standing(request: HttpRequest, study: Study) -> dict[str, object]:
 def _for_scripts(study: Study) -> dict[str, object]:
     return {
         "study": study.pk,
-        "basis_rule": study.basis_rule,
-        "fewest_rows": MIN_PREFIXES,
-        "kind_keys": {key.lower(): choice for choice, key in _KEYS.items()},
+        "scheme": study.scheme.for_scripts(),
         "url": reverse("labelling:screen", args=[study.pk]),
         "done_url": reverse("labelling:done", args=[study.pk]),
         "history_url": reverse("labelling:history", args=[study.pk]),
     }
-
-
-def _kinds(study: Study) -> list[tuple[dict[str, str], list[dict[str, str]]]]:
-    """Each kind, with the bases that set it in this study."""
-    shown = {c: {"value": c.value, "label": str(c.label), "key": key} for c, key in _KEYS.items()}
-    return [
-        (shown[kind], [shown[basis] for basis in Basis if study.basis_rule[basis] == kind])
-        for kind in Kind
-    ]
 
 
 @require_safe
@@ -83,7 +61,7 @@ def screen(request: HttpRequest, study_id: int, public_id: UUID | None = None) -
     context = {
         "study": study,
         "guideline": current_guideline(study),
-        "kinds": _kinds(study),
+        "kinds": study.scheme.by_kind,
         "longest": {"description": MAX_DESCRIPTION, "note": MAX_NOTE},
         "page": _for_scripts(study) | {"assignment": public_id},
     }

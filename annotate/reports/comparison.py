@@ -58,7 +58,8 @@ def chosen_studies(user: User, query: Any) -> list[Study]:
 def compare(studies: list[Study]) -> StudyComparison:
     compared = []
     for study in studies:
-        rule = {b: kind for b, kind in studies[0].basis_rule.items() if study.basis_rule[b] != kind}
+        own = study.basis_rule
+        rule = {b: kind for b, kind in studies[0].basis_rule.items() if own.get(b, kind) != kind}
         labels = StudyData(study).select(Selection(rule=rule))
         compared.append(
             ComparedStudy(

@@ -6,6 +6,7 @@ import unicodedata
 from annotate.reports.distribution import Shares
 from annotate.reports.overview import Overview
 from annotate.reports.selection import Selection
+from annotate.scheme import CATEGORY_NAMES
 from annotate.stats.categories import CATEGORIES
 from annotate.stats.estimate import Estimate
 from annotate.studies.models import Study
@@ -58,10 +59,7 @@ def distribution_table(study: Study, result: Overview, selection: Selection) -> 
         _line(
             "Layer",
             "Keys",
-            *(
-                rf"\multicolumn{{2}}{{c}}{{{name}}}"
-                for name in ("Shallow only", "Both", "Semantic only", "Not covered")
-            ),
+            *(rf"\multicolumn{{2}}{{c}}{{{name}}}" for name in CATEGORY_NAMES.values()),
             "Patterns",
         ),
         r"\midrule",

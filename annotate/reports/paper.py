@@ -12,9 +12,9 @@ from annotate.reports.labels import Labels, StudyData
 from annotate.reports.overview import Overview, overview
 from annotate.reports.selection import Selection
 from annotate.runs.models import Key
+from annotate.scheme import MIN_PREFIXES, Scheme
 from annotate.stats.estimate import Estimate
 from annotate.stats.intervals import RESAMPLES
-from annotate.studies.kinds import MIN_PREFIXES, Basis, Kind
 from annotate.studies.models import Annotation
 from mining import __version__
 
@@ -138,11 +138,11 @@ def _labelling(people: Labels, selection: Selection) -> Iterator[str]:
         total = _counted(len(rows), "answer")
         yield f"Selection aids, such as search, were used in {aided:,} of {total}."
     if any(pattern.basis for label in labels for pattern in label.written):
-        yield _rule(study.basis_rule | selection.rule)
+        yield _rule(study.scheme.under(selection.rule))
 
 
-def _rule(rule: dict[str, str]) -> str:
-    bases = {kind: [b.label.lower() for b in Basis if rule[b] == kind] for kind in Kind.values}
+def _rule(scheme: Scheme) -> str:
+    bases = {kind: [basis.label.lower() for basis in bases] for kind, bases in scheme.by_kind}
     parts = [f"{_listed(names)} as {kind}" for kind, names in bases.items() if names]
     return f"Where an annotator named a pattern’s basis, we counted {', and '.join(parts)}."
 

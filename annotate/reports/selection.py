@@ -1,13 +1,14 @@
 """Which answers a report is computed from, and under which basis rule."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from django.db import models
 from rest_framework import serializers
 
-from annotate.studies.kinds import Basis, Kind
+from annotate.scheme import Scheme
+from annotate.studies.fields import KindField
 from annotate.studies.models import Study
 from mining.errors import UserError
 
@@ -35,6 +36,8 @@ class Selection:
     """Leave out patterns drawn from fewer than 3 documents."""
     layer: int | None = None
     """One layer's keys, or None for all."""
+    scheme: Scheme = field(default_factory=Scheme.shipped, compare=False, repr=False)
+    """The study's, for the names of its bases."""
 
     @property
     def model_labelled(self) -> bool:
@@ -46,7 +49,7 @@ class Selection:
         else:
             parts = [str(Source(self.source).label)]
         if self.rule:
-            parts.append(describe_rule(self.rule))
+            parts.append(describe_rule(self.rule, self.scheme))
         if self.many_documents:
             parts.append(f"only patterns from {MIN_DOCUMENTS} or more documents")
         if self.layer is not None:
@@ -63,19 +66,18 @@ class Selection:
         return {name: value for name, value in chosen.items() if value} | self.rule
 
 
-def describe_rule(rule: Mapping[str, str]) -> str:
-    return ", ".join(f"{Basis(basis).label.lower()} as {kind}" for basis, kind in rule.items())
+def describe_rule(rule: Mapping[str, str], scheme: Scheme) -> str:
+    return ", ".join(f"{scheme.label(basis).lower()} as {kind}" for basis, kind in rule.items())
 
 
 class RuleSerializer(serializers.Serializer[Any]):
     """A parameter for each basis, such as `syntax=semantic`."""
 
     def get_fields(self) -> dict[str, Any]:
+        scheme = self.context.get("scheme") or Scheme.shipped()
         return super().get_fields() | {
-            basis.value: serializers.ChoiceField(
-                Kind.choices, required=False, help_text="The kind that this basis is to set."
-            )
-            for basis in Basis
+            basis: KindField(required=False, help_text="The kind that this basis is to set.")
+            for basis in scheme.rule
         }
 
 
@@ -95,9 +97,11 @@ class SelectionSerializer(RuleSerializer):
     )
 
 
-def read_query(serializer: type[serializers.Serializer[Any]], query: Any) -> dict[str, Any]:
+def read_query(
+    serializer: type[serializers.Serializer[Any]], query: Any, **context: Any
+) -> dict[str, Any]:
     """Check a page's or the API's query."""
-    reader = serializer(data=query)
+    reader = serializer(data=query, context=context)
     if not reader.is_valid():
         name, faults = next(iter(reader.errors.items()))
         first = next(iter(faults.values()))[0] if isinstance(faults, dict) else faults[0]
@@ -106,12 +110,14 @@ def read_query(serializer: type[serializers.Serializer[Any]], query: Any) -> dic
 
 
 def read_rule(study: Study, query: Mapping[str, Any]) -> Selection:
-    asked = read_query(RuleSerializer, query)
-    return Selection(rule={b: kind for b, kind in asked.items() if kind != study.basis_rule[b]})
+    scheme = study.scheme
+    asked = read_query(RuleSerializer, query, scheme=scheme)
+    turned = {basis: kind for basis, kind in asked.items() if kind != scheme.rule[basis]}
+    return Selection(rule=turned, scheme=scheme)
 
 
 def read_selection(study: Study, query: Mapping[str, Any]) -> Selection:
-    asked = read_query(SelectionSerializer, query)
+    asked = read_query(SelectionSerializer, query, scheme=study.scheme)
     source, rater = asked["answers"] or Source.PEOPLE.value, ""
     if source not in Source.values:
         member = study.members.filter(pseudonym=source).select_related("user").first()
@@ -121,4 +127,6 @@ def read_selection(study: Study, query: Mapping[str, Any]) -> Selection:
                 f"{', '.join(Source.values)}."
             )
         source, rater = (Source.MODELS if member.user.is_model else Source.PEOPLE).value, source
-    return Selection(source, rater, read_rule(study, query).rule, asked["many_documents"])
+    return replace(
+        read_rule(study, query), source=source, rater=rater, many_documents=asked["many_documents"]
+    )

@@ -8,13 +8,10 @@ import numpy as np
 from annotate.reports.distribution import Distribution, distribution
 from annotate.reports.labels import Labels, StudyData
 from annotate.reports.selection import Selection, Source, describe_rule
+from annotate.scheme import KINDS
 from annotate.stats.categories import SEMANTIC, SHALLOW
 from annotate.stats.estimate import signed
 from annotate.stats.ratings import groups
-from annotate.studies.kinds import Basis, Kind
-
-# Wording is plainly shallow and a topic plainly semantic. These could be argued either way.
-DEBATABLE = (Basis.WORD_PIECE.value, Basis.SYNTAX.value, Basis.WORD_CLASS.value)
 
 
 @dataclass(frozen=True)
@@ -76,7 +73,7 @@ def _selections(main: Labels) -> Iterator[tuple[str, str, Selection]]:
         for source in (Source.ADJUDICATED, Source.ADJUDICATED_ONLY):
             yield "adjudication", "", Selection(source.value)
     for rule in _other_rules(main):
-        yield "rule", describe_rule(rule).capitalize(), Selection(rule=rule)
+        yield "rule", describe_rule(rule, data.study.scheme).capitalize(), Selection(rule=rule)
     yield "documents", "Only patterns from 3 or more documents", Selection(many_documents=True)
     for rater in data.select(Selection(Source.MODELS)).raters:
         yield "model", "", Selection(Source.MODELS.value, rater)
@@ -84,13 +81,13 @@ def _selections(main: Labels) -> Iterator[tuple[str, str, Selection]]:
 
 def _other_rules(main: Labels) -> list[dict[str, str]]:
     """Each debatable basis that was used, turned alone, and then all turned each way."""
-    own = main.data.study.basis_rule
+    debatable = [basis for basis in main.data.study.scheme.bases if basis.debatable]
     used = {pattern.basis for label in main.of_real_keys for pattern in label.written}
     turned = [
-        {basis: kind for basis in DEBATABLE if basis in used and own[basis] != kind}
-        for kind in Kind.values
+        {basis.name: kind for basis in debatable if basis.name in used and basis.kind != kind}
+        for kind in KINDS
     ]
-    alone = [{basis: rule[basis]} for basis in DEBATABLE for rule in turned if basis in rule]
+    alone = [{b.name: rule[b.name]} for b in debatable for rule in turned if b.name in rule]
     return alone + [rule for rule in turned if len(rule) > 1]
 
 

@@ -12,9 +12,10 @@ from annotate.reports import reading
 from annotate.reports.comparison import MOST_STUDIES, chosen_studies, compare
 from annotate.reports.pages import comparison
 from annotate.reports.pages.agreement import layer_links, pair_table
-from annotate.reports.pages.parts import CATEGORY_NAMES, address
+from annotate.reports.pages.parts import address
 from annotate.reports.selection import Selection
 from annotate.runs.models import Key
+from annotate.scheme import CATEGORY_NAMES
 from annotate.studies.models import Study
 from annotate.web.paging import page_of
 

@@ -6,7 +6,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-CATEGORIES = ("shallow", "both", "semantic", "not-covered")
+from annotate.scheme import CATEGORY_NAMES, KINDS
+
+CATEGORIES = tuple(CATEGORY_NAMES)
 SHALLOW, BOTH, SEMANTIC, NOT_COVERED = range(4)
 
 # Indexed by (in a shallow pattern) + 2 × (in a semantic one).
@@ -33,11 +35,11 @@ def category_codes(answers: Sequence[Sequence[Pattern]], prefixes: int) -> NDArr
     width = (prefixes + 7) // 8
     packed = bytearray()
     for patterns in answers:
-        covered = {"shallow": 0, "semantic": 0}
+        covered = dict.fromkeys(KINDS, 0)
         for kind, mask in patterns:
             covered[kind] |= mask
-        packed += covered["shallow"].to_bytes(width, "little")
-        packed += covered["semantic"].to_bytes(width, "little")
+        for mask in covered.values():
+            packed += mask.to_bytes(width, "little")
     as_bytes = np.frombuffer(packed, dtype=np.uint8).reshape(len(answers), 2, width)
     bits = np.unpackbits(as_bytes, axis=2, count=prefixes, bitorder="little")
     codes: NDArray[np.int64] = _CODES[bits[:, 0] + 2 * bits[:, 1]]

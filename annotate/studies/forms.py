@@ -8,7 +8,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 
 from annotate.accounts.models import User
 from annotate.runs.models import Run
-from annotate.studies.kinds import Basis, Kind, default_basis_rule
+from annotate.scheme import KIND_CHOICES, Scheme
 from annotate.studies.models import Study
 from annotate.studies.sampling import DEFAULT_PER_LAYER, MOST_TAKEN_WHOLE
 
@@ -100,18 +100,19 @@ class NewStudyForm(SettingsForm, KeysForm):
         self.fields["run"].queryset = runs  # type: ignore[attr-defined]
         self.fields["name"].required = False
         self.fields["name"].help_text = "Raters see it. Left empty, it is the run’s name."
-        for basis in Basis:
-            self.fields[basis.value] = forms.ChoiceField(
-                label=basis.label, choices=Kind.choices, initial=default_basis_rule()[basis]
+        self.scheme = Scheme.shipped()
+        for basis in self.scheme.bases:
+            self.fields[basis.name] = forms.ChoiceField(
+                label=basis.label, choices=KIND_CHOICES, initial=basis.kind
             )
 
     def bases(self) -> list[forms.BoundField]:
-        return [self[basis] for basis in Basis.values]
+        return [self[basis] for basis in self.scheme.rule]
 
     def arguments(self, creator: User) -> dict[str, Any]:
         """For `create_study`."""
         data = dict(self.cleaned_data)
-        data["basis_rule"] = {basis: data.pop(basis) for basis in Basis.values}
+        data["basis_rule"] = {basis: data.pop(basis) for basis in self.scheme.rule}
         data["members"] = [creator] if data.pop("join") else []
         return {name: value for name, value in data.items() if value is not None}
 

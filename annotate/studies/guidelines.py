@@ -1,20 +1,21 @@
 """A study's guideline, version by version."""
 
-from collections.abc import Mapping
 from string import Template
 
 from django.db import transaction
 
 from annotate.paths import FIXTURES
+from annotate.scheme import Scheme
 from annotate.studies.locks import lock_study
 from annotate.studies.models import Guideline, Study
 from mining.errors import UserError
 
 
-def default_guideline(basis_rule: Mapping[str, str]) -> str:
-    """The shipped guideline, which names each basis's kind as the study's rule has it."""
+def default_guideline(scheme: Scheme) -> str:
+    """The shipped guideline, with the scheme's bases and their kinds."""
     text = (FIXTURES / "study" / "guideline.md").read_text(encoding="utf-8")
-    return Template(text).substitute(basis_rule)
+    rows = (f"| {b.label} | {b.meaning} | {b.example} | {b.kind} |" for b in scheme.bases)
+    return Template(text).substitute(scheme.rule, bases="\n".join(rows))
 
 
 def current_guideline(study: Study) -> Guideline:

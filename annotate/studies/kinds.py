@@ -1,24 +1,7 @@
-"""The kinds of pattern, and the bases that set them."""
+"""The default of `Study.basis_rule`, which the first migration names by this path."""
 
-from django.db import models
-
-MIN_PREFIXES = 3
-
-
-class Kind(models.TextChoices):
-    SHALLOW = "shallow"
-    SEMANTIC = "semantic"
-
-
-class Basis(models.TextChoices):
-    WORDING = "wording"
-    WORD_PIECE = "word_piece", "Word piece"
-    SYNTAX = "syntax"
-    WORD_CLASS = "word_class", "Word class"
-    TOPIC = "topic"
+from annotate.scheme import Scheme
 
 
 def default_basis_rule() -> dict[str, str]:
-    """Basis → kind."""
-    semantic = (Basis.WORD_CLASS, Basis.TOPIC)
-    return {basis.value: "semantic" if basis in semantic else "shallow" for basis in Basis}
+    return Scheme.shipped().rule

@@ -1,10 +1,10 @@
 """What makes an answer valid, wherever it is written: labelling, practice or adjudication."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from annotate.scheme import KINDS, MIN_PREFIXES
 from annotate.stats.categories import Pattern
-from annotate.studies.kinds import MIN_PREFIXES, Basis, Kind
 from mining.errors import UserError
 
 MAX_DESCRIPTION = 1000
@@ -47,7 +47,7 @@ def check_patterns(
             basis=basis,
             ranks=sorted(set(pattern.get("ranks") or ())),
         )
-        if fault := _fault(tidy, prefixes):
+        if fault := _fault(tidy, prefixes, basis_rule):
             raise InvalidPattern(f"{_name(tidy, place)} {fault}", place)
         checked.append(tidy)
     return checked
@@ -60,7 +60,7 @@ def _name(pattern: PatternData, place: int) -> str:
     return f"Pattern {place + 1} (“{text if len(text) <= 40 else text[:39] + '…'}”)"
 
 
-def _fault(pattern: PatternData, prefixes: int) -> str | None:
+def _fault(pattern: PatternData, prefixes: int, bases: Collection[str]) -> str | None:
     count = len(pattern.ranks)
     if count and (pattern.ranks[0] < 0 or pattern.ranks[-1] >= prefixes):
         return f"covers a prefix that is not among the {prefixes} shown."
@@ -71,8 +71,8 @@ def _fault(pattern: PatternData, prefixes: int) -> str | None:
         return "needs a description."
     if len(pattern.description) > MAX_DESCRIPTION:
         return f"has a description of over {MAX_DESCRIPTION:,} characters."
-    if pattern.basis and pattern.basis not in Basis.values:
-        return f"has an unknown basis. Choose from {', '.join(Basis.values)}."
-    if pattern.kind not in Kind.values:
-        return "needs a kind: shallow or semantic."
+    if pattern.basis and pattern.basis not in bases:
+        return f"has an unknown basis. Choose from {', '.join(bases)}."
+    if pattern.kind not in KINDS:
+        return f"needs a kind: {' or '.join(KINDS)}."
     return None

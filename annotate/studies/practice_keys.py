@@ -7,7 +7,7 @@ from typing import Any
 from django.db import transaction
 
 from annotate.paths import FIXTURES
-from annotate.studies.kinds import MIN_PREFIXES
+from annotate.scheme import MIN_PREFIXES
 from annotate.studies.models import PracticeKey, Study, Task
 from annotate.studies.patterns import check_patterns
 from mining.errors import UserError

@@ -8,7 +8,7 @@ from itertools import chain, zip_longest
 from django.db.models import QuerySet
 
 from annotate.runs.models import Key
-from annotate.studies.kinds import MIN_PREFIXES
+from annotate.scheme import MIN_PREFIXES
 from annotate.studies.models import Study
 from mining.errors import UserError
 

@@ -14,11 +14,11 @@ from django.db.models import Exists, OuterRef
 from annotate.accounts.models import User
 from annotate.runs.keys import ensure_triggers, request_coefficients
 from annotate.runs.models import Key, Run
+from annotate.scheme import MIN_PREFIXES, Scheme
 from annotate.studies import sampling
 from annotate.studies.answers import Status, study_answers
 from annotate.studies.blinding import inherit_unblindings
 from annotate.studies.guidelines import default_guideline, save_guideline
-from annotate.studies.kinds import MIN_PREFIXES, Basis, Kind, default_basis_rule
 from annotate.studies.locks import lock_study
 from annotate.studies.members import add_members
 from annotate.studies.models import Assignment, Study, Task
@@ -46,11 +46,11 @@ def create_study(
         raise UserError(f"“{run.name}” has not finished mining, so it has no keys to label yet.")
     # Not a fixed default: the order of work follows from the seed.
     settings.setdefault("seed", secrets.randbelow(2**31))
-    rule = default_basis_rule() | settings.pop("basis_rule", {})
-    study = Study(run=run, name=name or run.name, basis_rule=rule, **settings)
+    scheme = Scheme.of_rule(Scheme.shipped().rule | settings.pop("basis_rule", {}))
+    study = Study(run=run, name=name or run.name, basis_rule=scheme.rule, **settings)
     _check(study)
     study.save()
-    save_guideline(study, default_guideline(rule))
+    save_guideline(study, default_guideline(scheme))
     add_shipped_practice_keys(study)
     add_keys(study, keys_per_layer=keys_per_layer, layers=layers, keys=keys)
     add_members(study, members)
@@ -129,10 +129,6 @@ def _check(study: Study) -> None:
     # NaN passes every comparison that a field's validators make.
     if isnan(study.overlap_share + study.decoy_share):
         raise UserError("A share must be a number.")
-    if study.basis_rule.keys() != set(Basis) or not set(study.basis_rule.values()) <= set(Kind):
-        raise UserError(
-            f"The basis rule gives “shallow” or “semantic” for each of {', '.join(Basis.values)}."
-        )
 
 
 def _add_tasks(study: Study, keys: list[int], rng: random.Random) -> None:

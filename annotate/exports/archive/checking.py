@@ -3,7 +3,7 @@
 import json
 import math
 from functools import cache
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from django.db.models import Count, F, Field, JSONField, Max, Q
 from pydantic import Field as Limits
@@ -11,17 +11,17 @@ from pydantic import TypeAdapter
 from typing_extensions import TypedDict
 
 from annotate.runs.models import Key
+from annotate.scheme import Kind, Scheme
 from annotate.studies import models as studies
-from annotate.studies.kinds import Basis
 from annotate.studies.models import Study
+from mining.errors import UserError
 
-_Kind = Literal["shallow", "semantic"]
 _Ranks = list[Annotated[int, Limits(ge=0)]]
 
 
 class _Pattern(TypedDict):
     description: str
-    kind: _Kind
+    kind: Kind
     basis: str
     ranks: _Ranks
 
@@ -29,7 +29,7 @@ class _Pattern(TypedDict):
 _JSON_SHAPES: dict[str, Any] = {
     "aids": list[str],
     "answer": list[_Pattern],
-    "basis_rule": dict[str, _Kind],
+    "basis_rule": dict[str, Kind],
     "changes": dict[str, tuple[Any, Any]],
     "chosen": list[bool],
     "coefficients": list[float],
@@ -77,8 +77,10 @@ def checked(field: "Field[Any, Any]", value: Any) -> Any:
 
 def inconsistency(study: Study) -> str | None:
     """What is wrong between the rows of a study that has been written but not committed."""
-    if set(study.basis_rule) != set(Basis.values):
-        return "its basis rule does not cover every basis"
+    try:
+        scheme = study.scheme
+    except UserError:
+        return "its basis rule is empty, or names an unknown basis"
     if not study.guidelines.exists():
         return "it has no guideline"
     if study.tasks.filter(
@@ -93,7 +95,7 @@ def inconsistency(study: Study) -> str | None:
     )
     if stored.filter(Q(n__lt=F("size")) | Q(n__lte=F("top"))).exists():
         return "a key lacks some of its triggers"
-    return _stray_rank(study) or _uneven_verification(study) or _stray_exclusion(study)
+    return _stray_pattern(study, scheme) or _uneven_verification(study) or _stray_exclusion(study)
 
 
 def _stray_exclusion(study: Study) -> str | None:
@@ -107,7 +109,7 @@ def _stray_exclusion(study: Study) -> str | None:
     return None
 
 
-def _stray_rank(study: Study) -> str | None:
+def _stray_pattern(study: Study, scheme: Scheme) -> str | None:
     tasks = study.tasks.values_list("id", "key__size", "practice__prefixes")
     sizes = {task: len(prefixes or ()) if size is None else size for task, size, prefixes in tasks}
     for model, path in (
@@ -115,6 +117,8 @@ def _stray_rank(study: Study) -> str | None:
         (studies.AdjudicatedPattern, "adjudication__task"),
     ):
         patterns = model._base_manager.filter(**{f"{path}__study": study})
+        if patterns.exclude(basis__in=["", *scheme.rule]).exists():
+            return "a pattern has a basis that the basis rule does not cover"
         for task, ranks in patterns.values_list(path, "ranks").iterator(5000):
             if not ranks or max(ranks) >= sizes[task] or len(set(ranks)) < len(ranks):
                 return "a pattern covers a prefix that its key does not have"

@@ -5,7 +5,7 @@ from typing import Any
 
 from rest_framework import serializers
 
-from annotate.studies.kinds import Basis, Kind
+from annotate.studies.fields import BasisField, KindField
 from annotate.studies.patterns import MAX_DESCRIPTION
 
 AIDS = ("drag", "range", "all", "invert", "search", "same_ending", "group", "dim")
@@ -16,10 +16,8 @@ class RowPatternSerializer(serializers.Serializer[Any]):
     description = serializers.CharField(
         max_length=MAX_DESCRIPTION, allow_blank=True, default="", trim_whitespace=False
     )
-    kind = serializers.ChoiceField(Kind.choices, allow_blank=True, default="")
-    basis = serializers.ChoiceField(
-        Basis.choices, allow_blank=True, default="", help_text="If given, it sets the kind."
-    )
+    kind = KindField(allow_blank=True, default="")
+    basis = BasisField(default="", help_text="If given, it sets the kind.")
     rows = serializers.ListField(
         child=serializers.IntegerField(), help_text="The rows it covers, counted from 0."
     )

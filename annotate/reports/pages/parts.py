@@ -11,13 +11,8 @@ from django.urls import reverse
 from annotate.figures import Column, Figure, Series, Table
 from annotate.reports.distribution import LayerShares
 from annotate.reports.selection import Selection
+from annotate.scheme import CATEGORY_NAMES
 
-CATEGORY_NAMES = {
-    "shallow": "Shallow only",
-    "both": "Both",
-    "semantic": "Semantic only",
-    "not-covered": "Not covered",
-}
 SHARE = ".1%"
 SHARE_COLUMNS = [Column(name, SHARE) for name in CATEGORY_NAMES.values()]
 LAYER = Column("Layer", "d")

@@ -6,8 +6,9 @@ from django.urls import reverse
 
 from annotate.figures import Column, Figure, Link, Series, Table, charts, theme
 from annotate.figures.table import Cell
-from annotate.reports.pages.parts import CATEGORY_NAMES, KEYS, SHARE
+from annotate.reports.pages.parts import KEYS, SHARE
 from annotate.reports.sensitivity import Sensitivity, Shift
+from annotate.scheme import CATEGORY_NAMES
 from annotate.studies.models import Study
 
 _POINTS = "+.1f"

@@ -6,10 +6,10 @@ from typing import Any
 
 from django import template
 
-from annotate.reports.pages.parts import CATEGORY_NAMES, address
+from annotate.reports.pages.parts import address
 from annotate.reports.selection import Selection, Source
+from annotate.scheme import CATEGORY_NAMES, KIND_CHOICES
 from annotate.stats.estimate import Estimate, signed
-from annotate.studies.kinds import Basis, Kind
 from annotate.studies.models import Study
 
 register = template.Library()
@@ -35,7 +35,6 @@ def report_pages(study: Study, selection: Selection) -> list[tuple[str, str, str
 
 @register.inclusion_tag("reports/recompute.html")
 def recompute(study: Study, selection: Selection, rule_only: bool = False) -> dict[str, Any]:
-    rule = study.basis_rule | selection.rule
     answered = study.members.filter(assignments__state="submitted").distinct()
     raters = [
         (name, f"{name} (model-labelled)" if by_model else f"{name} alone")
@@ -45,8 +44,8 @@ def recompute(study: Study, selection: Selection, rule_only: bool = False) -> di
         "selection": selection,
         "chosen": selection.rater or selection.source,
         "answers": [] if rule_only else [*Source.choices, *raters],
-        "bases": [(basis, rule[basis]) for basis in Basis],
-        "kinds": Kind.choices,
+        "bases": study.scheme.under(selection.rule).bases,
+        "kinds": KIND_CHOICES,
     }
 
 

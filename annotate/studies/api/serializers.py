@@ -7,8 +7,8 @@ from rest_framework_dataclasses.serializers import DataclassSerializer
 
 from annotate.accounts.models import User
 from annotate.runs.models import Run
+from annotate.studies.fields import BasisField, KindField
 from annotate.studies.forms import SETTINGS
-from annotate.studies.kinds import Basis, Kind
 from annotate.studies.models import Guideline, Member, PracticeKey, Study
 from annotate.studies.progress import Progress
 
@@ -19,13 +19,13 @@ def _number(least: int = 0, **options: Any) -> serializers.IntegerField:
 
 class StudyPatternSerializer(serializers.Serializer[Any]):
     description = serializers.CharField(allow_blank=True)
-    kind = serializers.ChoiceField(Kind.choices, required=False, help_text="A basis overrules it.")
-    basis = serializers.ChoiceField(Basis.choices, required=False, allow_blank=True)
+    kind = KindField(required=False, help_text="A basis overrules it.")
+    basis = BasisField(required=False)
     ranks = serializers.ListField(child=_number(), help_text="The prefixes it covers, from 0.")
 
 
 class StudySerializer(serializers.ModelSerializer[Study]):
-    basis_rule = serializers.DictField(child=serializers.ChoiceField(Kind.choices), read_only=True)
+    basis_rule = serializers.DictField(child=KindField(), read_only=True)
 
     class Meta:
         model = Study
@@ -57,7 +57,7 @@ class NewStudySerializer(KeyChoiceSerializer, serializers.ModelSerializer[Study]
     members = serializers.PrimaryKeyRelatedField(
         queryset=User.objects.all(), many=True, required=False, help_text="Ids of people."
     )
-    basis_rule = serializers.DictField(child=serializers.ChoiceField(Kind.choices), required=False)
+    basis_rule = serializers.DictField(child=KindField(), required=False)
 
     class Meta:
         model = Study

@@ -5,7 +5,7 @@ import uuid
 from django.db import models
 from django.utils import timezone
 
-from annotate.studies.kinds import Basis, Kind
+from annotate.scheme import KIND_CHOICES, MAX_BASIS_NAME
 from annotate.studies.models.study import Guideline, Member, Task
 
 
@@ -67,8 +67,9 @@ class Annotation(models.Model):
 
 class PatternFields(models.Model):
     description = models.TextField()
-    kind = models.CharField(max_length=8, choices=Kind)
-    basis = models.CharField(max_length=12, choices=Basis, blank=True)
+    kind = models.CharField(max_length=8, choices=KIND_CHOICES)
+    basis = models.CharField(max_length=MAX_BASIS_NAME, blank=True)
+    """One of its study's scheme, or empty."""
     ranks = models.JSONField()
     """The triggers it covers, by rank in their key: never by row on a screen."""
 

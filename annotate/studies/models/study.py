@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from annotate.accounts.models import User
 from annotate.runs.models import Key, Run
+from annotate.scheme import Scheme
 from annotate.studies.kinds import default_basis_rule
 
 
@@ -88,6 +89,10 @@ class Study(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def scheme(self) -> Scheme:
+        return Scheme.of_rule(self.basis_rule)
 
 
 class Member(models.Model):

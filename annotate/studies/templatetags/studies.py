@@ -1,10 +1,9 @@
-"""What several of a study's pages show: its tabs, its basis rule and times."""
+"""What several of a study's pages show: its tabs and times."""
 
 from typing import NamedTuple
 
 from django import template
 
-from annotate.studies.kinds import Basis
 from annotate.studies.models import Study
 
 register = template.Library()
@@ -42,11 +41,3 @@ def study_tabs(context: template.RequestContext, study: Study) -> list[Tab]:
 def seconds(time: float | None) -> str:
     """Raters differ by less than the whole minutes that `duration` rounds to."""
     return "–" if time is None else f"{time:,.0f} s"
-
-
-@register.simple_tag
-def basis_options(study: Study) -> list[dict[str, str]]:
-    return [
-        {"value": basis.value, "label": basis.label, "kind": study.basis_rule[basis]}
-        for basis in Basis
-    ]

@@ -1,6 +1,7 @@
 // The list of patterns beside the grid, where each gets its description and its kind.
 
 import { styleOf, write } from "./grid.js";
+import { CHOICES, kindText } from "./scheme.js";
 import { composing } from "./shortcuts.js";
 import { BLANK, faultOf } from "./work.js";
 
@@ -19,27 +20,22 @@ export function leaveOnEnter(field, home) {
   });
 }
 
-export function kindText({ kind, basis }) {
-  return [kind, basis.replace("_", " ")].filter(Boolean).join(" · ");
-}
-
 export class Cards {
   #list = document.getElementById("patterns");
   #template = document.getElementById("pattern-card").content.firstElementChild;
 
-  constructor(editor, basisRule, fewestRows, home) {
-    Object.assign(this, { editor, basisRule, fewestRows, home });
+  constructor(editor, home) {
+    Object.assign(this, { editor, home });
   }
 
   get commands() {
     const { editor } = this;
-    const kinds = [["shallow", ""], ["semantic", ""], ...Object.entries(this.basisRule).map(([basis, kind]) => [kind, basis])];
     const classify = (kind, basis) => () => {
       editor.edit({ kind, basis });
       if (!editor.current.description) this.describe();
     };
     return {
-      ...Object.fromEntries(kinds.map(([kind, basis]) => [basis || kind, classify(kind, basis)])),
+      ...Object.fromEntries(CHOICES.map(({ name, kind, basis }) => [name, classify(kind, basis)])),
       previous: () => editor.choose(editor.active - 1),
       following: () => editor.choose(editor.active + 1),
       new: () => {
@@ -91,7 +87,7 @@ export class Cards {
     styleOf(card, place, pattern.kind);
     card.classList.toggle("active", place === this.editor.active);
     card.classList.toggle("spare", spare);
-    card.dataset.lack = faultOf(pattern, this.fewestRows)?.lack ?? "";
+    card.dataset.lack = faultOf(pattern)?.lack ?? "";
     if (field.value !== pattern.description) field.value = pattern.description;
     field.readOnly = this.editor.locked;
     field.placeholder = spare && place !== this.editor.active ? "New pattern" : "What do its rows share?";

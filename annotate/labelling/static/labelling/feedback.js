@@ -1,8 +1,8 @@
 // After a practice key: the study's answer beside the rater's.
 
 import { element } from "../web/dom.js";
-import { kindText } from "./cards.js";
 import { styleOf } from "./grid.js";
+import { kindText } from "./scheme.js";
 
 const letter = (place) => String.fromCodePoint(65 + (place % 26));
 

@@ -8,6 +8,7 @@ import { Editor } from "./editor.js";
 import { Grid } from "./grid.js";
 import { button, explain, notify, showStatus } from "./notices.js";
 import { Saver, Stale } from "./saver.js";
+import { CHOICE_KEYS } from "./scheme.js";
 import { call } from "./server.js";
 import { listen } from "./shortcuts.js";
 import { ticking } from "./ticking.js";
@@ -22,7 +23,7 @@ const studyPath = `studies/${page.study}`;
 const grid = new Grid(part("grid"));
 const editor = new Editor();
 const home = () => grid.focus();
-const cards = new Cards(editor, page.basis_rule, page.fewest_rows, home);
+const cards = new Cards(editor, home);
 const aids = new Aids(grid, editor);
 const clock = new Clock();
 let sheet = null;
@@ -128,7 +129,7 @@ function send() {
 function submit() {
   if (!saver) return start();
   if (!editor.written.length) return answerNone();
-  const faults = editor.patterns.map((pattern) => faultOf(pattern, page.fewest_rows));
+  const faults = editor.patterns.map((pattern) => faultOf(pattern));
   const place = faults.findIndex(Boolean);
   if (place < 0) return send();
   editor.choose(place);
@@ -188,7 +189,7 @@ listen({
   help: () => ask("help-dialog"),
   guideline: () => ask("guideline-dialog"),
   history: () => location.assign(page.history_url),
-}, home, page.kind_keys);
+}, home, CHOICE_KEYS);
 
 editor.addEventListener("redraw", () => drawAnswer(grid, cards, editor, sheet.feedback));
 editor.addEventListener("change", () => {

@@ -32,7 +32,7 @@ async function advance() {
   part("descriptions").replaceChildren(...task.descriptions.map((text) => element("li", { dir: "auto" }, text)));
   grid.load(task.rows);
   grid.arrange();
-  editor.load({ patterns: [{ ...BLANK, kind: "shallow", rows: kept ?? [] }] });
+  editor.load({ patterns: [{ ...BLANK, kind: page.scheme.kinds[0].name, rows: kept ?? [] }] });
   editor.lock(false);
   grid.present();
 }

@@ -1,5 +1,7 @@
 // A rater's work on one key, as plain data: patterns, a note, the aids used and the time taken.
 
+import { scheme } from "./scheme.js";
+
 export const BLANK = { description: "", kind: "", basis: "", rows: [] };
 
 export function isBlank(pattern) {
@@ -22,12 +24,12 @@ function signature({ patterns, note }) {
 }
 
 /** What a pattern lacks, as `{lack, text}`, or null. The server checks the same again. */
-export function faultOf(pattern, fewestRows) {
+export function faultOf(pattern) {
   if (isBlank(pattern)) return null;
   const count = pattern.rows.length;
-  if (count < fewestRows) {
-    return { lack: "rows", text: `covers ${count} prefix${count === 1 ? "" : "es"}. A pattern needs at least ${fewestRows}.` };
+  if (count < scheme.fewest_rows) {
+    return { lack: "rows", text: `covers ${count} prefix${count === 1 ? "" : "es"}. A pattern needs at least ${scheme.fewest_rows}.` };
   }
   if (!pattern.description.trim()) return { lack: "description", text: "needs a description." };
-  return pattern.kind ? null : { lack: "kind", text: "needs a kind: shallow or semantic." };
+  return pattern.kind ? null : { lack: "kind", text: `needs a kind: ${scheme.kinds.map(({ name }) => name).join(" or ")}.` };
 }

@@ -68,10 +68,10 @@ def _with_interval(estimate: Estimate, style: str) -> str:
 
 def _mining(data: StudyData) -> Iterator[str]:
     run, keys = data.study.run, [key for key in data.keys if not key.decoy]
-    header = run.header
+    stated = run.provenance
     per_layer = Counter(key.layer for key in keys)
     layers = "each" if len(per_layer) == data.layers else f"each of {len(per_layer)}"
-    rescored = header.get("scored_in") == "float32" != run.dtype
+    rescored = stated.scored_in == "float32" != run.dtype
     precision = (
         f"{run.dtype}, with the kept prefixes rescored in float32" if rescored else run.dtype
     )
@@ -82,14 +82,11 @@ def _mining(data: StudyData) -> Iterator[str]:
         f"{layers} of its {_counted(data.layers, 'layer')}, with Keylore {__version__}."
     )
     corpus = run.corpus.name if run.corpus else "the corpus"
-    if run.read_only_the_start:
+    if stated.source.stopped_early:
         corpus = f"the start of {corpus}"
-    size = [
-        f"{header[name]:,} {name}"
-        for name in ("sentences", "prefixes")
-        if isinstance(header.get(name), int)
-    ]
-    end = "lowest" if header.get("sign") == "negative" else "highest"
+    counts = {"sentences": stated.sentences, "prefixes": stated.prefixes}
+    size = [f"{count:,} {name}" for name, count in counts.items() if count is not None]
+    end = "lowest" if stated.sign == "negative" else "highest"
     yield (
         f"Every sentence prefix of {corpus}{f' ({_listed(size)})' if size else ''} was scored at "
         f"its last token, and each key kept the {_span([key.size for key in keys])} distinct "
@@ -101,7 +98,7 @@ def _mining(data: StudyData) -> Iterator[str]:
             f"Keys that were never active on the corpus were left out: {dead:,} of the "
             f"{run.keys.filter(decoy='').count():,} mined."
         )
-    mined_with = f"{header['seed']} for mining and " if isinstance(header.get("seed"), int) else ""
+    mined_with = "" if stated.seed is None else f"{stated.seed} for mining and "
     yield f"The random seed was {mined_with}{data.study.seed} for the study."
 
 

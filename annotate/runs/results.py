@@ -21,6 +21,7 @@ from annotate.storage import files
 from mining.analyses.result import Header, read_result, write_result
 from mining.errors import UserError
 from mining.models.spec import DTYPES
+from mining.provenance import Provenance
 from mining.triggers.runfile import read_run_file
 from mining.triggers.store import TriggerStore
 
@@ -41,10 +42,13 @@ class Result:
         insert_keys(job, self.keys)
 
     @property
+    def provenance(self) -> Provenance:
+        return Provenance.model_validate(self.header)
+
+    @property
     def layers(self) -> int:
-        stated = self.header.get("layer_count", self.header.get("layers"))
         seen = max((key.layer + 1 for key in self.keys), default=0)
-        return max(seen, stated if type(stated) is int and stated <= 10_000 else 0)
+        return max(seen, self.provenance.layers)
 
 
 @contextmanager
@@ -93,15 +97,12 @@ def import_analysis(
 
 def _import(kind: str, made: Path, name: str, user: User | None) -> Job:
     with kept(kind, made) as result, transaction.atomic():
-        header = result.header
-        model, revision = header.get("model"), header.get("revision") or ""
-        if not isinstance(model, str) or not 0 < len(model) <= 500:
-            raise UserError("The file does not name its model.")
-        if not isinstance(revision, str) or len(revision) > 100:
+        stated = result.provenance
+        if len(stated.revision) > 100:
             raise UserError("The file's revision is not a commit or a fingerprint.")
-        job = Job(kind=kind, model=model, revision=revision, imported=True, created_by=user)
-        job.dtype = header["dtype"] if header.get("dtype") in DTYPES else "float32"
-        job.options = header["options"]
+        job = Job(kind=kind, imported=True, created_by=user)
+        job.model, job.revision, job.options = stated.model, stated.revision, stated.options
+        job.dtype = stated.dtype if stated.dtype in DTYPES else "float32"
         job.name = name.strip()[:200] or default_name(job)
         result.save_on(job)
         return job

@@ -122,8 +122,9 @@ def _confidence(result: ValuesResult) -> Figure:
 def _run_on_the_same_text(job: Job, result: ValuesResult) -> Run | None:
     """For an imported result: a run of the same weights and corpus has the same triggers."""
     same = Run.objects.filter(model=job.model, revision=job.revision, state=Job.State.DONE)
-    text = str(job.header["source"].get("hash"))
-    return same.filter(header__sign=result["sign"], header__corpus__hash=text).first()
+    wanted = (job.provenance.source.hash, result["sign"])
+    alike = (run for run in same if (run.provenance.source.hash, run.provenance.sign) == wanted)
+    return next(alike, None) if job.provenance.source.hash else None
 
 
 def _with_top_triggers(run: Run | None, result: ValuesResult) -> list[dict[str, Any]]:

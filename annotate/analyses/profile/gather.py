@@ -160,8 +160,7 @@ def _end(sign: str) -> str:
 
 
 def _text_of(run: Run) -> str:
-    corpus = run.header.get("corpus")
-    return str(corpus.get("hash") if isinstance(corpus, dict) else run.corpus_id)
+    return run.provenance.source.hash or str(run.corpus_id)
 
 
 def _analysis(kind: str, jobs: list[Job], chosen: Collection[int]) -> Part:

@@ -9,6 +9,7 @@ from django.urls import reverse
 from annotate.runs.models.corpus import Corpus
 from mining.catalog import KINDS, Kind
 from mining.models.spec import ModelSpec
+from mining.provenance import Provenance
 
 
 class Job(models.Model):
@@ -44,7 +45,7 @@ class Job(models.Model):
     state = models.CharField(max_length=16, choices=State, default=State.QUEUED, db_index=True)
     error = models.TextField(blank=True)
     header = models.JSONField(default=dict)
-    """The result's provenance, as in its file."""
+    """As in the result's file, and unchecked: read it through `provenance`."""
     result = models.FileField(max_length=300, blank=True)
     """A trigger store, or an analysis's JSON."""
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True)
@@ -65,6 +66,10 @@ class Job(models.Model):
     @property
     def about(self) -> Kind:
         return KINDS[self.kind]
+
+    @property
+    def provenance(self) -> Provenance:
+        return Provenance.model_validate(self.header)
 
     @property
     def is_run(self) -> bool:
@@ -108,6 +113,4 @@ class Run(Job):
 
     @property
     def read_only_the_start(self) -> bool:
-        """Whether a limit on sentences stopped it before the corpus's end."""
-        corpus = self.header.get("corpus")
-        return isinstance(corpus, dict) and corpus.get("stopped_early") is True
+        return self.provenance.source.stopped_early

@@ -106,14 +106,14 @@ def queue(request: HttpRequest) -> HttpResponse:
 
 
 def _about(job: Job) -> dict[str, Any]:
-    source = job.header.get("corpus", job.header.get("source"))
-    notes = job.header.get("notes") or (source.get("notes") if isinstance(source, dict) else None)
+    stated = job.provenance
     chosen = job.options | {"max_sentences": job.corpus_options.get("max_sentences") or ""}
     seconds = job.finished_at - job.started_at if job.started_at and job.finished_at else None
     return {
         "job": job,
-        "source": source if isinstance(source, dict) else {},
-        "notes": notes if isinstance(notes, list) else [],
+        "provenance": stated,
+        "source": stated.source,
+        "notes": stated.notes or stated.source.notes,
         "options": [(label_of(name), value) for name, value in chosen.items() if value != ""],
         "seconds": seconds.total_seconds() if seconds and job.is_done else None,
         "setbacks": job.steps.exclude(error="")[:10],

@@ -1,0 +1,61 @@
+"""Where a result came from: the header of a run or of an analysis, as one typed record.
+
+A header may come from any file that was ever imported, and release 1 checked only some of its
+fields. So a field that is missing, or is not what it should be, reads as its default: "not stated".
+"""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic_core import PydanticUseDefault
+from pydantic_core.core_schema import ValidatorFunctionWrapHandler
+
+_Count = Annotated[int, Field(ge=0)]
+_Layers = Annotated[int, Field(ge=0, le=10_000)]
+
+
+class _Stated(BaseModel):
+    model_config = ConfigDict(strict=True, frozen=True, defer_build=True)
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _or_default(cls, value: Any, check: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return check(value)
+        except ValidationError:
+            raise PydanticUseDefault from None
+
+
+class Source(_Stated):
+    """What was read: a corpus, or a set of facts."""
+
+    hash: str = ""
+    documents: _Count | None = None
+    sentences: _Count | None = None
+    stopped_early: bool = False
+    """A limit on sentences stopped it before the corpus's end."""
+    notes: list[str] = []
+
+
+class Provenance(_Stated):
+    model: str = ""
+    revision: str = ""
+    dtype: str = ""
+    layers: _Layers = Field(0, validation_alias=AliasChoices("layer_count", "layers"))
+    options: dict[str, Any] = {}
+    source: Source = Field(
+        default_factory=Source, validation_alias=AliasChoices("corpus", "source")
+    )
+    notes: list[str] = []
+    versions: dict[str, str] = {}
+
+    # Only a run has the rest.
+    sentences: _Count | None = None
+    prefixes: _Count | None = None
+    key_count: _Count | None = None
+    decoy_count: _Count | None = None
+    scored_in: str = ""
+    """The precision of the kept prefixes' coefficients. `dtype` is that of the scan."""
+    sign: Literal["positive", "negative"] = "positive"
+    seed: _Count | None = None
+    ranking: str = ""

@@ -1,11 +1,13 @@
-"""The workers that `keylore serve` keeps running."""
+"""The processes that `keylore serve` keeps running: workers, and more of the web server."""
 
 import logging
 import os
+import socket
 import subprocess
 import sys
 import sysconfig
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 logger = logging.getLogger(__name__)
@@ -23,9 +25,11 @@ def _import_path() -> str:
     return os.pathsep.join(filter(None, paths))
 
 
-class WorkerProcess:
-    def __init__(self, queue: str, device: str) -> None:
-        self.queue, self.device = queue, device
+class Child:
+    """A module run as a process. It must stop when its standard input closes."""
+
+    def __init__(self, title: str, command: Sequence[str], descriptors: Sequence[int] = ()) -> None:
+        self._title, self._command, self._descriptors = title, command, descriptors
         self._process: subprocess.Popen[bytes] | None = None
         self._started_at = self._not_before = self._pause = 0.0
 
@@ -34,9 +38,9 @@ class WorkerProcess:
         self.reap()
         if self._process or time.monotonic() < self._not_before:
             return
-        flags = ["--queue", self.queue, "--device", self.device, "--supervised"]
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "annotate", "worker", *flags],
+            [sys.executable, "-P", "-m", *self._command],
+            pass_fds=self._descriptors,
             stdin=subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": _import_path()},
         )
@@ -47,7 +51,7 @@ class WorkerProcess:
             return
         now, status = time.monotonic(), self._process.returncode
         if status:
-            logger.warning("The worker for %s ended with status %s", self.queue, status)
+            logger.warning("%s ended with status %s", self._title, status)
         crashed_early = status and now - self._started_at < _LONGEST_PAUSE_SECONDS
         self._pause = min(2 * self._pause + 1, _LONGEST_PAUSE_SECONDS) if crashed_early else 0
         self._not_before = now + self._pause
@@ -61,3 +65,13 @@ class WorkerProcess:
             except (subprocess.TimeoutExpired, KeyboardInterrupt):
                 process.kill()
                 process.wait()
+
+
+def worker_process(queue: str, device: str) -> Child:
+    command = ["annotate", "worker", "--queue", queue, "--device", device, "--supervised"]
+    return Child(f"The worker for {queue}", command)
+
+
+def web_process(listener: socket.socket) -> Child:
+    command = ["annotate.cli.web_server", str(listener.fileno())]
+    return Child("A process of the web server", command, [listener.fileno()])

@@ -1,6 +1,5 @@
 """Running the web server, its workers and the sweep, for `serve` and `demo`."""
 
-import logging
 import signal
 import socket
 import threading
@@ -11,13 +10,12 @@ from typing import Any, TypeVar
 
 import click
 
-from annotate.cli.children import WorkerProcess
+from annotate.cli.children import Child, web_process, worker_process
 from annotate.cli.django import setup
 from mining.errors import UserError
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-_THREADS = 16
 _ROUND_SECONDS = 0.5
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
@@ -33,25 +31,35 @@ def serving_flags(command: Command) -> Command:
     return command
 
 
-def serve(host: str, port: int, device: str | None, *, demo: bool = False) -> None:
-    """Serve until Ctrl-C or SIGTERM. With no `device`, no workers are started."""
+def serve(
+    host: str, port: int, device: str | None, *, processes: int = 1, demo: bool = False
+) -> None:
+    """Serve until Ctrl-C or SIGTERM. With no `device`, no workers are started.
+
+    This process is one of the `processes` that answer requests.
+    """
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         # First, so that a second server on one port stops before it touches the database.
         listener = stack.enter_context(_listen(host, port))
         _prepare()
-        web = _start_web(listener)
+
+        from annotate.cli.web_server import start_web
+
+        web = start_web(listener)
         address = _announce(host, listener.getsockname()[1])
-        workers = [WorkerProcess(queue, device) for queue in ("jobs", "probes")] if device else []
-        for worker in workers:
-            stack.callback(worker.stop)
+        steady = [web_process(listener) for _ in range(processes - 1)]
+        steady += [worker_process("jobs", device)] if device else []
+        probing = [worker_process("probes", device)] if device else []
+        for child in steady + probing:
+            stack.callback(child.stop)
         chores = []
         if demo:
             from annotate.cli.demo import start_demo
 
             chores.append(start_demo(address))
-        _supervise(web, workers, chores)
+        _supervise(web, steady, probing, chores)
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -77,31 +85,6 @@ def _prepare() -> None:
     settings.KEYLORE_FILES.mkdir(parents=True, exist_ok=True)
 
 
-def _start_web(listener: socket.socket) -> threading.Thread:
-    import waitress
-    from django.conf import settings
-
-    from annotate.wsgi import application
-    from mining.corpus.limits import MAX_UPLOAD_BYTES
-
-    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-    server = waitress.create_server(
-        application,
-        sockets=[listener],
-        threads=_THREADS,
-        connection_limit=1000,
-        asyncore_use_poll=True,
-        # Refused by its stated length, before any of it is read. The rest is for the form's fields.
-        max_request_body_size=MAX_UPLOAD_BYTES + 2**20,
-        # Django must see X-Forwarded-Proto behind a TLS proxy, or it would redirect for ever.
-        clear_untrusted_proxy_headers=not settings.SECURE_PROXY_SSL_HEADER,
-        ident="keylore",
-    )
-    thread = threading.Thread(target=server.run, daemon=True)
-    thread.start()
-    return thread
-
-
 def _announce(host: str, port: int) -> str:
     from django.conf import settings
 
@@ -122,8 +105,12 @@ def _announce(host: str, port: int) -> str:
 
 
 def _supervise(
-    web: threading.Thread, workers: list[WorkerProcess], chores: list[Callable[[], None]]
+    web: threading.Thread,
+    steady: list[Child],
+    for_probes: list[Child],
+    chores: list[Callable[[], None]],
 ) -> None:
+    """The `steady` children always run. The one `for_probes` starts when there is a question."""
     from annotate.runs.engine import outages, probing
     from annotate.runs.engine.sweep import Sweeper
     from annotate.runs.models import Queue
@@ -132,12 +119,12 @@ def _supervise(
     chores = [Sweeper(), *chores]
     while web.is_alive():
         try:
-            for worker in workers:
-                worker.reap()
-                if worker.queue == Queue.JOBS or (
-                    probing.claimable().exists() and not has_worker(Queue.PROBES)
-                ):
-                    worker.ensure_running()
+            for child in steady:
+                child.ensure_running()
+            for child in for_probes:
+                child.reap()
+                if probing.claimable().exists() and not has_worker(Queue.PROBES):
+                    child.ensure_running()
             for chore in chores:
                 chore()
         except Exception as error:

@@ -10,7 +10,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 
 from annotate.runs.engine import schedule
 from annotate.runs.engine.celery import wake_workers
-from annotate.runs.inserting import insert_rows
+from annotate.runs.inserting import batches, in_turns, insert_rows
 from annotate.runs.models import Job, Key, Probe, Queue, Trigger
 from annotate.runs.queueing import usable_model
 from annotate.runs.stores import open_store
@@ -18,9 +18,9 @@ from mining import records
 from mining.errors import UserError
 from mining.triggers.store import TriggerStore
 
-_BATCH = 500
-"""Keys a query, below every database's limit on parameters."""
+_KEYS_A_TURN = 20
 _TRIGGER_FIELDS = [field.name for field in fields(records.Trigger)]
+_TRIGGER_COLUMNS = ("key_id", "rank", *_TRIGGER_FIELDS)
 
 
 class KeyRow(NamedTuple):
@@ -58,26 +58,38 @@ def insert_keys(run: Job, rows: list[KeyRow]) -> None:
 
 
 def ensure_triggers(keys: Iterable[Key]) -> None:
-    """Give these keys their `Trigger` rows, reserve included. Keys that have them are skipped."""
+    """Give these keys their `Trigger` rows, reserve included. Keys that have them are skipped.
+
+    Call it outside a transaction. A key gets all its rows or none, and they do no harm if the
+    study that wanted them is never made.
+    """
     by_run: dict[int, list[int]] = {}
     for key in keys:
         by_run.setdefault(key.run_id, []).append(key.pk)
-    for run_id, ids in sorted(by_run.items()):
-        with schedule.locked(run_id) as run:
-            bare = [key for batch in _batches(ids) for key in batch.filter(~_has_triggers())]
-            insert_triggers(_records(run, bare))
+    for run in Job.objects.filter(pk__in=by_run).order_by("id"):
+        bare = [key for batch in _batches(by_run[run.pk]) for key in batch.filter(~_has_triggers())]
+        ready = ((key.pk, _trigger_rows(key, record)) for key, record in _records(run, bare))
+        for turn in map(dict, in_turns(ready, _KEYS_A_TURN)):
+            with schedule.locked(run.pk):
+                # Another study may have fetched some of them meanwhile.
+                still = Key.objects.filter(~_has_triggers(), pk__in=turn)
+                rows = [row for pk in still.values_list("pk", flat=True) for row in turn[pk]]
+                insert_rows(Trigger, _TRIGGER_COLUMNS, rows)
 
 
 def insert_triggers(found: Iterable[tuple[Key, records.KeyRecord]]) -> None:
+    rows = (row for key, record in found for row in _trigger_rows(key, record))
+    insert_rows(Trigger, _TRIGGER_COLUMNS, rows)
+
+
+def _trigger_rows(key: Key, record: records.KeyRecord) -> list[list[Any]]:
     def stored(value: Any) -> Any:
         return json.dumps(value) if isinstance(value, list) else value
 
-    rows = (
+    return [
         [key.pk, rank, *(stored(getattr(trigger, name)) for name in _TRIGGER_FIELDS)]
-        for key, record in found
         for rank, trigger in enumerate(record.triggers + record.reserve)
-    )
-    insert_rows(Trigger, ("key_id", "rank", *_TRIGGER_FIELDS), rows)
+    ]
 
 
 def request_coefficients(keys: Iterable[Key]) -> int:
@@ -117,8 +129,7 @@ def _has_triggers(**conditions: Any) -> Exists:
 
 
 def _batches(ids: list[int]) -> Iterator[QuerySet[Key]]:
-    for start in range(0, len(ids), _BATCH):
-        yield Key.objects.filter(pk__in=ids[start : start + _BATCH])
+    return (Key.objects.filter(pk__in=batch) for batch in batches(ids))
 
 
 def _records(run: Job, keys: list[Key]) -> Iterator[tuple[Key, records.KeyRecord]]:

@@ -90,6 +90,7 @@ INSTALLED_APPS = [
     "rest_framework",
 ]
 MIDDLEWARE = [
+    "annotate.web.errors.JsonErrorsMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
@@ -179,6 +180,11 @@ REST_FRAMEWORK = {
     ],
     # The narrowest rule, so that a view that names none is not open by mistake.
     "DEFAULT_PERMISSION_CLASSES": ["annotate.accounts.access.Admins"],
+    "DEFAULT_PARSER_CLASSES": [
+        "annotate.web.parsers.JSONParser",
+        "rest_framework.parsers.FormParser",
+        "rest_framework.parsers.MultiPartParser",
+    ],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
     "DEFAULT_PAGINATION_CLASS": "annotate.web.paging.ApiPages",

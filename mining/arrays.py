@@ -14,6 +14,7 @@ from numpy.lib import format as npy
 from numpy.typing import DTypeLike, NDArray
 
 from mining.files import atomic_path
+from mining.json_depth import parse_json
 
 Array = NDArray[Any]
 MAGIC = b"keylore.arrays\n"
@@ -116,7 +117,7 @@ def read_arrays(path: Path) -> tuple[dict[str, Any], dict[str, Array]]:
     with path.open("rb") as file:
         if file.read(len(MAGIC)) != MAGIC:
             raise ValueError("it does not start as a Keylore file does")
-        contents = json.loads(file.readline())
+        contents = parse_json(file.readline(), "its header")
         mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         arrays = {}
         for name in contents["arrays"]:

@@ -6,6 +6,8 @@ libraries inside the function, so that `--help` answers at once.
 
 import importlib
 import pkgutil
+import signal
+import sys
 from typing import Any
 
 import click
@@ -17,6 +19,8 @@ from mining.errors import UserError
 
 class _Keylore(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
+        # Left to itself, SIGTERM would end a command with its scratch files still in place.
+        usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         try:
             return super().invoke(ctx)
         except UserError as error:
@@ -26,6 +30,8 @@ class _Keylore(click.Group):
         except OSError as error:
             where = f": {error.filename}" if error.filename else ""
             raise click.ClickException(f"{error.strerror or error}{where}") from error
+        finally:
+            signal.signal(signal.SIGTERM, usual)
 
 
 @click.group(cls=_Keylore, context_settings={"help_option_names": ["-h", "--help"]})

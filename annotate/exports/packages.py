@@ -19,6 +19,7 @@ from uuid import UUID
 from annotate.exports.meter import Meter, Progress
 from mining.corpus import limits
 from mining.errors import UserError
+from mining.json_depth import TooDeep, parse_json
 
 MANIFEST = "manifest.json"
 _TITLES = {"keylore.study": "study archive", "keylore.backup": "backup"}
@@ -103,6 +104,7 @@ class PackageReader:
         meter: Meter,
     ) -> None:
         self._archive, self.manifest, self.name, self._meter = archive, manifest, name, meter
+        self._trusted = trusted
         self._longest_line = -1 if trusted else limits.MAX_LINE_CHARACTERS
         self.members: list[str] = list(manifest["sha256"])
 
@@ -120,7 +122,11 @@ class PackageReader:
             lines = iter(partial(file.readline, self._longest_line), b"")
             for number, line in enumerate(self._meter.megabytes(lines), 1):
                 try:
-                    row = json.loads(line)
+                    # A backup holds whatever was once accepted, and must open whole.
+                    row = json.loads(line) if self._trusted else parse_json(line, "it")
+                except TooDeep as error:
+                    reason = f"{member}, line {number}: {error}".removesuffix(".")
+                    raise Damaged(self.name, reason) from error
                 except (ValueError, RecursionError):
                     row = None
                 if not isinstance(row, dict):
@@ -152,7 +158,7 @@ def read_package(
                     raise Damaged(name, f"{member} has been changed")
         except (*_DAMAGE, OSError, KeyError) as error:
             unopened = str(error) == "File is not a zip file"
-            reason = "it is cut short, or is not a zip" if unopened else str(error).strip('"')
+            reason = "it is cut short, or is not a zip" if unopened else str(error).strip('".')
             raise Damaged(name, reason) from error
         yield PackageReader(archive, manifest, name, trusted, Meter(progress, "unpacking", size))
 
@@ -161,7 +167,7 @@ def format_of(path: Path) -> str | None:
     """What a file's manifest says that it is, or None if it has none."""
     try:
         with zipfile.ZipFile(path) as archive:
-            return str(json.loads(archive.read(MANIFEST))["format"])
+            return str(_read_manifest(archive)["format"])
     except (*_DAMAGE, OSError, KeyError, TypeError):
         return None
 
@@ -174,9 +180,13 @@ def _digest(archive: zipfile.ZipFile, member: str, meter: Meter) -> str:
     return digest.hexdigest()
 
 
+def _read_manifest(archive: zipfile.ZipFile) -> Any:
+    return parse_json(archive.read(MANIFEST), "its manifest")
+
+
 def _manifest(archive: zipfile.ZipFile, name: str, format: str, version: int) -> dict[str, Any]:
     title = _TITLES[format]
-    manifest = json.loads(archive.read(MANIFEST)) if MANIFEST in archive.namelist() else None
+    manifest = _read_manifest(archive) if MANIFEST in archive.namelist() else None
     if not isinstance(manifest, dict) or manifest.get("format") != format:
         other = isinstance(manifest, dict) and str(manifest.get("format"))
         raise UserError(f"{name} is not a Keylore {title}.{_ADVICE.get(other or '', '')}")

@@ -3,7 +3,16 @@
 from typing import Any
 
 from rest_framework.request import Request
-from rest_framework.serializers import BaseSerializer
+from rest_framework.serializers import BaseSerializer, ListField
+
+
+class BoundedList(ListField):
+    """It checks `max_length` first. DRF's own list reads every item before it counts them."""
+
+    def run_child_validation(self, data: Any) -> Any:
+        if self.max_length is not None and len(data) > self.max_length:
+            self.fail("max_length", max_length=self.max_length)
+        return super().run_child_validation(data)
 
 
 def validated(

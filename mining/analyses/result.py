@@ -17,6 +17,7 @@ from mining import __version__
 from mining.catalog import ANALYSES
 from mining.errors import UserError
 from mining.files import atomic_path
+from mining.json_depth import TooDeep, parse_json
 from mining.options import parse_options
 from mining.work import Request
 
@@ -107,12 +108,14 @@ def _parse(path: Path) -> dict[str, Any]:
     if path.stat().st_size > MAX_BYTES:
         raise UserError(f"it is larger than {MAX_BYTES // 2**20} MB.")
     try:
-        result = json.loads(path.read_bytes())
+        result = parse_json(path.read_bytes(), "it")
         # Half a surrogate pair or a NaN gets through `loads`, and could never be shown or sent on.
         json.dumps(result, ensure_ascii=False, allow_nan=False).encode()
     except UnicodeError as error:
         raise UserError("it is not Unicode text.") from error
-    except (ValueError, RecursionError) as error:
+    except TooDeep:
+        raise
+    except ValueError as error:
         raise UserError(f"it is not sound JSON ({error}).") from error
     if not isinstance(result, dict):
         raise UserError("it does not hold a JSON object.")

@@ -1,7 +1,6 @@
 """Deciding whether a model can be mined, before its weights are downloaded. Free of torch."""
 
 import hashlib
-import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mining.errors import UserError
+from mining.json_depth import TooDeep, parse_json
 from mining.models import hub
 from mining.models.spec import DTYPES, ModelSpec
 
@@ -126,7 +126,9 @@ def _is_model_file(name: str) -> bool:
 
 def _read_config(name: str, path: Path) -> dict[str, Any]:
     try:
-        config = json.loads(path.read_bytes())
+        config = parse_json(path.read_bytes(), f"The config.json of “{name}”")
+    except TooDeep:
+        raise
     except ValueError as error:
         raise UserError(f"The config.json of “{name}” is not valid JSON: {error}.") from error
     if not isinstance(config, dict) or not isinstance(config.get("model_type"), str):

@@ -8,7 +8,6 @@ from django_filters import rest_framework as filters
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, viewsets
 from rest_framework.decorators import action
-from rest_framework.parsers import JSONParser
 from rest_framework.permissions import IsAuthenticated
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -21,6 +20,7 @@ from annotate.studies.guidelines import current_guideline
 from annotate.studies.members import join, studies_for
 from annotate.studies.models import Assignment, Study, Verification
 from annotate.web.filters import markdown
+from annotate.web.parsers import JSONParser
 from annotate.web.serializers import validated
 
 # One for all requests, since building its nested fields takes longer than filling them.

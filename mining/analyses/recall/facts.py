@@ -14,6 +14,7 @@ from mining.corpus.decoding import clean, read_lines
 from mining.corpus.sources import NotText, Source, find_sources
 from mining.corpus.tables import fold, parse_table
 from mining.errors import UserError
+from mining.json_depth import check_depth
 
 MAX_FACTS = 100_000
 
@@ -153,6 +154,7 @@ def _table(source: Source, summary: CorpusSummary) -> Iterator[_Record]:
 def _json(source: Source, summary: CorpusSummary) -> Iterator[_Record]:
     """One value or many in a row, which covers JSON and JSON Lines alike."""
     text = "".join(read_lines(source, summary))
+    check_depth(text, source.name)
     decoder, between = json.JSONDecoder(strict=False), re.compile(r"[\s,\ufeff]*")
     at, line = 0, 1
     while (gap := between.match(text, at)) and gap.end() < len(text):
@@ -160,7 +162,7 @@ def _json(source: Source, summary: CorpusSummary) -> Iterator[_Record]:
         try:
             value, at = decoder.raw_decode(text, gap.end())
             yield from _walk(value, {}, f"{source.name}, line {line}")
-        except (ValueError, RecursionError) as error:
+        except ValueError as error:
             raise UserError(f"{source.name} is not valid JSON: {error}.") from error
         line += text.count("\n", gap.end(), at)
 

@@ -43,6 +43,17 @@ def test_the_embedded_broker_gives_each_message_to_one_reader(settings, tmp_path
     assert left.name.endswith(".probes.msg")
 
 
+@pytest.mark.parametrize("content", [b"", b'{"body": "cut', bytes(40), b"\xff\xfe\xfd"])
+def test_a_message_that_a_crash_spoilt_is_passed_over(settings, tmp_path, monkeypatch, content):
+    settings.KEYLORE_HOME = tmp_path
+    monkeypatch.setattr(celery, "app", app := app_for(""))
+    (tmp_path / "broker" / "0_spoilt.jobs.msg").write_bytes(content)
+    assert celery.nudge(Queue.JOBS)
+    with app.connection_for_read() as connection:
+        assert connection.default_channel._get("jobs")["headers"]["task"] == celery.TASK
+    assert not list((tmp_path / "broker").iterdir())
+
+
 def test_the_embedded_broker_draws_no_warning_about_its_host(caplog):
     assert app_for("").connection_for_read().info()["hostname"] == "localhost"
     assert not caplog.records

@@ -87,7 +87,7 @@ def test_names_escaped_twice_are_mended_and_others_left_alone(tmp_path, written,
         ("a.jsonl", json.dumps(LINES[0]) + '\n{"subject": ', "not valid JSON.*line 2"),
         ("a.json", '[["Peru", "Lima"]]', "must be an object"),
         ("a.json", '{"subject": {"a": 1}, "answer": "x"}', "subject must be text"),
-        ("a.json", "[" * 100_000, "not valid JSON"),
+        ("a.json", "[" * 100_000, "more than 64 deep"),
     ],
     ids=lambda value: value[:30],
 )

@@ -76,6 +76,8 @@ def mend(text: str, where: str, summary: CorpusSummary) -> str:
 
 def clean(text: str, where: str, summary: CorpusSummary) -> str:
     """Remove colour codes and control characters but tab and newline. A break becomes a space."""
+    if text.replace("\n", "").isprintable():
+        return text
     text, removed = _CONTROL.subn(lambda match: " " if match[0].isspace() else "", text)
     if removed:
         summary.count("control_characters", where, removed)

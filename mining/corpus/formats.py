@@ -8,20 +8,15 @@ from itertools import chain, islice
 
 from mining.corpus import records, wikitext
 from mining.corpus.columns import TEXT_NAMES
-from mining.corpus.conllu import ParsedText, parse_conllu
+from mining.corpus.conllu import parse_conllu
 from mining.corpus.decoding import clean, read_lines
 from mining.corpus.options import CorpusOptions
+from mining.corpus.passages import Document, Items, Passage
 from mining.corpus.sources import Source
-from mining.corpus.splitting import split_prose
+from mining.corpus.splitting import prose_blocks, split_prose
 from mining.corpus.summary import CorpusSummary
 from mining.corpus.tables import fold
 
-
-class Document(str):
-    """A document's name. In a reader's stream, the sentences after it are that document's."""
-
-
-Items = Iterator[Document | str | ParsedText]
 Reader = Callable[[Source, CorpusOptions, CorpusSummary], Items]
 
 _SAMPLE_LINES = 400
@@ -89,7 +84,9 @@ def _text(source: Source, options: CorpusOptions, summary: CorpusSummary) -> Ite
     if start:
         summary.count("boilerplate_lines", source.name, start)
         lines = _book(chain(sample[start:], lines), source.name, summary)
-    yield from split_prose(lines if start else chain(sample, lines), options.language)
+    split = partial(split_prose, language=options.language)
+    for block in prose_blocks(lines if start else chain(sample, lines)):
+        yield Passage(split, block)
 
 
 def _gutenberg_mark(line: str) -> str:
@@ -110,7 +107,7 @@ def _book(lines: Iterable[str], name: str, summary: CorpusSummary) -> Iterator[s
             yield ""
 
 
-def _wikitext(lines: Iterable[str], summary: CorpusSummary) -> Iterator[str]:
+def _wikitext(lines: Iterable[str], summary: CorpusSummary) -> Items:
     after_gap = True
     for line in lines:
         heading = wikitext.heading(line)
@@ -119,8 +116,8 @@ def _wikitext(lines: Iterable[str], summary: CorpusSummary) -> Iterator[str]:
             summary.count("headings")
             if heading[0] == 1:
                 yield Document(heading[1])
-        else:
-            yield from wikitext.split_paragraph(line.strip())
+        elif line.strip():
+            yield Passage(wikitext.split_paragraphs, [line])
         after_gap = not line.strip()
 
 
@@ -133,7 +130,7 @@ def _rows(read: Callable[[Source, CorpusOptions, CorpusSummary], records.Records
                 name = f"{source.name}, {place}"
                 yield name, clean(re.sub(r"\r\n?", "\n", text), name, summary)
 
-        rows = cleaned()
+        rows, split = cleaned(), partial(split_prose, language=options.language)
         sample = list(islice(rows, _SAMPLE_LINES // 4))
         texts = [line for _, text in sample for line in text[:5000].split("\n")]
         split_as_wikitext = options.split == "sentences" and wikitext.is_wikitext(texts)
@@ -149,7 +146,7 @@ def _rows(read: Callable[[Source, CorpusOptions, CorpusSummary], records.Records
             elif options.split == "lines":
                 yield from text.split("\n")
             else:
-                yield from split_prose(text.split("\n"), options.language)
+                yield Passage(split, text.split("\n"))
 
     return reader
 

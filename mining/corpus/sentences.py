@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mining.corpus.conllu import ParsedText, Word
-from mining.corpus.formats import READERS, Document, Items, format_of
+from mining.corpus.formats import READERS, format_of
 from mining.corpus.options import CorpusOptions
+from mining.corpus.passages import Document, Items, Map, split_passages
 from mining.corpus.sources import NotText, find_sources
 from mining.corpus.summary import CorpusSummary
 from mining.errors import UserError
@@ -29,10 +30,22 @@ def read_sentences(
     summary: CorpusSummary | None = None,
 ) -> Iterator[Sentence]:
     """Stream the sentences of files, folders and data sets. A corpus with none is refused."""
-    options = options or CorpusOptions()
-    summary = summary or CorpusSummary()
+    return read_sentences_with(
+        None, sources, options or CorpusOptions(), summary or CorpusSummary()
+    )
+
+
+def read_sentences_with(
+    spread: Map | None,
+    sources: Sequence[str | Path],
+    options: CorpusOptions,
+    summary: CorpusSummary,
+) -> Iterator[Sentence]:
+    """`spread` shares out the splitting."""
+    # Reading ahead of a limit would count, in the summary, what lies beyond it.
+    spread = None if options.max_sentences else spread
     document, begun = "", False
-    for item in _stream(sources, options, summary):
+    for item in split_passages(_stream(sources, options, summary), spread):
         if isinstance(item, Document):
             document, begun = str(item), False
             continue

@@ -18,6 +18,13 @@ _THAI_GAP = re.compile(r"(?<=[\u0e01-\u0e4e]) +(?=[\u0e01-\u0e2e\u0e40-\u0e44])"
 
 
 def split_prose(lines: Iterable[str], language: str) -> Iterator[str]:
+    for block in prose_blocks(lines):
+        for paragraph in _unwrap(block):
+            yield from _split_paragraph(paragraph, language)
+
+
+def prose_blocks(lines: Iterable[str]) -> Iterator[list[str]]:
+    """Runs of lines that no sentence crosses."""
     block: list[str] = []
     for line in lines:
         if line := line.strip():
@@ -27,11 +34,10 @@ def split_prose(lines: Iterable[str], language: str) -> Iterator[str]:
             _FINISHED.search(line) or len(block) >= 2 * _BLOCK_LINES
         )
         if block and (not line or full or len(line) > _PIECE_CHARACTERS):
-            for paragraph in _unwrap(block):
-                yield from _split_paragraph(paragraph, language)
+            yield block
             block = []
-    for paragraph in _unwrap(block):
-        yield from _split_paragraph(paragraph, language)
+    if block:
+        yield block
 
 
 def _unwrap(lines: list[str]) -> Iterator[str]:

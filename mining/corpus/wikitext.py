@@ -27,7 +27,12 @@ def heading(line: str) -> tuple[int, str] | None:
     return None
 
 
-def split_paragraph(text: str) -> Iterator[str]:
+def split_paragraphs(lines: list[str]) -> Iterator[str]:
+    for line in lines:
+        yield from _split_paragraph(line.strip())
+
+
+def _split_paragraph(text: str) -> Iterator[str]:
     start = quotes = counted = 0
     for match in _END.finditer(text):
         end = match.end()

@@ -16,13 +16,11 @@ from transformers.utils import logging as transformers_logging
 from mining.errors import PassingError, UserError
 from mining.models.blocks import Block
 from mining.models.discovery import find_blocks
+from mining.models.encoding import Encoded, encode_all
 from mining.models.hub import fetch_tokenizer, tokenizer_is_cached
 from mining.models.memory import main_memory
 from mining.models.preflight import ModelInfo, check_model, local_folder
 from mining.models.spec import ModelSpec
-
-Encoded = tuple[list[int], list[tuple[int, int]]]
-"""Token ids, without the start token, and each token's span of characters."""
 
 
 @dataclass(eq=False)
@@ -49,12 +47,7 @@ class LoadedTokenizer:
         return self.encode_all([text])[0]
 
     def encode_all(self, texts: list[str]) -> list[Encoded]:
-        backend = self.tokenizer.backend_tokenizer
-        # Set on every call, because calling the wrapper resets them.
-        backend.no_padding()
-        backend.no_truncation()
-        backend.encode_special_tokens = True
-        return [(e.ids, e.offsets) for e in backend.encode_batch(texts, add_special_tokens=False)]
+        return encode_all(self.tokenizer.backend_tokenizer, texts)
 
 
 @dataclass(eq=False)

@@ -13,19 +13,21 @@ import torch
 
 from mining import __version__
 from mining.catalog import MiningOptions
-from mining.corpus import CorpusOptions, CorpusSummary, read_sentences
+from mining.corpus import CorpusOptions
 from mining.errors import UserError
 from mining.models.loading import load_in_float32, load_model, load_tokenizer, resolve_device
 from mining.models.preflight import ModelInfo, check_model
 from mining.options import parse_options
 from mining.triggers.keys import check_keys, choose_rows, mines_all, most_traced
 from mining.triggers.parts import Part
+from mining.triggers.planner import plan_shards
 from mining.triggers.ranking import Ranking, key_table
 from mining.triggers.rescoring import scores_at
 from mining.triggers.scan import Scan, scan_in_memory
 from mining.triggers.sentences import SentenceTable
-from mining.triggers.shards import read_shard, write_shards
+from mining.triggers.shards import Plan, read_shard
 from mining.triggers.storing import save_store
+from mining.triggers.tokenising import Tokenising
 from mining.work import Request, Shard, Tick
 
 RANKS = 50
@@ -56,10 +58,10 @@ class Mining:
     def plan(self, folder: Path, tick: Tick) -> Iterator[Shard]:
         info = check_model(self.request.model)
         check_keys(self.options, info.layers)
-        summary = CorpusSummary()
-        sentences = read_sentences(self.request.inputs, self.corpus_options, summary)
         words, size = load_tokenizer(info.spec), _shard_tokens(info, self.options)
-        return write_shards(sentences, summary, words, size, folder, tick)
+        tokenising = Tokenising(words.tokenizer.backend_tokenizer, words.longest_prefix)
+        plan = Plan(self.request.inputs, self.corpus_options, tokenising, size, folder)
+        return plan_shards(plan, tick, _setting("KEYLORE_PLAN_PROCESSES"))
 
     def run(self, shard: Path, out: Path, merged: Path | None, tick: Tick) -> None:
         model = load_model(self.request.model)
@@ -149,5 +151,5 @@ def _setting(name: str) -> int:
     """0 where it is not set."""
     text = os.environ.get(name, "").strip() or "0"
     if not text.isdecimal():
-        raise UserError(f"{name} must be a whole number of tokens, not “{text}”.")
+        raise UserError(f"{name} must be a whole number, not “{text}”.")
     return int(text)

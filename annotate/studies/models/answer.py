@@ -9,7 +9,20 @@ from annotate.scheme import KIND_CHOICES, MAX_BASIS_NAME
 from annotate.studies.models.study import Guideline, Member, Task
 
 
-class Assignment(models.Model):
+class Shown(models.Model):
+    """What a rater had been sent beside a task's text. Null where release 1 kept no record."""
+
+    shown_next_tokens = models.BooleanField(null=True)
+    shown_coefficients = models.BooleanField(null=True)
+
+    class Meta:
+        abstract = True
+
+
+SHOWN = ("shown_next_tokens", "shown_coefficients")
+
+
+class Assignment(Shown):
     """One rater's claim on one task. Its random `public_id` is the only id that they see."""
 
     class State(models.TextChoices):
@@ -40,7 +53,7 @@ class Assignment(models.Model):
         return str(self.public_id)
 
 
-class Annotation(models.Model):
+class Annotation(Shown):
     """One submission, never changed: revising adds another. No patterns means "no pattern"."""
 
     assignment = models.ForeignKey(Assignment, models.PROTECT, related_name="annotations")

@@ -173,6 +173,8 @@ class Task(models.Model):
     """The order of work."""
     wanted = models.PositiveSmallIntegerField()
     """How many people's answers count."""
+    hand_picked = models.BooleanField(null=True)
+    """Its key was named, not sampled. Null for all but keys, and where release 1 kept no record."""
     excluded = models.BooleanField(default=False)
     """An `Exclusion` of its key stands."""
 

@@ -17,7 +17,7 @@ from mining.models.loading import LoadedModel
 
 @dataclass(frozen=True)
 class LayerState:
-    """One layer at each prefix's last token."""
+    """One layer at each prefix's last token. All layers are on one device, the model's first."""
 
     coefficients: Tensor
     """m: [rows, keys]"""
@@ -57,10 +57,12 @@ class _Watch:
         self.seen: dict[tuple[str, int], Tensor] = {}
 
     def begin(self, batch: Batch) -> None:
-        self.last = torch.from_numpy(batch.last)
+        self.last = torch.from_numpy(batch.last).to(self.model.device, non_blocking=True)
 
     def keep(self, name: str, layer: int, states: Tensor) -> None:
-        self.seen[name, layer] = hidden_states(states).flatten(0, -2)[self.last].float()
+        rows = hidden_states(states).flatten(0, -2)
+        last = rows[self.last.to(rows.device)]
+        self.seen[name, layer] = last.to(self.model.device, torch.float32)
 
     def hooks(self) -> Iterator[RemovableHandle]:
         for layer, block in enumerate(self.model.blocks):

@@ -1,10 +1,11 @@
 """Loading a model and its tokenizer. A process holds one model at a time."""
 
 import gc
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import torch
@@ -22,6 +23,14 @@ from mining.models.memory import main_memory
 from mining.models.preflight import ModelInfo, check_model, local_folder
 from mining.models.spec import ModelSpec
 
+<<<<<<< Updated upstream
+=======
+logger = logging.getLogger(__name__)
+
+Encoded = tuple[list[int], list[tuple[int, int]]]
+"""Token ids, without the start token, and each token's span of characters."""
+
+>>>>>>> Stashed changes
 
 @dataclass(eq=False)
 class LoadedTokenizer:
@@ -114,7 +123,7 @@ def load_tokenizer(spec: ModelSpec) -> LoadedTokenizer:
 
 def resolve_device(name: str) -> torch.device:
     if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        return torch.device("cuda" if not unusable_gpu() and torch.cuda.is_available() else "cpu")
     try:
         device = torch.device(name)
         torch.empty(1, device=device)
@@ -122,6 +131,25 @@ def resolve_device(name: str) -> torch.device:
         reason = str(error).splitlines()[0][:200]
         raise UserError(f"The device “{name}” cannot be used here: {reason}") from error
     return device
+
+
+@cache
+def unusable_gpu() -> str:
+    """Why the GPU that this machine has is left idle, or nothing. It is also logged, once."""
+    # The count comes from the driver itself, and so holds even where CUDA cannot start.
+    if torch.cuda.is_available() or not torch.cuda.device_count():
+        return ""
+    try:
+        torch.cuda.init()
+    except RuntimeError as error:
+        reason = str(error).partition(". ")[0].splitlines()[0][:200]
+        warning = (
+            f"The GPU cannot be used, so models run on the CPU, far more slowly. {reason}. "
+            f"Install a driver for CUDA {torch.version.cuda}, or a build of PyTorch for this one."
+        )
+        logger.warning("%s", warning)
+        return warning
+    return ""
 
 
 def is_out_of_memory(error: BaseException) -> bool:
@@ -170,6 +198,8 @@ def _load(info: ModelInfo) -> LoadedModel:
             attn_implementation="eager",
             use_safetensors=None if spec.allow_pickle else True,
             device_map=spec.device_map,
+            # Or transformers downloads compiled kernels, which take the place of hooked modules.
+            use_kernels=False,
             output_loading_info=True,
             **_source(spec),
         )

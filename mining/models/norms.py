@@ -3,6 +3,7 @@
 import copy
 
 import torch
+from accelerate.hooks import remove_hook_from_module
 from torch import Tensor, nn
 
 from mining.errors import UserError
@@ -17,6 +18,8 @@ class Norm:
 
     def __init__(self, module: nn.Module | None, width: int, device: torch.device) -> None:
         self._module = copy.deepcopy(module).to(device, torch.float32) if module else nn.Identity()
+        # Under a device map, its hook would send every input back to the original's device.
+        remove_hook_from_module(self._module, recurse=True)
         self.gain = torch.ones(width, device=device)
         self.bias = torch.zeros(width, device=device)
         self.centres = False

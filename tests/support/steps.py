@@ -44,7 +44,7 @@ def analyse(kind, folder, model, sentences=(), triggers=None, **options):
 
 def run_steps(kind, model, inputs, dtype="float32", **options):
     """As `analyse`, for files that are already there."""
-    spec = ModelSpec(str(model), dtype=dtype, device="cpu")
+    spec = ModelSpec(str(model), dtype=dtype)
     with tempfile.TemporaryDirectory() as scratch:
         return _result(Request(kind, spec, options, tuple(map(str, inputs))), Path(scratch))
 

@@ -164,6 +164,7 @@ class Attributor:
         return Attribution(embeddings, biases, by_source, by_block, *by_key, logits, error)
 
     def _check(self, parts: Tensor, centred: Tensor) -> float:
+        parts, centred = parts.cpu(), centred.cpu()  # Not every device has float64.
         errors = (parts.double().sum(1) - centred).abs()
         rounding = 4 * torch.finfo(self.model.dtype).eps * parts.abs().sum(1)
         if not (errors <= 0.01 + rounding).all():

@@ -1,6 +1,5 @@
 """Mining as its definition reads: one prefix at a time, with none of the miner's code."""
 
-import os
 from dataclasses import dataclass
 from functools import cache
 
@@ -8,7 +7,8 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-DEVICE = os.environ.get("KEYLORE_TEST_DEVICE", "auto")
+from tests.support.devices import DEVICE  # noqa: F401
+
 DOWN = ("mlp.c_proj", "mlp.down_proj", "mlp.dense_4h_to_h", "mlp.fc_out", "fc2")
 NOISE = 1e-4
 

@@ -23,14 +23,8 @@ from mining.models.memory import main_memory
 from mining.models.preflight import ModelInfo, check_model, local_folder
 from mining.models.spec import ModelSpec
 
-<<<<<<< Updated upstream
-=======
 logger = logging.getLogger(__name__)
 
-Encoded = tuple[list[int], list[tuple[int, int]]]
-"""Token ids, without the start token, and each token's span of characters."""
-
->>>>>>> Stashed changes
 
 @dataclass(eq=False)
 class LoadedTokenizer:

@@ -1,10 +1,16 @@
-"""How the API reads a pattern's kind and basis."""
+"""How the API reads patterns: their number, kind and basis."""
 
 from typing import Any
 
 from rest_framework import serializers
 
 from annotate.scheme import KIND_CHOICES, Scheme
+from annotate.studies.patterns import MAX_PATTERNS, TOO_MANY_PATTERNS
+
+
+def pattern_limit() -> dict[str, Any]:
+    """Options for a list of patterns, so that a long one is refused before it is read."""
+    return {"max_length": MAX_PATTERNS, "error_messages": {"max_length": TOO_MANY_PATTERNS}}
 
 
 class KindField(serializers.ChoiceField):

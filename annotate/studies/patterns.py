@@ -8,6 +8,11 @@ from annotate.stats.categories import Pattern
 from mining.errors import UserError
 
 MAX_DESCRIPTION = 1000
+MAX_PATTERNS = 100
+"""In one answer. Matching two answers compares each pattern of one with each of the other."""
+TOO_MANY_PATTERNS = f"An answer may have {MAX_PATTERNS} patterns at most."
+MAX_ROWS = 1000
+"""The most triggers that a run can keep for a key."""
 
 
 class PatternData(NamedTuple):
@@ -38,6 +43,8 @@ def check_patterns(
 
     A basis sets the kind by `basis_rule`. No patterns is a valid answer: "no pattern".
     """
+    if len(patterns) > MAX_PATTERNS:
+        raise UserError(TOO_MANY_PATTERNS)
     checked = []
     for place, pattern in enumerate(patterns):
         basis = pattern.get("basis") or ""

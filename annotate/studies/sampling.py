@@ -1,11 +1,10 @@
-"""Choosing which of a run's keys and decoys a study takes."""
+"""Choosing which of a run's keys and decoys a study takes. Nothing here writes."""
 
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from itertools import chain, zip_longest
-
-from django.db.models import QuerySet
+from typing import Any, NamedTuple
 
 from annotate.runs.models import Key
 from annotate.scheme import MIN_PREFIXES
@@ -17,16 +16,71 @@ MOST_TAKEN_WHOLE = 100
 """A run with more keys than this in a layer is sampled, unless a number is given."""
 
 
-def sample_keys(
-    study: Study, per_layer: int | None, layers: Collection[int] | None, rng: random.Random
+Held = dict[int, str]
+"""The id of each key that a study has → its kind of decoy, or "" for a real key."""
+
+
+class Draw(NamedTuple):
+    """What a study is to gain. `keys` and `decoys` are ids of the run's keys."""
+
+    held: Held
+    keys: list[int]
+    decoys: list[int]
+    layer_of: dict[int, int]
+    """For each real key, held or drawn."""
+    rng: random.Random
+    """The order of work goes on from where the sample left it."""
+
+    @property
+    def everything(self) -> list[int]:
+        return [*self.held, *self.keys, *self.decoys]
+
+
+def draw_keys(
+    study: Study,
+    held: Held,
+    per_layer: int | None,
+    layers: Collection[int] | None,
+    names: Collection[tuple[int, int]],
+) -> Draw:
+    """The keys that `names` gives by layer and index, or else a sample, with their decoys."""
+    rng = _generator(study, held)
+    if names:
+        if not (keys := _named_keys(study, held, names)):
+            raise UserError("The study already has those keys.")
+    elif not (keys := _sample_keys(study, held, per_layer, layers, rng)):
+        raise UserError(
+            f"The run has no keys left to add{' in those layers' if layers else ''}. Dead "
+            f"keys, and keys with fewer than {MIN_PREFIXES} triggers, are not sampled."
+        )
+    return _with_decoys(study, held, keys, rng)
+
+
+def draw_decoys(study: Study, held: Held) -> Draw:
+    return _with_decoys(study, held, [], _generator(study, held))
+
+
+def _generator(study: Study, held: Held) -> random.Random:
+    return random.Random(f"{study.seed}:{sum(not decoy for decoy in held.values())}")
+
+
+def _with_decoys(study: Study, held: Held, keys: list[int], rng: random.Random) -> Draw:
+    in_run = dict(Key.objects.filter(run=study.run_id, decoy="").values_list("id", "layer"))
+    layer_of = {key: in_run[key] for key in (*held, *keys) if key in in_run}
+    return Draw(held, keys, _sample_decoys(study, held, [*layer_of.values()], rng), layer_of, rng)
+
+
+def _sample_keys(
+    study: Study,
+    held: Held,
+    per_layer: int | None,
+    layers: Collection[int] | None,
+    rng: random.Random,
 ) -> list[int]:
     """Ids of keys that the study lacks. Dead keys, and those too small for a pattern, stay out."""
-    unused = _unused(study).filter(decoy="")
-    if layers:
-        unused = unused.filter(layer__in=layers)
     by_layer = defaultdict(list)
-    for pk, layer, flags in unused.values_list("id", "layer", "flags"):
-        if "dead" not in flags:
+    for pk, layer, flags in _unused(study, held, ""):
+        if "dead" not in flags and (not layers or layer in layers):
             by_layer[layer].append(pk)
     if per_layer is None:
         most = max(map(len, by_layer.values()), default=0)
@@ -34,9 +88,8 @@ def sample_keys(
     return [pk for ids in by_layer.values() for pk in rng.sample(ids, min(per_layer, len(ids)))]
 
 
-def named_keys(study: Study, names: Iterable[tuple[int, int]]) -> list[int]:
+def _named_keys(study: Study, held: Held, names: Iterable[tuple[int, int]]) -> list[int]:
     """Ids of the keys named by layer and index, less those that the study already has."""
-    taken = set(study.tasks.values_list("key_id", flat=True))
     ids = []
     for layer, index in dict.fromkeys(names):
         key = Key.objects.filter(run=study.run_id, layer=layer, index=index).first()
@@ -47,12 +100,14 @@ def named_keys(study: Study, names: Iterable[tuple[int, int]]) -> list[int]:
                 f"Key {layer}:{index} has fewer than {MIN_PREFIXES} triggers, "
                 "too few for any pattern."
             )
-        if key.pk not in taken:
+        if key.pk not in held:
             ids.append(key.pk)
     return ids
 
 
-def sample_decoys(study: Study, layers: Sequence[int], rng: random.Random) -> list[int]:
+def _sample_decoys(
+    study: Study, held: Held, layers: Sequence[int], rng: random.Random
+) -> list[int]:
     """Ids of the decoys that bring a study up to its share. `layers` has each of its keys' layer.
 
     Kinds take turns, and each gives its decoys from those layers first.
@@ -62,19 +117,20 @@ def sample_decoys(study: Study, layers: Sequence[int], rng: random.Random) -> li
         Key.Decoy.RANDOM_PREFIXES: study.prefix_decoys,
         Key.Decoy.RANDOM_DIRECTION: study.direction_decoys,
     }
-    held = {kind: study.tasks.filter(key__decoy=kind).count() for kind in kinds}
+    has = Counter(decoy for decoy in held.values() if decoy)
     studied, pools = set(layers), []
-    for kind in sorted(filter(kinds.get, kinds), key=held.__getitem__):
-        found = _unused(study).filter(decoy=kind).values_list("id", "layer", "flags")
+    for kind in sorted(filter(kinds.get, kinds), key=has.__getitem__):
+        found = _unused(study, held, kind)
         # Random prefixes that copy a dead key's lengths and heat would be like no key in a sample.
         copies = kind == Key.Decoy.RANDOM_PREFIXES
         pool = [(pk, layer) for pk, layer, flags in found if not (copies and "dead" in flags)]
         rng.shuffle(pool)
         pools.append([pk for pk, _ in sorted(pool, key=lambda one: one[1] not in studied)])
     in_turn = [pk for pk in chain.from_iterable(zip_longest(*pools)) if pk is not None]
-    return in_turn[: max(0, wanted - sum(held.values()))]
+    return in_turn[: max(0, wanted - has.total())]
 
 
-def _unused(study: Study) -> QuerySet[Key]:
-    usable = Key.objects.filter(run=study.run_id, size__gte=MIN_PREFIXES)
-    return usable.exclude(tasks__study=study)
+def _unused(study: Study, held: Held, decoy: str) -> list[tuple[int, int, Any]]:
+    """The id, layer and flags of each key of that kind that the study could take."""
+    usable = Key.objects.filter(run=study.run_id, size__gte=MIN_PREFIXES, decoy=decoy)
+    return [row for row in usable.values_list("id", "layer", "flags") if row[0] not in held]

@@ -1,36 +1,40 @@
-"""Making a study, and changing what it asks of its raters."""
+"""Making a study, and changing what it asks of its raters.
 
-import random
+Drawing keys and fetching their triggers is slow, so it comes first, with nothing locked. One short
+transaction then makes the whole change, so nobody sees half of it. Call these outside any other.
+"""
+
 import secrets
-from collections import Counter
-from collections.abc import Collection, Iterable
-from math import ceil, isnan
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
+from math import isnan
+from typing import Any, TypeVar
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Exists, OuterRef
 
 from annotate.accounts.models import User
+from annotate.runs.inserting import batches
 from annotate.runs.keys import ensure_triggers, request_coefficients
 from annotate.runs.models import Key, Run
-from annotate.scheme import MIN_PREFIXES, Scheme
-from annotate.studies import sampling
-from annotate.studies.answers import Status, study_answers
+from annotate.scheme import Scheme
 from annotate.studies.blinding import inherit_unblindings
 from annotate.studies.guidelines import default_guideline, save_guideline
 from annotate.studies.locks import lock_study
 from annotate.studies.members import add_members
-from annotate.studies.models import Assignment, Study, Task
-from annotate.studies.ordering import order_of_work
+from annotate.studies.models import Assignment, Study
 from annotate.studies.practice_keys import add_shipped_practice_keys
+from annotate.studies.sampling import Draw, Held, draw_decoys, draw_keys
+from annotate.studies.tasks import add_tasks, set_overlap
 from mining.errors import UserError
 
 OVERLAP = {"annotators_per_key", "overlap_share"}
 DECOYS = {"decoy_share", "prefix_decoys", "direction_decoys"}
 
+_Ready = TypeVar("_Ready")
 
-@transaction.atomic
+
 def create_study(
     run: Run,
     name: str = "",
@@ -49,15 +53,18 @@ def create_study(
     scheme = Scheme.of_rule(Scheme.shipped().rule | settings.pop("basis_rule", {}))
     study = Study(run=run, name=name or run.name, basis_rule=scheme.rule, **settings)
     _check(study)
-    study.save()
-    save_guideline(study, default_guideline(scheme))
-    add_shipped_practice_keys(study)
-    add_keys(study, keys_per_layer=keys_per_layer, layers=layers, keys=keys)
-    add_members(study, members)
+    draw = draw_keys(study, {}, keys_per_layer, layers, keys)
+    _load_triggers(study, draw.everything)
+    with transaction.atomic():
+        study.save()
+        save_guideline(study, default_guideline(scheme))
+        add_shipped_practice_keys(study)
+        add_tasks(study, draw)
+        inherit_unblindings(study)
+        add_members(study, members)
     return study
 
 
-@transaction.atomic
 def add_keys(
     study: Study,
     *,
@@ -66,58 +73,93 @@ def add_keys(
     keys: Collection[tuple[int, int]] = (),
 ) -> int:
     """Add the `keys` named by layer and index, or else a sample. Returns how many were added."""
-    study = lock_study(study)
-    rng = _generator(study)
-    if keys:
-        chosen = sampling.named_keys(study, keys)
-        if not chosen:
-            raise UserError("The study already has those keys.")
-    else:
-        chosen = sampling.sample_keys(study, keys_per_layer, layers, rng)
-        if not chosen:
-            raise UserError(
-                f"The run has no keys left to add{' in those layers' if layers else ''}. Dead "
-                f"keys, and keys with fewer than {MIN_PREFIXES} triggers, are not sampled."
-            )
-    _add_tasks(study, chosen, rng)
-    _load_triggers(study)
-    inherit_unblindings(study)
-    return len(chosen)
+
+    def prepare(study: Study, held: Held) -> Draw:
+        draw = draw_keys(study, held, keys_per_layer, layers, keys)
+        _load_triggers(study, draw.everything)
+        return draw
+
+    with _prepared(study, prepare) as (study, draw):
+        add_tasks(study, draw)
+        inherit_unblindings(study)
+    return len(draw.keys)
 
 
-@transaction.atomic
 def change_settings(study: Study, **settings: Any) -> Study:
     """Change fields of a study, and bring its tasks into line. No answer stops counting."""
-    study = lock_study(study)
+
+    def prepare(study: Study, held: Held) -> Draw | None:
+        changed = _assign(study, settings)
+        draw = draw_decoys(study, _without_free_decoys(study, held)) if changed & DECOYS else None
+        if changed & {*DECOYS, "verification"} or settings.get("show_coefficients"):
+            _load_triggers(study, draw.everything if draw else held)
+        return draw
+
+    with _prepared(study, prepare) as (study, draw):
+        changed = _assign(study, settings)
+        study.save(update_fields=changed)
+        if draw:
+            # A decoy that somebody has claimed since the draw stays too.
+            held = _held(study)
+            draw.held.update(_without_free_decoys(study, held))
+            for batch in batches(held.keys() - draw.held.keys()):
+                study.tasks.filter(key__in=batch).delete()
+            add_tasks(study, draw)
+        elif changed & OVERLAP:
+            set_overlap(study)
+    return study
+
+
+@contextmanager
+def _prepared(
+    study: Study, prepare: Callable[[Study, Held], _Ready]
+) -> Iterator[tuple[Study, _Ready]]:
+    """Lock the study after `prepare`, which runs again if another admin has got in between."""
+
+    def state() -> tuple[Any, Held]:
+        return Study.objects.values().get(pk=study.pk), _held(study)
+
+    def prepared(held: Held) -> _Ready:
+        return prepare(Study.objects.get(pk=study.pk), dict(held))
+
+    before = state()
+    ready = prepared(before[1])
+    with transaction.atomic():
+        locked = lock_study(study)
+        if (now := state()) != before:
+            ready = prepared(now[1])
+        yield locked, ready
+
+
+def _held(study: Study) -> Held:
+    return dict(study.tasks.filter(practice=None).order_by().values_list("key_id", "key__decoy"))
+
+
+def _without_free_decoys(study: Study, held: Held) -> Held:
+    claimed = Exists(Assignment.objects.filter(task=OuterRef("pk")))
+    decoys = study.tasks.filter(~claimed, key__decoy__in=Key.Decoy.values)
+    free = set(decoys.values_list("key_id", flat=True))
+    return {key: decoy for key, decoy in held.items() if key not in free}
+
+
+def _assign(study: Study, settings: dict[str, Any]) -> set[str]:
+    """Set and check the fields, without saving them. Returns the names of those that change."""
     changed = {name for name, value in settings.items() if getattr(study, name) != value}
     for name in changed:
         setattr(study, name, settings[name])
     _check(study)
-    study.save(update_fields=changed)
-    if changed & DECOYS:
-        claimed = Exists(Assignment.objects.filter(task=OuterRef("pk")))
-        study.tasks.filter(~claimed, key__decoy__in=Key.Decoy.values).delete()
-        _add_tasks(study, [], _generator(study))
-    elif changed & OVERLAP:
-        _set_overlap(study)
-    if changed & {*DECOYS, "verification"} or settings.get("show_coefficients"):
-        _load_triggers(study)
-    return study
+    return changed
 
 
-def _load_triggers(study: Study) -> None:
+def _load_triggers(study: Study, key_ids: Iterable[int]) -> None:
     """Fetch from the run's store whatever raters will be shown and the database lacks."""
-    keys = list(Key.objects.filter(tasks__study=study))
+    keys = [key for batch in batches(key_ids) for key in Key.objects.filter(pk__in=batch)]
     ensure_triggers(keys)
     if study.verification:
         # Its random prefixes come from these, whether or not they are among the tasks.
         ensure_triggers(study.run.keys.filter(decoy=Key.Decoy.RANDOM_PREFIXES))
     if study.show_coefficients:
         request_coefficients(keys)
-
-
-def _generator(study: Study) -> random.Random:
-    return random.Random(f"{study.seed}:{study.tasks.filter(key__decoy='').count()}")
 
 
 def _check(study: Study) -> None:
@@ -129,47 +171,3 @@ def _check(study: Study) -> None:
     # NaN passes every comparison that a field's validators make.
     if isnan(study.overlap_share + study.decoy_share):
         raise UserError("A share must be a number.")
-
-
-def _add_tasks(study: Study, keys: list[int], rng: random.Random) -> None:
-    """Add keys with their decoys, mixed in among the tasks that nobody has begun."""
-    tasks = study.tasks.filter(practice=None)
-    layer_of = dict(Key.objects.filter(run=study.run_id, decoy="").values_list("id", "layer"))
-    held = [*tasks.values_list("key_id", flat=True), *keys]
-    decoys = sampling.sample_decoys(study, [layer_of[key] for key in held if key in layer_of], rng)
-    # A model rater may have been through every task, and that must not fix the order for people.
-    by_people = Assignment.objects.filter(task=OuterRef("pk"), member__user__is_model=False)
-    begun = list(tasks.filter(Exists(by_people)).values_list("key_id", flat=True))
-    waiting = {*held, *decoys} - set(begun)
-    order = begun + order_of_work(
-        {key: layer_of[key] for key in waiting if key in layer_of},
-        waiting - layer_of.keys(),
-        Counter(layer_of[key] for key in begun if key in layer_of),
-        rng,
-    )
-    # Made in the shuffled order, so that ids say nothing either. Those that exist only move.
-    Task.objects.bulk_create(
-        [Task(study=study, key_id=key, position=n, wanted=1) for n, key in enumerate(order)],
-        batch_size=2000,
-        update_conflicts=True,
-        unique_fields=["study", "key"],
-        update_fields=["position"],
-    )
-    _set_overlap(study)
-
-
-def _set_overlap(study: Study) -> None:
-    """The shared tasks are the first in the order, so that agreement is known early."""
-    tasks = study.tasks.filter(practice=None)
-    answers = study_answers(study, patterns=False)
-    counted = Counter(answer.task_id for answer in answers if answer.status is Status.COUNTED)
-    # The share is of real keys, which alone enter agreement. Decoys among them go along.
-    places = list(tasks.filter(key__decoy="").values_list("position", flat=True))
-    # Rounded first, or 0.07 × 100 would make eight.
-    shared = ceil(round(study.overlap_share * len(places), 6))
-    tasks.update(wanted=study.annotators_per_key)
-    if shared < len(places):
-        tasks.filter(position__gte=places[shared] if shared else 0).update(wanted=1)
-    for pk, wanted in tasks.values_list("id", "wanted"):
-        if counted[pk] > wanted:
-            tasks.filter(pk=pk).update(wanted=counted[pk])

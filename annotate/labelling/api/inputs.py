@@ -5,8 +5,9 @@ from typing import Any
 
 from rest_framework import serializers
 
-from annotate.studies.fields import BasisField, KindField
-from annotate.studies.patterns import MAX_DESCRIPTION
+from annotate.studies.fields import BasisField, KindField, pattern_limit
+from annotate.studies.patterns import MAX_DESCRIPTION, MAX_ROWS
+from annotate.web.serializers import BoundedList
 
 AIDS = ("drag", "range", "all", "invert", "search", "same_ending", "group", "dim")
 MAX_NOTE = 5000
@@ -18,17 +19,19 @@ class RowPatternSerializer(serializers.Serializer[Any]):
     )
     kind = KindField(allow_blank=True, default="")
     basis = BasisField(default="", help_text="If given, it sets the kind.")
-    rows = serializers.ListField(
-        child=serializers.IntegerField(), help_text="The rows it covers, counted from 0."
+    rows = BoundedList(
+        child=serializers.IntegerField(),
+        max_length=MAX_ROWS,
+        help_text="The rows it covers, counted from 0.",
     )
 
 
 class WorkSerializer(serializers.Serializer[Any]):
-    patterns = serializers.ListField(child=RowPatternSerializer())
+    patterns = BoundedList(child=RowPatternSerializer(), **pattern_limit())
     note = serializers.CharField(
         max_length=MAX_NOTE, allow_blank=True, default="", trim_whitespace=False
     )
-    aids = serializers.ListField(child=serializers.ChoiceField(AIDS), default=list)
+    aids = BoundedList(child=serializers.ChoiceField(AIDS), max_length=1000, default=list)
     active_seconds = serializers.FloatField(min_value=0, allow_null=True, default=None)
 
     def validate_aids(self, aids: list[str]) -> list[str]:
@@ -80,6 +83,8 @@ class SkipSerializer(_FinishSerializer):
 
 
 class SortingSerializer(serializers.Serializer[Any]):
-    rows = serializers.ListField(
-        child=serializers.IntegerField(), help_text="The rows that fit the descriptions."
+    rows = BoundedList(
+        child=serializers.IntegerField(),
+        max_length=MAX_ROWS,
+        help_text="The rows that fit the descriptions.",
     )

@@ -17,6 +17,7 @@ from annotate.studies.adjudication import adjudicate
 from annotate.studies.api.serializers import StudyPatternSerializer
 from annotate.studies.api.study import StudyPart
 from annotate.studies.disputes import Dispute, Row, Show, compare, disputes, real_tasks
+from annotate.studies.fields import pattern_limit
 from annotate.studies.models import Adjudication, Task
 from annotate.web.serializers import validated
 
@@ -67,7 +68,9 @@ class ComparedRowSerializer(DataclassSerializer[Row]):
 
 
 class AdjudicationSerializer(serializers.ModelSerializer[Adjudication]):
-    patterns = StudyPatternSerializer(many=True, help_text="None means “no pattern”.")
+    patterns = StudyPatternSerializer(
+        many=True, help_text="None means “no pattern”.", **pattern_limit()
+    )
     replaces = serializers.IntegerField(
         write_only=True,
         required=False,

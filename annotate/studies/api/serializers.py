@@ -7,10 +7,12 @@ from rest_framework_dataclasses.serializers import DataclassSerializer
 
 from annotate.accounts.models import User
 from annotate.runs.models import Run
-from annotate.studies.fields import BasisField, KindField
+from annotate.studies.fields import BasisField, KindField, pattern_limit
 from annotate.studies.forms import SETTINGS
 from annotate.studies.models import Guideline, Member, PracticeKey, Study
+from annotate.studies.patterns import MAX_ROWS
 from annotate.studies.progress import Progress
+from annotate.web.serializers import BoundedList
 
 
 def _number(least: int = 0, **options: Any) -> serializers.IntegerField:
@@ -21,7 +23,9 @@ class StudyPatternSerializer(serializers.Serializer[Any]):
     description = serializers.CharField(allow_blank=True)
     kind = KindField(required=False, help_text="A basis overrules it.")
     basis = BasisField(required=False)
-    ranks = serializers.ListField(child=_number(), help_text="The prefixes it covers, from 0.")
+    ranks = BoundedList(
+        child=_number(), max_length=MAX_ROWS, help_text="The prefixes it covers, from 0."
+    )
 
 
 class StudySerializer(serializers.ModelSerializer[Study]):
@@ -36,10 +40,11 @@ class StudySerializer(serializers.ModelSerializer[Study]):
 
 class KeyChoiceSerializer(serializers.Serializer[Any]):
     keys_per_layer = _number(least=1, required=False, help_text="The size of the sample.")
-    layers = serializers.ListField(child=_number(), required=False, max_length=1000)
-    keys = serializers.ListField(
-        child=serializers.ListField(child=_number(), min_length=2, max_length=2),
+    layers = BoundedList(child=_number(), required=False, max_length=1000)
+    keys = BoundedList(
+        child=BoundedList(child=_number(), min_length=2, max_length=2),
         required=False,
+        max_length=100_000,
         help_text="Pairs of layer and index, in place of a sample.",
     )
 
@@ -101,8 +106,8 @@ class GuidelineVersionSerializer(serializers.ModelSerializer[Guideline]):
 
 
 class PracticeKeySerializer(serializers.ModelSerializer[PracticeKey]):
-    prefixes = serializers.ListField(child=serializers.CharField(max_length=2000))
-    answer = StudyPatternSerializer(many=True)
+    prefixes = BoundedList(child=serializers.CharField(max_length=2000), max_length=MAX_ROWS)
+    answer = StudyPatternSerializer(many=True, **pattern_limit())
 
     class Meta:
         model = PracticeKey

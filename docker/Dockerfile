@@ -20,6 +20,10 @@ RUN useradd --uid 1000 --create-home keylore \
     && install --directory --owner keylore --group keylore --mode 700 \
         /data /data/home /data/files /data/models
 ENV KEYLORE_HOME=/data/home KEYLORE_FILES=/data/files HF_HOME=/data/models PYTHONUNBUFFERED=1
+# Or PyTorch compiles some GPU operators as they are first used, and the image has no C compiler.
+ENV TORCH_DISABLE_NATIVE_JIT=1
+# The parts of the host's driver that NVIDIA's container toolkit mounts.
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
 USER 1000:1000
 WORKDIR /home/keylore
 

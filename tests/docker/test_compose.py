@@ -83,6 +83,10 @@ def test_the_image_is_not_root_and_keeps_its_state_in_volumes(services):
         assert settings[name] in instructions("RUN")[-1].split()
 
 
+def test_torch_compiles_nothing_in_an_image_with_no_compiler():
+    assert "TORCH_DISABLE_NATIVE_JIT=1" in instructions("ENV")
+
+
 def test_all_that_the_image_copies_is_sent_to_the_builder():
     copied = {name for line in instructions("COPY") for name in line.split()[:-1]}
     sent = set(re.findall(r"^!(.*)", (ROOT / ".dockerignore").read_text(), re.MULTILINE))

@@ -92,6 +92,8 @@ def _provenance(contents: Contents) -> Iterator[tuple[str, Any]]:
     yield "Mining seed", str(run.header.get("seed", ""))
     yield "Study seed", str(study.seed)
     yield "Keys", sum(item.key_index is not None for item in contents.items)
+    yield "Keys excluded", sum(item.excluded for item in contents.items)
+    yield "Raters excluded", study.members.filter(excluded=True).count()
     yield "Decoys", str(sum(bool(item.decoy) for item in contents.items))
     yield "Basis rule", "; ".join(f"{b}: {kind}" for b, kind in sorted(study.basis_rule.items()))
     yield "Exported by", f"Keylore {__version__}"
@@ -105,7 +107,11 @@ def _raters(contents: Contents) -> Iterator[str]:
         for answer in study_answers(contents.study, tasks, patterns=False):
             counts[answer.status][answer.by_model] += 1
             raters[answer.by_model].add(answer.member_id)
-    finals = Adjudication.objects.filter(task__study=contents.study).values("task").distinct()
+    finals = (
+        Adjudication.objects.filter(task__study=contents.study, task__excluded=False)
+        .values("task")
+        .distinct()
+    )
     yield (
         f"People who answered: {len(raters[False])}. Model raters: {len(raters[True])}. "
         "Rows where `model_labelled` is true are model-labelled; the rest are people’s. "

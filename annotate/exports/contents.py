@@ -31,6 +31,7 @@ class Item(NamedTuple):
     key_id: int | None
     size: int
     practice_prefixes: list[str] | None
+    excluded: bool = False
 
 
 class Response(NamedTuple):
@@ -44,6 +45,7 @@ class Response(NamedTuple):
     patterns: list[PatternData]
     source_id: int
     """Its `Annotation`'s, or its `Adjudication`'s."""
+    final: bool = False
 
     @property
     def in_figures(self) -> bool:
@@ -69,8 +71,9 @@ class Contents:
         """Keys by layer and index, then decoys, then practice keys."""
         tasks = self.study.tasks.order_by("id")
         rows = tasks.values_list("key__layer", "key__index", "key__decoy", "id", "key", "key__size")
+        excluded = set(tasks.filter(excluded=True).values_list("id", flat=True))
         keys = [
-            Item(f"L{layer}N{index}", layer, index, None, task, key, size, None)
+            Item(f"L{layer}N{index}", layer, index, None, task, key, size, None, task in excluded)
             for layer, index, _, task, key, size in rows.filter(key__decoy="")
         ]
         decoys = [
@@ -111,14 +114,16 @@ class Contents:
                 Response(item, name, rater, answer.by_model, status, answer.patterns, answer.id)
             )
         for task, final in final_answers(self.study, list(items)).items():
-            name, by = f"{items[task].name}/final", self._users.get(final.user_id, "adjudicator")
+            name, by = f"{items[task].name}/final", self.users.get(final.user_id, "adjudicator")
+            status = Status.EXCLUDED.value if items[task].excluded else ADJUDICATED
             found[task].append(
-                Response(items[task], name, by, False, ADJUDICATED, final.patterns, final.id)
+                Response(items[task], name, by, False, status, final.patterns, final.id, True)
             )
         return [response for responses in found.values() for response in responses]
 
     @cached_property
-    def _users(self) -> dict[int, str]:
+    def users(self) -> dict[int, str]:
+        """User id → name. Empty under pseudonyms, where only raters have names."""
         return dict(User.objects.values_list("id", "username")) if self.names else {}
 
     def triggers(self, batch: list[Item], *fields: str) -> dict[int, list[tuple[Any, ...]]]:

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from annotate.exports.contents import ADJUDICATED, Contents, Item, Response
+from annotate.exports.contents import Contents, Item, Response
 from annotate.runs.models import Key
 from annotate.stats.categories import categorise
+from annotate.studies.answers import Status
 from annotate.studies.models import Adjudication, Annotation, Assignment, Task, Verification
 from annotate.studies.patterns import masks_of
 
@@ -25,6 +26,13 @@ class Table:
     def rows(self, contents: Contents) -> Rows:
         for batch in contents.batches():
             yield from self.batch_rows(contents, batch)
+
+
+class StudyTable(Table):
+    """Its rows are about the study, and not about each key, so they come in one batch."""
+
+    def rows(self, contents: Contents) -> Rows:
+        return self.batch_rows(contents, contents.items)
 
 
 _KEY: Columns = {"key": "text", "layer": "int", "index": "int", "decoy": "text"}
@@ -99,6 +107,7 @@ def _keys(contents: Contents, batch: list[Item]) -> Rows:
             item.size,
             wanted,
             *_measured(item, _MEASURES, measures),
+            item.excluded,
         )
 
 
@@ -120,7 +129,7 @@ def _annotations(contents: Contents, batch: list[Item]) -> Rows:
     submissions = {row[0]: row[1:] for row in submitted}
     finals = {row[0]: (*row[1:], None, None, None) for row in adjudicated}
     for response in contents.responses(batch):
-        details = finals if response.status == ADJUDICATED else submissions
+        details = finals if response.final else submissions
         yield *_answer(response), len(response.patterns), *details[response.source_id]
 
 
@@ -158,12 +167,22 @@ def _verifications(contents: Contents, batch: list[Item]) -> Rows:
         annotation__assignment__task__in=_task_ids(batch), submitted_at__isnull=False
     )
     if rounds := list(done.select_related("member__user").order_by("id")):
-        answers = {r.source_id: r for r in contents.responses(batch) if r.status != ADJUDICATED}
+        answers = {r.source_id: r for r in contents.responses(batch) if not r.final}
         for one in rounds:
             answer = answers[one.annotation_id]
             by = contents.raters[one.member_id], one.member.user.is_model, one.unblinded
+            excluded = one.member.excluded or answer.status == Status.EXCLUDED
             for judged in zip(one.prefixes, one.truth, one.chosen or (), strict=True):
-                yield *_key(answer.item), answer.name, *by, *judged
+                yield *_key(answer.item), answer.name, *by, *judged, excluded
+
+
+def _exclusions(contents: Contents, items: list[Item]) -> Rows:
+    keys = {item.task_id: item.name for item in items}
+    for one in contents.study.exclusions.all():
+        rater, key = contents.raters.get(one.member_id or 0), keys.get(one.task_id or 0)
+        made = contents.users.get(one.by_id, "admin"), one.at, one.seen_results
+        undone_by = one.undone_by_id and contents.users.get(one.undone_by_id, "admin")
+        yield rater, key, one.reason, *made, undone_by, one.undone_at, one.undone_seen_results
 
 
 TABLES = {
@@ -208,6 +227,7 @@ TABLES = {
             "prefixes": "int",
             "answers_wanted": "int",
             **_MEASURES,
+            "excluded": "bool",
         },
         _keys,
     ),
@@ -237,8 +257,24 @@ TABLES = {
             "prefix": "text",
             "is_trigger": "bool",
             "chosen": "bool",
+            "excluded": "bool",
         },
         _verifications,
+    ),
+    "exclusions": StudyTable(
+        "One rater or key taken out of the figures: why, by whom, and whether it was undone",
+        {
+            "annotator": "text",
+            "key": "text",
+            "reason": "text",
+            "by": "text",
+            "at": "time",
+            "seen_results": "bool",
+            "undone_by": "text",
+            "undone_at": "time",
+            "undone_seen_results": "bool",
+        },
+        _exclusions,
     ),
 }
 
@@ -249,6 +285,7 @@ COLUMN_NOTES = {
     "in_figures": "A person’s counted answer to a real key: what reports are computed from",
     "rank": "A trigger’s place in its key. With `key`, it joins `triggers`",
     "category": "`shallow`, `semantic`, `both` or `not-covered`, by the patterns that cover it",
+    "seen_results": "Whether whoever made an exclusion was unblinded by then",
     "shown": "False for the reserve, which annotators did not see",
     "coefficient": "The key’s memory coefficient at the prefix’s last token. For a random "
     "direction, its dot product with the block’s input. Empty for random prefixes",

@@ -20,7 +20,7 @@ def claim(member: Member) -> Assignment | None:
 
 def take(member: Member, standing: Standing) -> Assignment | None:
     """`claim`, for a caller that has the study locked."""
-    if standing.study.state != Study.State.OPEN:
+    if standing.study.state != Study.State.OPEN or member.excluded:
         return None
     # Just after an answer there is usually none, which spares two queries.
     any_open = member.assignments.filter(state=Assignment.State.OPEN).exists()

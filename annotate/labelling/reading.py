@@ -25,6 +25,7 @@ class Progress:
     practice_left: int
     verified: int
     to_verify: int
+    excluded: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,4 +122,5 @@ def progress_of(member: Member) -> Progress:
         practice_left=slots.practice_left(member).count(),
         verified=member.verifications.exclude(submitted_at=None).count() if verifying else 0,
         to_verify=verification.count_left(member) if verifying and not left else 0,
+        excluded=member.excluded,
     )

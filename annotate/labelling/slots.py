@@ -1,7 +1,7 @@
 """Which tasks have room for a rater.
 
 A task has `wanted` slots. A person's blind answer fills one and a live reservation holds one.
-Model raters and unblinded people take none, since their answers never count.
+Model raters, and unblinded or excluded people, take none, since their answers do not count.
 
 `claims` keeps the SQL of these conditions, so they hold no value that changes: the time is the
 database's.
@@ -45,12 +45,16 @@ def lacks_answers() -> Q:
 def in_hand(member: Member) -> QuerySet[Assignment]:
     """The keys that `member` holds or has begun. They come back even if their slot has gone."""
     begun = Q(reserved_until__gt=Now()) | Q(draft__isnull=False)
-    return member.assignments.filter(begun, state=Assignment.State.OPEN, task__practice=None)
+    return member.assignments.filter(
+        begun, state=Assignment.State.OPEN, task__practice=None, task__excluded=False
+    )
 
 
 def _unfinished(member: Member) -> QuerySet[Task]:
+    if member.excluded:
+        return Task.objects.none()
     finished = member.assignments.exclude(state=Assignment.State.OPEN).values("task")
-    return Task.objects.filter(study=member.study_id).exclude(pk__in=finished)
+    return Task.objects.filter(study=member.study_id, excluded=False).exclude(pk__in=finished)
 
 
 def _answered() -> Q:
@@ -60,5 +64,5 @@ def _answered() -> Q:
 
 
 def _count(condition: Q) -> Coalesce:
-    rows = Assignment.objects.filter(condition, task=OuterRef("pk")).values("task")
-    return Coalesce(Subquery(rows.annotate(count=Count("pk")).values("count")), 0)
+    rows = Assignment.objects.filter(condition, task=OuterRef("pk"), member__excluded=False)
+    return Coalesce(Subquery(rows.values("task").annotate(count=Count("pk")).values("count")), 0)

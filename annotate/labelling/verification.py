@@ -35,7 +35,7 @@ def rows_to_sort(verification: Verification) -> list[Row]:
 
 
 def count_left(member: Member) -> int:
-    return member.verifications.filter(submitted_at=None).count() + len(_unverified(member))
+    return _in_hand(member).count() + len(_unverified(member))
 
 
 @transaction.atomic
@@ -46,7 +46,7 @@ def claim(member: Member) -> Verification | None:
         raise UserError("This study has no verification round.")
     if study.state != Study.State.OPEN:
         return None
-    if begun := member.verifications.filter(submitted_at=None).first():
+    if begun := _in_hand(member).first():
         return begun
     if not (waiting := _unverified(member)):
         return None
@@ -80,6 +80,15 @@ def submit(verification: Verification, rows: Collection[int]) -> None:
     verification.chosen, verification.submitted_at = chosen, timezone.now()
     verification.unblinded = is_unblinded(verification.member.user, study)
     verification.save()
+
+
+def _in_hand(member: Member) -> QuerySet[Verification]:
+    return member.verifications.filter(
+        submitted_at=None,
+        member__excluded=False,
+        annotation__assignment__member__excluded=False,
+        annotation__assignment__task__excluded=False,
+    )
 
 
 def _unverified(member: Member) -> list[int]:
@@ -119,6 +128,7 @@ def _taken(study: Study) -> set[int]:
         | Q(submitted_at__isnull=False, unblinded=False),
         member__study=study,
         member__user__is_model=False,
+        member__excluded=False,
     )
     return set(rows.values_list("annotation", flat=True))
 

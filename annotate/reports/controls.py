@@ -69,6 +69,8 @@ def verification_scores(data: StudyData) -> list[VerificationScore]:
     done = Verification.objects.filter(
         member__study=data.study, submitted_at__isnull=False, unblinded=False
     )
+    if not data.with_excluded:
+        done = done.filter(member__excluded=False)
     scores: dict[bool, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
     sorted_prefixes: dict[bool, int] = defaultdict(int)
     for annotation, by_model, truth, chosen in done.values_list(

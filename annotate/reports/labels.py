@@ -45,11 +45,16 @@ class Label(NamedTuple):
 
 
 class StudyData:
-    """`keys` holds real keys and decoys. Practice has no part in any report."""
+    """`keys` holds real keys and decoys. Practice has no part in any report.
 
-    def __init__(self, study: Study) -> None:
-        self.study = study
+    Excluded keys and raters are left out, unless it is read `with_excluded`.
+    """
+
+    def __init__(self, study: Study, *, with_excluded: bool = False) -> None:
+        self.study, self.with_excluded = study, with_excluded
         tasks = study.tasks.filter(practice=None).order_by("key__layer", "key__index", "id")
+        if not with_excluded:
+            tasks = tasks.filter(excluded=False)
         columns = [f"key__{name}" for name in ("layer", "index", "decoy", "size")]
         rows = tasks.values_list("id", *columns, "key__last_token_share", "wanted")
         self.keys = [StudyKey._make(row) for row in rows]
@@ -59,14 +64,14 @@ class StudyData:
         self.layers = max(study.run.layers, int(self.layer.max(initial=0)) + 1)
         self._places = {key.task: place for place, key in enumerate(self.keys)}
 
-        answers = [answer for answer in study_answers(study) if answer.task_id in self._places]
+        answers = study_answers(study, excluding=() if with_excluded else None)
         names = dict(study.members.values_list("id", "pseudonym"))
-        self.statuses = Counter(answer.status for answer in answers)
+        self.statuses = Counter(a.status for a in answers if a.status is not Status.PRACTICE)
         self.people, self.models = (
             [
                 self._label(answer.task_id, names[answer.member_id], answer.patterns, answer.id)
                 for answer in answers
-                if answer.status is status
+                if answer.status is status and answer.task_id in self._places
             ]
             for status in (Status.COUNTED, Status.MODEL)
         )

@@ -1,7 +1,8 @@
 """Where raters differ: the queue for adjudication, and one key's answers side by side."""
 
 import random
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -10,7 +11,14 @@ from django.db import models
 
 from annotate.stats.categories import Pattern, categorise, category_codes
 from annotate.stats.matching import match_patterns, match_tally
-from annotate.studies.answers import Answer, FinalAnswer, counted_answers, final_answers
+from annotate.studies.answers import (
+    Answer,
+    FinalAnswer,
+    Status,
+    counted_answers,
+    final_answers,
+    study_answers,
+)
 from annotate.studies.models import Adjudication, Annotation, Assignment, Study, Task
 from annotate.studies.patterns import masks_of
 
@@ -35,7 +43,7 @@ class Dispute:
     """Patterns with no counterpart in the other rater's answer, summed over pairs."""
     adjudicated: bool
     outdated: bool
-    """An answer has begun to count since the adjudication."""
+    """An answer has begun, or ceased, to count since the adjudication."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,8 +87,8 @@ class Comparison:
 
 
 def real_tasks(study: Study) -> models.QuerySet[Task]:
-    """Decoys enter no layer's figures, so they are not adjudicated."""
-    return study.tasks.filter(key__decoy="")
+    """Decoys and excluded keys enter no layer's figures, so they are not adjudicated."""
+    return study.tasks.filter(key__decoy="", excluded=False)
 
 
 def disputes(study: Study, show: str = Show.WAITING) -> list[Dispute]:
@@ -95,6 +103,7 @@ def disputes(study: Study, show: str = Show.WAITING) -> list[Dispute]:
     )
     submitted = dict(to_adjudicated.values_list("id", "submitted_at"))
     skips = Counter(_skips(study).values_list("task_id", flat=True))
+    reshuffled = _changed_by_exclusions(study, standing.values(), counted)
     found = []
     for task, layer, index, size, wanted in real_tasks(study).values_list(
         "id", "key__layer", "key__index", "key__size", "wanted"
@@ -102,10 +111,11 @@ def disputes(study: Study, show: str = Show.WAITING) -> list[Dispute]:
         answers, final = counted.get(task, []), standing.get(task)
         outdated = final is not None and (
             len(answers) > final.answer_count
+            or task in reshuffled
             or any(submitted[answer.id] > final.created_at for answer in answers)
         )
         belongs = {
-            Show.WAITING: bool(answers) and (final is None or outdated),
+            Show.WAITING: outdated or (bool(answers) and final is None),
             Show.ADJUDICATED: final is not None,
             Show.SKIPPED: skips[task] > 0,
         }
@@ -166,10 +176,30 @@ def compare(task: Task) -> Comparison:
     )
 
 
+def _changed_by_exclusions(
+    study: Study, finals: Iterable[Adjudication], counted: dict[int, list[Answer]]
+) -> set[int]:
+    """The tasks where other answers would count, were the exclusions as at their adjudication."""
+    spans = list(study.exclusions.exclude(member=None).values_list("member", "at", "undone_at"))
+    now = {member for member, _, undone in spans if undone is None}
+    by_excluded = defaultdict(set)
+    for final in finals:
+        made = final.created_at
+        then = {member for member, at, undone in spans if at <= made <= (undone or made)}
+        if then != now:
+            by_excluded[frozenset(then)].add(final.task_id)
+    changed = set()
+    for excluded, tasks in by_excluded.items():
+        answers = study_answers(study, patterns=False, excluding=excluded)
+        before = {(a.task_id, a.id) for a in answers if a.status is Status.COUNTED}
+        after = {(task, answer.id) for task in tasks for answer in counted.get(task, [])}
+        changed |= tasks & {task for task, _ in before ^ after}
+    return changed
+
+
 def _skips(study: Study) -> models.QuerySet[Assignment]:
-    return Assignment.objects.filter(
-        task__study=study, state=Assignment.State.SKIPPED, member__user__is_model=False
-    )
+    skipped = Assignment.objects.filter(task__study=study, state=Assignment.State.SKIPPED)
+    return skipped.filter(member__user__is_model=False, member__excluded=False)
 
 
 def _disagreement(answers: list[list[Pattern]], size: int) -> float | None:

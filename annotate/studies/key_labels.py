@@ -60,8 +60,8 @@ class Description:
 def labels_of(
     runs: Collection[Run], addresses: Collection[Address] | None = None
 ) -> dict[Address, list[Labels]]:
-    """The labels of the given keys, or of all. A key that nobody has answered is left out."""
-    tasks: QuerySet[Task] = Task.objects.filter(key__run__in=runs, key__decoy="")
+    """The labels of the given keys, or of all. Excluded and unanswered keys are left out."""
+    tasks: QuerySet[Task] = Task.objects.filter(key__run__in=runs, key__decoy="", excluded=False)
     if addresses is not None:
         tasks = tasks.filter(key__index__in={index for _, index in addresses})
     by_study: dict[int, dict[int, tuple[Address, int]]] = defaultdict(dict)

@@ -20,6 +20,7 @@ class RaterProgress:
     is_model: bool
     active: bool
     unblinded: bool
+    excluded: bool
     labelled: int = 0
     """Tasks answered, whether or not the answer counts. Practice is apart."""
     counted: int = 0
@@ -57,7 +58,8 @@ class Progress:
 def answer_counts(study: Study) -> tuple[int, int]:
     """How many answers count, and how many the study wants."""
     counted = sum(a.status is Status.COUNTED for a in study_answers(study, patterns=False))
-    return counted, study.tasks.aggregate(total=Sum("wanted", default=0))["total"]
+    wanted = study.tasks.filter(excluded=False).aggregate(total=Sum("wanted", default=0))
+    return counted, wanted["total"]
 
 
 def study_progress(study: Study) -> Progress:
@@ -79,18 +81,19 @@ def study_progress(study: Study) -> Progress:
             counted[answer.task_id] += 1
             raters[answer.member_id].counted += 1
 
-    able = {pk for pk, r in raters.items() if r.active and not (r.is_model or r.unblinded)}
+    people = {pk for pk, r in raters.items() if not (r.is_model or r.excluded)}
+    able = {pk for pk in people if raters[pk].active and not raters[pk].unblinded}
     had_turn = Counter(task for task, member in verified if member in able)
     skips: Counter[int] = Counter()
     for task, member, state in ended:
         had_turn[task] += member in able
         if state == Assignment.State.SKIPPED:
             raters[member].skipped += 1
-            skips[task] += not raters[member].is_model
+            skips[task] += member in people
         else:
             raters[member].labelled += 1
 
-    wanted = dict(study.tasks.filter(practice=None).values_list("id", "wanted"))
+    wanted = dict(study.tasks.filter(practice=None, excluded=False).values_list("id", "wanted"))
     missing = {task: n - counted[task] for task, n in wanted.items() if counted[task] < n}
     given_up = {t for t, n in missing.items() if had_turn[t] == len(able) and skips[t] >= n}
     left = {task: n for task, n in missing.items() if task not in given_up}
@@ -105,7 +108,7 @@ def study_progress(study: Study) -> Progress:
         answers_wanted=sum(wanted.values()),
         answers_counted=counted.total(),
         reserved=sum(rater.reserved for rater in raters.values()),
-        skips=skips.total(),
+        skips=sum(skips[task] for task in wanted),
         median_seconds=pace,
         seconds_left=None if pace is None else pace * sum(left.values()),
         practice_keys=len(practice_tasks),
@@ -128,6 +131,7 @@ def _raters(study: Study) -> dict[int, RaterProgress]:
             is_model=member.user.is_model,
             active=member.active and member.user.is_active,
             unblinded=member.user_id in unblinded,
+            excluded=member.excluded,
             reserved=reserved[member.pk],
             verified=verified.get(member.pk, 0),
         )
@@ -136,7 +140,7 @@ def _raters(study: Study) -> dict[int, RaterProgress]:
 
 
 def _add_times(study: Study, raters: dict[int, RaterProgress]) -> float | None:
-    """Give each rater their median time, and return that of all the people."""
+    """Give each rater their median time, and return that of the people who count."""
     timed = Annotation.objects.filter(
         assignment__task__study=study, assignment__task__practice=None, active_seconds__isnull=False
     )
@@ -150,7 +154,7 @@ def _add_times(study: Study, raters: dict[int, RaterProgress]) -> float | None:
     for member, rater in raters.items():
         if times[member]:
             rater.median_seconds = median(times[member])
-            people += [] if rater.is_model else times[member]
+            people += [] if rater.is_model or rater.excluded else times[member]
     return median(people) if people else None
 
 

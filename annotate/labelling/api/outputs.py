@@ -35,6 +35,7 @@ class OwnProgressSerializer(serializers.Serializer[Any]):
     skipped = IntegerField()
     left = IntegerField(help_text="Tasks that you could take now, with the one in hand.")
     held_by_others = IntegerField(help_text="When none is left: tasks that may yet come free.")
+    excluded = serializers.BooleanField(help_text="An admin has taken you out of the figures.")
     practice_done = IntegerField()
     practice_left = IntegerField()
     verified = IntegerField()

@@ -54,6 +54,7 @@ def full_study(layers=2, keys=2):
     from annotate.runs.keys import ensure_triggers
     from annotate.runs.results import import_run
     from annotate.studies.blinding import unblind
+    from annotate.studies.exclusions import exclude_key, exclude_rater, undo_exclusion
     from annotate.studies.guidelines import save_guideline
 
     with tempfile.TemporaryDirectory() as folder:
@@ -92,4 +93,7 @@ def full_study(layers=2, keys=2):
     submit(d, third, pattern())
     judge = factories.user("the.judge", "researcher")
     adjudicate(a, judge, pattern("shallow", range(4), "Signs"), note="Settled")
+    boss = factories.user("the.admin", "admin")
+    undo_exclusion(exclude_rater(made, second, "=A slip of the hand", boss), boss)
+    undo_exclusion(exclude_key(made, (0, 100), "Another slip", boss), boss)
     return made

@@ -11,6 +11,7 @@ RUN pip install --requirement /source/requirements.txt
 
 COPY pyproject.toml README.md LICENSE /source/
 COPY annotate /source/annotate
+COPY keylore /source/keylore
 COPY mining /source/mining
 COPY fixtures /source/fixtures
 RUN pip install --no-deps /source

@@ -46,7 +46,7 @@ def test_the_wheel_holds_every_file_and_takes_no_other_name(wheel):
         held = {name for name in archive.namelist() if ".dist-info/" not in name}
     wanted = {
         path.relative_to(ROOT).as_posix().replace("fixtures/", "annotate/fixtures/")
-        for top in ("annotate", "mining", "fixtures")
+        for top in ("annotate", "keylore", "mining", "fixtures")
         for path in (ROOT / top).rglob("*")
         if path.is_file() and "__pycache__" not in path.parts
     }

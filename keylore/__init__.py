@@ -1,0 +1,29 @@
+"""Keylore's public Python names. Importing this package loads neither torch nor Django."""
+
+from mining import __version__
+from mining.corpus import CorpusOptions, CorpusSummary, Sentence, read_sentences
+from mining.errors import UserError
+from mining.models.spec import ModelSpec
+from mining.records import Activity, KeyRecord, Trigger
+from mining.runner import run_locally
+from mining.triggers.runfile import read_run_file, write_run_file
+from mining.triggers.store import TriggerStore
+from mining.work import Request
+
+__all__ = [
+    "Activity",
+    "CorpusOptions",
+    "CorpusSummary",
+    "KeyRecord",
+    "ModelSpec",
+    "Request",
+    "Sentence",
+    "Trigger",
+    "TriggerStore",
+    "UserError",
+    "__version__",
+    "read_run_file",
+    "read_sentences",
+    "run_locally",
+    "write_run_file",
+]

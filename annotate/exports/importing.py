@@ -11,6 +11,7 @@ from django.urls import reverse
 from annotate.accounts.models import User
 from annotate.exports.archive.reading import import_archive
 from annotate.exports.meter import Progress
+from annotate.exports.unfinished import discard_abandoned_imports
 from annotate.runs.results import import_analysis, import_run
 from mining.analyses.result import is_result
 from mining.corpus import limits
@@ -34,6 +35,7 @@ def import_file(
 ) -> Imported:
     """Tell the file by its content, and add it whole or not at all."""
     file_name = file_name or path.name
+    discard_abandoned_imports()
     with path.open("rb") as file:
         zipped = file.read(2) == b"PK"
     if zipped:

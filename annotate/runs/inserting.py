@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, TypeVar
 
-from django.db import connection
+from django.db import connection, transaction
 from django.db.models import Model, QuerySet
 
 _ROWS_AT_ONCE = 500
@@ -54,12 +54,10 @@ def insert_rows(
     start = f"INSERT INTO {quoted(model._meta.db_table)} ({', '.join(map(quoted, names))})"
     slots = f"({', '.join(['%s'] * len(names))})"
     ids: list[int] = []
-    with connection.cursor() as cursor:
-        for batch in in_turns([*row, *defaults.values()] for row in rows):
-            values = ", ".join([slots] * len(batch))
-            cursor.execute(
-                f"{start} VALUES {values} {then} RETURNING id", [*chain.from_iterable(batch)]
-            )
+    for batch in in_turns([*row, *defaults.values()] for row in rows):
+        statement = f"{start} VALUES {', '.join([slots] * len(batch))} {then} RETURNING id"
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute(statement, [*chain.from_iterable(batch)])
             # Ids rise with the rows, but SQLite may return them in any order.
             ids += sorted(pk for (pk,) in cursor.fetchall())
     return ids

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from django.db import transaction
 from django.utils import timezone
 
 from annotate.accounts.models import User
+from annotate.runs.inserting import delete_with_dependants
 from annotate.runs.keys import KeyRow, insert_keys, key_rows
 from annotate.runs.models import Job, Run
 from annotate.runs.queueing import default_name
@@ -34,7 +34,7 @@ class Result:
     keys: list[KeyRow]
 
     def save_on(self, job: Job) -> None:
-        """Mark the job done. Call it in a transaction."""
+        """Mark the job done. Call it in a transaction, unless the job is `importing`."""
         job.result, job.header = self.name, self.header
         job.state, job.finished_at = Job.State.DONE, timezone.now()
         job.layers = job.layers or self.layers
@@ -96,15 +96,21 @@ def import_analysis(
 
 
 def _import(kind: str, made: Path, name: str, user: User | None) -> Job:
-    with kept(kind, made) as result, transaction.atomic():
+    with kept(kind, made) as result:
         stated = result.provenance
         if len(stated.revision) > 100:
             raise UserError("The file's revision is not a commit or a fingerprint.")
-        job = Job(kind=kind, imported=True, created_by=user)
+        job = Job(kind=kind, imported=True, importing=True, created_by=user)
         job.model, job.revision, job.options = stated.model, stated.revision, stated.options
         job.dtype = stated.dtype if stated.dtype in DTYPES else "float32"
         job.name = name.strip()[:200] or default_name(job)
-        result.save_on(job)
+        try:
+            result.save_on(job)
+            job.importing = False
+            job.save(update_fields=["importing"])
+        except BaseException:
+            delete_with_dependants(Job._base_manager.filter(pk=job.pk or 0))
+            raise
         return job
 
 

@@ -17,11 +17,16 @@ from annotate.exports.archive.layout import FORMAT, PARTS, PEOPLE, STORE, VERSIO
 from annotate.exports.archive.staging import Counts, Ids, Staged, checked_rows, stage
 from annotate.exports.meter import Progress
 from annotate.exports.packages import Damaged, PackageReader, read_package
+from annotate.exports.unfinished import discard_import
 from annotate.runs.models import Corpus, Job
 from annotate.storage import files
 from annotate.studies.blinding import inherit_unblindings
-from annotate.studies.models import Study
+from annotate.studies.models import Member, Study
 from mining.triggers.store import TriggerStore
+
+_HIDDEN = {"importing": True}
+_FIRST = (Corpus, Job, Study, Member)
+"""Written together with the people, so that an import that is killed can be found and removed."""
 
 
 def import_archive(
@@ -37,6 +42,7 @@ def import_archive(
         ExitStack() as undo,
     ):
         run = {"kind": "mine", "state": Job.State.DONE, "imported": True, "created_by": user}
+        run |= _HIDDEN
         if STORE in package.members:
             store = files.new_result_path("mine")
             undo.callback(store.unlink, missing_ok=True)
@@ -46,7 +52,7 @@ def import_archive(
             run["result"] = files.name_of(store)
         corpus = {"archived": True, "problem": "Only its name came with an imported study."}
         try:
-            study = _import_rows(package, {Job: run, Corpus: corpus}, name)
+            study = _import_rows(package, {Job: run, Corpus: corpus, Study: _HIDDEN}, name)
         except (IntegrityError, DataError, OverflowError, UnicodeError) as error:
             raise Damaged(file_name, f"its rows do not fit together ({error})") from error
         undo.pop_all()
@@ -54,7 +60,7 @@ def import_archive(
 
 
 def _import_rows(package: PackageReader, fixed: dict[Any, dict[str, Any]], name: str) -> Study:
-    """All that is slow comes before the transaction, which on SQLite holds up annotators' saves."""
+    """Every row is checked and made ready before the first is written."""
     people = list(checked_rows(package, PEOPLE, {}))
     counts: Counts = {User: len(people)}
     with ExitStack() as scratches:
@@ -68,23 +74,39 @@ def _import_rows(package: PackageReader, fixed: dict[Any, dict[str, Any]], name:
         return _insert(package, people, tables, name)
 
 
-@transaction.atomic
 def _insert(
     package: PackageReader, people: list[dict[str, Any]], tables: list[Staged], name: str
 ) -> Study:
-    users = User.objects.bulk_create(User(**person) for person in _stand_ins(people))
-    ids: Ids = {User: [user.pk for user in users]}
-    for table in tables:
-        ids[table.part.model] = table.insert(ids)
-    study = Study.objects.get(pk=ids[Study][0])
-    if problem := inconsistency(study):
-        raise Damaged(package.name, problem)
+    """In many short transactions, so that no save waits. The last one brings it into sight."""
+    with transaction.atomic():
+        users = User.objects.bulk_create(User(**person) for person in _stand_ins(people))
+        ids: Ids = {User: [user.pk for user in users]}
+        for table in tables:
+            if table.part.model in _FIRST:
+                ids[table.part.model] = table.insert(ids)
+        study = Study._base_manager.select_related("run").get(pk=ids[Study][0])
+    try:
+        for table in tables:
+            if table.part.model not in _FIRST:
+                ids[table.part.model] = table.insert(ids)
+        if problem := inconsistency(study):
+            raise Damaged(package.name, problem)
+        _reveal(study, name)
+    except BaseException:
+        discard_import(study.run, ids[User])
+        raise
+    return study
+
+
+@transaction.atomic
+def _reveal(study: Study, name: str) -> None:
     study.name = name.strip()[:200] or study.name
     if study.state == Study.State.OPEN:
         study.state = Study.State.PAUSED
+    study.importing = study.run.importing = False
     study.save()
+    study.run.save()
     inherit_unblindings(study)
-    return study
 
 
 def _stand_ins(people: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:

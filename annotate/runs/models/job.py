@@ -7,6 +7,7 @@ from django.db import models
 from django.urls import reverse
 
 from annotate.runs.models.corpus import Corpus
+from annotate.runs.models.importing import WholeOnly
 from mining.catalog import KINDS, Kind
 from mining.models.spec import ModelSpec
 from mining.provenance import Provenance
@@ -53,6 +54,9 @@ class Job(models.Model):
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
     archived = models.BooleanField(default=False)
+    importing = models.BooleanField(default=False, editable=False)
+
+    objects: ClassVar[WholeOnly["Job"]] = WholeOnly()
 
     class Meta:
         ordering = ["-id"]
@@ -98,7 +102,7 @@ class Job(models.Model):
         )
 
 
-class _Runs(models.Manager["Run"]):
+class _Runs(WholeOnly["Run"]):
     def get_queryset(self) -> models.QuerySet["Run"]:
         return super().get_queryset().filter(kind="mine")
 

@@ -1,11 +1,14 @@
 """A study, its people and its tasks."""
 
+from typing import ClassVar
+
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils import timezone
 
 from annotate.accounts.models import User
 from annotate.runs.models import Key, Run
+from annotate.runs.models.importing import WholeOnly
 from annotate.scheme import Scheme
 from annotate.studies.kinds import default_basis_rule
 
@@ -82,6 +85,9 @@ class Study(models.Model):
     archived = models.BooleanField(
         default=False, help_text="Closed, and hidden from the lists. Reopening brings it back."
     )
+    importing = models.BooleanField(default=False, editable=False)
+
+    objects: ClassVar[WholeOnly["Study"]] = WholeOnly()
 
     class Meta:
         ordering = ["-id"]

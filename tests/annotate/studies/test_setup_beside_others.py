@@ -1,10 +1,8 @@
 """Setting a study up while others go on saving, and while another admin changes it."""
 
 import hashlib
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from django.db import connection
 
 from annotate.runs import keys
 from annotate.runs.models import Trigger
@@ -12,19 +10,7 @@ from annotate.studies import setup
 from annotate.studies.models import Study, Task
 from mining.triggers.store import TriggerStore
 from tests.support import factories, studies
-
-
-def elsewhere(action):
-    """Do it on another connection, as another request would."""
-
-    def run():
-        try:
-            return action()
-        finally:
-            connection.close()
-
-    with ThreadPoolExecutor(1) as another:
-        return another.submit(run).result()
+from tests.support.connections import elsewhere
 
 
 @pytest.fixture

@@ -4,7 +4,25 @@ import os
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-REFERENCE = Path(os.environ.get("KEYLORE_REFERENCE_DATA", ROOT.parent / "shared" / "data"))
+REFERENCE = Path(os.environ.get("KEYLORE_REFERENCE_DATA") or ROOT / "reference-data")
+"""Public data that is no part of the project. Only benchmarks and `reference` tests read it."""
+
+_REMEDIES = {
+    "Chromium": "apt install chromium, or name a Chrome in KEYLORE_CHROMIUM",
+    "Docker Compose": "apt install docker-compose; no engine is needed",
+    "PostgreSQL": "apt install postgresql, or brew install postgresql",
+    "Redis": "apt install redis-server, or brew install redis",
+}
+
+
+def missing(program):
+    """Skip for want of a program. CI installs them all, so there it is a failure."""
+    import pytest  # Here, because the benchmarks read this module where there is no pytest.
+
+    reason = f"{program} is not installed: {_REMEDIES[program]}"
+    if os.environ.get("KEYLORE_REQUIRE_TOOLS"):
+        pytest.fail(reason)
+    pytest.skip(reason)
 
 
 def reference(relative):
@@ -15,12 +33,3 @@ def reference(relative):
     if not path.exists():
         pytest.skip(f"no reference data: set KEYLORE_REFERENCE_DATA to a folder with {relative}")
     return path
-
-
-def missing(what):
-    """Skip for want of a program. CI installs them all, so there it is a failure."""
-    import pytest
-
-    if os.environ.get("KEYLORE_REQUIRE_TOOLS"):
-        pytest.fail(f"{what} is not installed")
-    pytest.skip(f"{what} is not installed")

@@ -11,7 +11,6 @@ from annotate.analyses.reading import report_of
 from annotate.figures import published
 from tests.annotate.analyses import memory_results
 from tests.annotate.analyses.memory_results import FORMULA, MARKUP, RESULTS, imported
-from tests.needs import reference
 
 
 @pytest.fixture
@@ -76,8 +75,18 @@ def test_each_curve_stands_beside_its_own_published_one(read, name, figure, colu
     assert [float(rows[n][column]) for n in (2, -1)] == pytest.approx([ours, papers])
 
 
-def test_the_published_curves_are_the_papers():
+def test_the_published_curves_span_the_papers_ranges():
+    percents = {name: [100 * x for x in curve] for name, curve in published.curves().items()}
+    for name, ends in {
+        "ablation_last": (-72, -45),
+        "ablation_first": (-18, -6),
+        "residual_matches_output": (3, 86),
+    }.items():
+        assert (round(min(percents[name])), round(max(percents[name]))) == ends
+    assert round(percents["value_agreement"][-1], 1) == 3.5
 
+
+def test_the_published_curves_are_the_papers(reference):
     figures = json.loads(reference("published/geva2021_figures.json").read_text())["figures"]
     percents = {
         **{f"ablation_{name}": f"f3_{name}" for name in ("first", "last", "random")},

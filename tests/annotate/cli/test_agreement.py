@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from annotate.cli.main import main
-from tests.needs import reference
+from tests.support.published import rating_rows
 
 FIGURES = ("observed", "krippendorff_alpha", "fleiss_kappa", "gwet_ac1")
 # Krippendorff (2011): four observers, twelve units, seven ratings missing.
@@ -78,7 +78,7 @@ def test_every_shape_gives_the_published_figures(run, shape):
     ],
 )
 def test_published_tables(run, name, figure, value, tolerance):
-    found = figures(run(reference(f"agreement/{name}.csv").read_bytes(), "--json"))
+    found = figures(run(saved([("item", "annotator", "label"), *rating_rows(name)]), "--json"))
     assert found[FIGURES.index(figure)] == pytest.approx(value, abs=tolerance)
 
 

@@ -1,6 +1,5 @@
 """Agreement against published tables and against three libraries."""
 
-import csv
 import json
 import random
 from dataclasses import asdict
@@ -15,7 +14,7 @@ from statsmodels.stats.inter_rater import aggregate_raters, fleiss_kappa
 from annotate.stats.agreement import agreement, pair_agreements
 from annotate.stats.categories import CATEGORIES
 from annotate.stats.ratings import Ratings
-from tests.needs import reference
+from tests.support.published import rating_rows
 
 SEEDS = range(20)
 PUBLISHED = {
@@ -32,8 +31,7 @@ PUBLISHED = {
 
 
 def published(name):
-    with reference(f"agreement/{name}.csv").open(encoding="utf-8") as file:
-        return Ratings.from_rows([tuple(row) for row in csv.reader(file)][1:])
+    return Ratings.from_rows(rating_rows(name))
 
 
 def random_table(seed, missing):

@@ -6,7 +6,6 @@ from mining.corpus import CorpusSummary
 from mining.corpus.conllu import parse_conllu
 from mining.corpus.parses import read_parsed
 from mining.errors import UserError
-from tests.needs import reference
 
 ROWS = """\
 1-2 It's _ _ _ _ _ _ _ _
@@ -69,7 +68,7 @@ def test_a_malformed_sentence_names_its_line(text, message):
         list(parse_conllu(text.splitlines(), "a.conllu"))
 
 
-def test_a_real_treebank_is_read_whole_with_every_word_on_its_characters():
+def test_a_real_treebank_is_read_whole_with_every_word_on_its_characters(reference):
     path, summary = reference("treebank/en_pud-ud-test.conllu"), CorpusSummary()
     sentences = list(read_parsed([path], summary=summary))
     lines = path.read_text(encoding="utf-8").splitlines()
@@ -88,7 +87,10 @@ def test_without_spacy_the_message_says_what_to_install(tmp_path, monkeypatch):
 
 
 def test_spacy_parses_plain_text_and_leaves_a_treebank_alone(tmp_path):
-    pytest.importorskip("en_core_web_sm", reason="the optional spaCy pipeline is not installed")
+    pytest.importorskip(
+        "en_core_web_sm",
+        reason="spaCy is optional: pip install spacy; spacy download en_core_web_sm",
+    )
     (tmp_path / "a.csv").write_text("id,text\n1,The old  ship sailed.\n")
     (tmp_path / "b.conllu").write_text(ROWS)
     parsed, given = read_parsed([tmp_path], pipeline="en_core_web_sm")

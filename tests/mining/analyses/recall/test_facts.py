@@ -5,7 +5,6 @@ import pytest
 from annotate.paths import FIXTURES
 from mining.analyses.recall.facts import Fact, Relation, read_facts
 from mining.errors import UserError
-from tests.needs import reference
 
 TEMPLATE = "The capital of {} is"
 CAPITALS = [
@@ -104,7 +103,7 @@ def test_the_shipped_facts_cover_six_relations_with_no_repeats():
         assert len({fact.subject for fact in each.facts}) == len(each.facts)
 
 
-def test_a_folder_of_published_relations_is_read_whole():
+def test_a_folder_of_published_relations_is_read_whole(reference):
     relations = read_facts([reference("facts")])
     assert [len(each.facts) for each in relations] == [24, 24, 836, 318, 522]
     assert "Brasília" in [fact.answer for fact in relations[0].facts]

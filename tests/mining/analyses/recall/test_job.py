@@ -9,7 +9,6 @@ from annotate.paths import FIXTURES
 from mining.analyses.recall import attribution, relation
 from mining.errors import UserError
 from tests.mining.analyses.recall.plain import GROUPS, PlainRecall
-from tests.needs import reference
 from tests.support.steps import run_steps
 from tests.support.tiny import FAMILIES, WORDS, tiny_model
 
@@ -257,7 +256,18 @@ def test_attributions_sum_to_a_real_models_own_logit(name, tmp_path):
 
 
 @pytest.mark.weights
-def test_gpt2_reproduces_the_reference():
+def test_gpt2s_subject_heads_are_found_on_other_capitals(tmp_path):
+    """The three that lead in the reference below, none of whose countries is here."""
+    capitals = [("Poland", "Warsaw"), ("Greece", "Athens"), ("Thailand", "Bangkok")]
+    facts = facts_file(tmp_path, capitals, "The capital of {} is the city of")
+    found = recall("openai-community/gpt2", facts)
+    check_sums(found)
+    assert found["kept"] == 3
+    assert members(found, "subject") >= {(9, 8), (10, 0), (8, 11)}
+
+
+@pytest.mark.weights
+def test_gpt2_reproduces_the_reference(reference):
     found = recall("openai-community/gpt2", reference("facts/country_capital_city.json"))
     assert found["templates"] == ["The capital of {} is the city of"]
     assert (found["kept"], found["dropped"]) == (23, 1)

@@ -17,6 +17,7 @@ class WorkerState:
     pid: int
     queue: str
     device: str
+    warning: str
     alive: bool
     last_heartbeat: datetime
     silent_seconds: float
@@ -37,6 +38,7 @@ def worker_states() -> list[WorkerState]:
             pid=worker.pid,
             queue=worker.queue,
             device=worker.device,
+            warning=worker.warning,
             alive=worker.alive_until > worker.now,
             last_heartbeat=worker.seen_at,
             silent_seconds=max(0, (worker.now - worker.seen_at).total_seconds()),

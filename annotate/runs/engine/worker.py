@@ -37,7 +37,7 @@ class Labourer:
     """Claims work from one queue and does it. It needs no Celery, only a reason to look."""
 
     def __init__(self, queue: Queue = Queue.JOBS, device: str = "auto") -> None:
-        self.queue, self.device = queue, device
+        self.queue, self.device, self.warning = queue, device, ""
         self.name = f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(2)}"
         self.held: list[Lease] = []
         """One step, or a plan and one of the steps that came of it."""
@@ -48,6 +48,14 @@ class Labourer:
     @property
     def busy(self) -> bool:
         return not self.ready or self._working.locked()
+
+    def take_device(self) -> None:
+        """Settle what `auto` means here, and tell the pages. This imports torch."""
+        from mining.models.loading import resolve_device, unusable_gpu
+
+        self.warning = unusable_gpu() if self.device == "auto" else ""
+        self.device = str(resolve_device(self.device))
+        persistently(self.beat)
 
     def drain(self) -> None:
         """Work until there is nothing left to claim, unless another thread is doing just that."""
@@ -78,7 +86,8 @@ class Labourer:
 
     def beat(self) -> None:
         """Say that this worker is alive, and keep its lease."""
-        alive = {"seen_at": Now(), "alive_until": leases.lease_end(), "device": self.device}
+        alive: dict[str, object] = {"seen_at": Now(), "alive_until": leases.lease_end()}
+        alive |= {"device": self.device, "warning": self.warning}
         if not Worker.objects.filter(name=self.name).update(**alive):
             host, pid = socket.gethostname(), os.getpid()
             Worker.objects.create(name=self.name, host=host, pid=pid, queue=self.queue, **alive)
@@ -144,9 +153,7 @@ def run_worker(queue: Queue, device: str, stop: threading.Event, idle_exit: floa
     heart = threading.Thread(target=keep_beating, args=(labourer, stop, idle_exit), daemon=True)
     heart.start()
     try:
-        from mining.models.loading import resolve_device
-
-        labourer.device = str(resolve_device(device))
+        labourer.take_device()
         logger.info("Worker %s takes %s on %s", labourer.name, queue.value, labourer.device)
 
         @app.task(name=TASK)

@@ -20,6 +20,8 @@ class Worker(models.Model):
     pid = models.PositiveIntegerField()
     queue = models.CharField(max_length=8, choices=Queue)
     device = models.CharField(max_length=100)
+    warning = models.TextField(blank=True, default="", db_default="")
+    """Why its device is not the GPU that its machine has."""
     started_at = models.DateTimeField(auto_now_add=True)
     seen_at = models.DateTimeField()
     alive_until = models.DateTimeField()

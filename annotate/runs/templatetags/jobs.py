@@ -1,5 +1,6 @@
 """`{% load jobs %}`: a job's state and its progress, for any page."""
 
+from collections import Counter
 from typing import Any
 
 from django import template
@@ -7,7 +8,7 @@ from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from annotate.runs.models import Job
+from annotate.runs.models import Job, Queue, Worker
 from annotate.runs.progress import progress_of
 
 register = template.Library()
@@ -44,4 +45,14 @@ def job_progress(context: template.Context, job: Job) -> dict[str, Any]:
         "progress": None if job.is_done else progress_of(waits_for or job),
         "user": context["user"],
         "request": context["request"],
+    }
+
+
+@register.inclusion_tag("runs/devices.html")
+def worker_devices() -> dict[str, Any]:
+    """What a job that is queued now would run on."""
+    workers = Worker.objects.alive().filter(queue=Queue.JOBS)
+    return {
+        "devices": sorted(Counter(worker.device for worker in workers).items()),
+        "warnings": sorted({(each.host, each.warning) for each in workers if each.warning}),
     }

@@ -13,6 +13,7 @@ from rest_framework.response import Response
 from annotate.accounts import links, people, tokens
 from annotate.accounts.access import person
 from annotate.accounts.models import Link, Role, Token, User
+from annotate.web.reveals import reveals_nothing
 from annotate.web.serializers import validated
 
 
@@ -68,6 +69,7 @@ def _new_link(request: Request, link: Link, path: str) -> Response:
     return Response({**LinkSerializer(link).data, "url": url}, status=201)
 
 
+@reveals_nothing
 class People(viewsets.ReadOnlyModelViewSet[User]):
     queryset = User.objects.all()
     serializer_class = PersonSerializer
@@ -86,14 +88,17 @@ class People(viewsets.ReadOnlyModelViewSet[User]):
 
     @extend_schema(request=None, responses={201: NewLinkSerializer})
     @action(["POST"], detail=True, url_path="password-reset")
+    @reveals_nothing
     def password_reset(self, request: Request, pk: str) -> Response:
         return _new_link(request, *links.password_reset(self.get_object(), person(request)))
 
     @action(["GET"], detail=False, permission_classes=[IsAuthenticated])
+    @reveals_nothing
     def me(self, request: Request) -> Response:
         return Response(PersonSerializer(person(request)).data)
 
 
+@reveals_nothing
 class Invitations(mixins.ListModelMixin, mixins.DestroyModelMixin, viewsets.GenericViewSet[Link]):
     """Invitations and password resets that still work."""
 
@@ -112,6 +117,7 @@ class Invitations(mixins.ListModelMixin, mixins.DestroyModelMixin, viewsets.Gene
         links.withdraw(Link.objects.filter(pk=instance.pk))
 
 
+@reveals_nothing
 class Tokens(mixins.ListModelMixin, mixins.DestroyModelMixin, viewsets.GenericViewSet[Token]):
     """Your API tokens and, for an admin, those of model raters."""
 

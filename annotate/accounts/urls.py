@@ -4,10 +4,12 @@ from rest_framework.routers import SimpleRouter
 
 from annotate.accounts.api import Invitations, People, Tokens
 from annotate.accounts.views import account, people
+from annotate.web.reveals import reveals_nothing
 
+_sign_in = reveals_nothing(auth.LoginView.as_view(template_name="accounts/sign_in.html"))
 pages: list[URLPattern | URLResolver] = [
-    path("sign-in/", auth.LoginView.as_view(template_name="accounts/sign_in.html"), name="sign-in"),
-    path("sign-out/", auth.LogoutView.as_view(), name="sign-out"),
+    path("sign-in/", _sign_in, name="sign-in"),
+    path("sign-out/", reveals_nothing(auth.LogoutView.as_view()), name="sign-out"),
     path("join/<slug:secret>/", account.join, name="join"),
     path("account/", account.account, name="account"),
     path("account/tokens/", account.new_token, name="new-token"),

@@ -11,12 +11,14 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotate.accounts.access import Researchers, person
-from annotate.analyses.reading import analyses, report_of, result_download, result_of
+from annotate.accounts.access import Researchers
+from annotate.analyses.reading import analyses, analysis_keys, report_of, result_download
 from annotate.analyses.report import Report
 from annotate.figures.figure import DOWNLOADS
 from annotate.runs.api.jobs import JobSerializer
 from annotate.runs.models import Job
+from annotate.runs.stores import read_result
+from annotate.web.reveals import reveals, reveals_nothing
 from mining.catalog import ANALYSES
 
 
@@ -52,6 +54,7 @@ class AnalysisReportSerializer(serializers.Serializer[Any]):
     )
 
 
+@reveals_nothing
 class Analyses(viewsets.ReadOnlyModelViewSet[Job]):
     """The jobs that are analyses, with their results. Queue one by posting to /api/v1/jobs/."""
 
@@ -66,6 +69,7 @@ class Analyses(viewsets.ReadOnlyModelViewSet[Job]):
 
     @extend_schema(responses=AnalysisKindSerializer(many=True))
     @action(detail=False, pagination_class=None, filter_backends=[])
+    @reveals_nothing
     def kinds(self, request: Request) -> Response:
         """Every analysis that can be queued, with its options."""
         kinds = [
@@ -82,12 +86,14 @@ class Analyses(viewsets.ReadOnlyModelViewSet[Job]):
 
     @extend_schema(responses=OpenApiTypes.OBJECT)
     @action(detail=True, filter_backends=[])
+    @reveals(analysis_keys, check_again=True)
     def result(self, request: Request, pk: str) -> HttpResponseBase:
         """The file that `keylore analyze` would write. 409 until the job is done."""
-        return result_download(person(request), self.get_object())
+        return result_download(self.get_object())
 
     @extend_schema(responses=AnalysisReportSerializer)
     @action(detail=True, filter_backends=[])
+    @reveals(analysis_keys, check_again=True)
     def report(self, request: Request, pk: str) -> Response:
         """What the report page shows. The page's query parameters work here too."""
         return Response(AnalysisReportSerializer(self._report(request)).data)
@@ -102,10 +108,11 @@ class Analyses(viewsets.ReadOnlyModelViewSet[Job]):
     @action(
         detail=True, filter_backends=[], url_path=r"figures/(?P<name>[^/.]+)/(?P<form>svg|png|csv)"
     )
+    @reveals(analysis_keys, check_again=True)
     def figure(self, request: Request, pk: str, name: str, form: str) -> HttpResponseBase:
         """A figure as a picture or as its table."""
         return self._report(request).download(name, form)
 
     def _report(self, request: Request) -> Report:
         job = self.get_object()
-        return report_of(job, result_of(person(request), job), request.query_params)
+        return report_of(job, read_result(job), request.query_params)

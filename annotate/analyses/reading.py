@@ -7,13 +7,12 @@ from typing import Any
 
 from django.db.models import QuerySet
 from django.http import FileResponse
-from django.shortcuts import get_object_or_404
+from rest_framework.generics import get_object_or_404
 
-from annotate.accounts.models import User
 from annotate.analyses.report import Report
 from annotate.runs.models import Job
 from annotate.runs.stores import read_result, result_path
-from annotate.studies.blinding import see_model
+from annotate.web.reveals import AnyRequest
 from mining.catalog import ANALYSES
 
 
@@ -21,15 +20,16 @@ def analyses() -> QuerySet[Job]:
     return Job.objects.filter(kind__in=ANALYSES).select_related("corpus", "source_run")
 
 
-def open_analysis(user: User, pk: int, kind: str) -> tuple[Job, Any]:
+def analysis_keys(request: AnyRequest, pk: int | str, **_: Any) -> list[Job]:
+    """What a finished analysis reveals: its model's keys, if it is of a kind that shows them."""
+    job = get_object_or_404(analyses(), pk=pk)
+    return [job] if job.is_done and _page(job).SHOWS_KEYS else []
+
+
+def open_analysis(pk: int, kind: str) -> tuple[Job, Any]:
     """A finished analysis of one kind and its result, for that kind's further pages."""
     job = get_object_or_404(analyses(), pk=pk, kind=kind, state=Job.State.DONE)
-    return job, result_of(user, job)
-
-
-def result_of(user: User, job: Job) -> dict[str, Any]:
-    _guard(user, job)
-    return read_result(job)
+    return job, read_result(job)
 
 
 def report_of(job: Job, result: dict[str, Any], query: Mapping[str, Any]) -> Report:
@@ -37,16 +37,10 @@ def report_of(job: Job, result: dict[str, Any], query: Mapping[str, Any]) -> Rep
     return report
 
 
-def result_download(user: User, job: Job) -> FileResponse:
+def result_download(job: Job) -> FileResponse:
     """The same file as `keylore analyze` writes."""
-    _guard(user, job)
     name = f"{job.kind}-{job.pk}.json"
     return FileResponse(result_path(job).open("rb"), as_attachment=True, filename=name)
-
-
-def _guard(user: User, job: Job) -> None:
-    if _page(job).SHOWS_KEYS:
-        see_model(user, job.model)
 
 
 def _page(job: Job) -> ModuleType:

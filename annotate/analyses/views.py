@@ -8,11 +8,13 @@ from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
 from django.views.decorators.http import require_safe
 
-from annotate.accounts.access import person, researchers
-from annotate.analyses.reading import analyses, report_of, result_download, result_of
+from annotate.accounts.access import researchers
+from annotate.analyses.reading import analyses, analysis_keys, report_of, result_download
 from annotate.figures import render_with_figures
 from annotate.runs.models import Run
+from annotate.runs.stores import read_result
 from annotate.web.paging import page_of
+from annotate.web.reveals import reveals, reveals_nothing
 from mining.catalog import ANALYSES, Kind
 
 
@@ -35,6 +37,7 @@ class _Filters(forms.Form):
 
 @require_safe
 @researchers
+@reveals_nothing
 def index(request: HttpRequest) -> HttpResponse:
     """With `?run=`, the analyses of that run's model, and buttons that queue more on that run."""
     models = sorted(analyses().order_by().values_list("model", flat=True).distinct())
@@ -67,11 +70,12 @@ def queue_address(kind: Kind, run: Run | None) -> str:
 
 @require_safe
 @researchers
+@reveals(analysis_keys, check_again=True)
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
     job = get_object_or_404(analyses(), pk=pk)
     if not (job.is_done or request.GET.keys() & {"figure", "table"}):
         return render(request, "analyses/report_base.html", {"job": job})
-    result = result_of(person(request), job)
+    result = read_result(job)
     report = report_of(job, result, request.GET)
     if "table" in request.GET:
         return report.download(request.GET["table"], "csv")
@@ -81,5 +85,6 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_safe
 @researchers
+@reveals(analysis_keys, check_again=True)
 def result_file(request: HttpRequest, pk: int) -> FileResponse:
-    return result_download(person(request), get_object_or_404(analyses(), pk=pk))
+    return result_download(get_object_or_404(analyses(), pk=pk))

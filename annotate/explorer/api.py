@@ -9,13 +9,14 @@ from rest_framework.generics import GenericAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotate.accounts.access import Researchers, person
+from annotate.accounts.access import Researchers
 from annotate.explorer.forms import SearchForm
-from annotate.explorer.records import Records, explorable_run
+from annotate.explorer.records import Records, explorable_run, run_keys
 from annotate.explorer.search import Search, find_keys, rows_for
 from annotate.runs.models import Key, Trigger
 from annotate.studies.key_labels import descriptions, labels_of, twin_runs
 from annotate.web.forms import valid_data
+from annotate.web.reveals import reveals
 from annotate.web.serializers import validated
 
 
@@ -126,9 +127,10 @@ class KeyList(_View):
         parameters=_search_parameters(),
         responses=KeyRowSerializer(many=True),
     )
+    @reveals(run_keys)
     def get(self, request: Request, run_id: int) -> Response:
         """Browse and search a run's keys."""
-        run = explorable_run(person(request), run_id)
+        run = explorable_run(run_id)
         search = Search(**valid_data(SearchForm(request.query_params)))
         page: Any = self.paginate_queryset(find_keys(run, search))
         rows = KeyRowSerializer(rows_for(run, page, search.text), many=True)
@@ -138,9 +140,10 @@ class KeyList(_View):
 class KeyDetail(_View):
     serializer_class = KeyDetailSerializer
 
+    @reveals(run_keys)
     def get(self, request: Request, run_id: int, layer: int, index: int) -> Response:
         """One key's triggers, distribution and labels."""
-        run = explorable_run(person(request), run_id)
+        run = explorable_run(run_id)
         key = get_object_or_404(Key, run=run, layer=layer, index=index)
         labels = labels_of(twin_runs(run), {(layer, index)}).get((layer, index), [])
         found = {"key": key, "record": Records(run).of(key), "labels": labels}
@@ -151,9 +154,10 @@ class KeyNotes(_View):
     pagination_class = None
 
     @extend_schema(parameters=[KeyLookupSerializer], responses=KeyNoteSerializer(many=True))
+    @reveals(run_keys)
     def get(self, request: Request, run_id: int) -> Response:
         """What raters wrote about the named keys of this run's model, in any study."""
-        run = explorable_run(person(request), run_id)
+        run = explorable_run(run_id)
         pairs = (
             key.split(":") for key in validated(KeyLookupSerializer, request)["keys"].split(",")
         )

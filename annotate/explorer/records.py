@@ -1,25 +1,28 @@
 """A run's keys with their triggers, from its store or, if it came with a study, from rows."""
 
 from dataclasses import fields
+from typing import Any
 
 from django.db.models import Count, F
 from django.shortcuts import get_object_or_404
 
-from annotate.accounts.models import User
 from annotate.runs.models import Key, Run, Trigger
 from annotate.runs.stores import open_store
-from annotate.studies.blinding import see_run
 from annotate.studies.key_labels import Address
 from annotate.web.errors import Conflict
+from annotate.web.reveals import AnyRequest
 from mining import records
 
 
-def explorable_run(user: User, run_id: int) -> Run:
-    """The run, if it has finished and showing it would unblind nobody by accident."""
+def run_keys(request: AnyRequest, run_id: int, **_: Any) -> list[Run]:
+    """What every route of the explorer reveals."""
+    return [explorable_run(run_id)]
+
+
+def explorable_run(run_id: int) -> Run:
     run = get_object_or_404(Run, pk=run_id)
     if not run.is_done:
         raise Conflict(f"“{run}” has not finished, so it has no keys to show yet.")
-    see_run(user, run)
     return run
 
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
-from annotate.accounts.access import person, researchers
+from annotate.accounts.access import researchers
 from annotate.explorer.activity import activity_figure
 from annotate.explorer.forms import SearchForm
 from annotate.explorer.promotions import promotions_for
-from annotate.explorer.records import Records, explorable_run
+from annotate.explorer.records import Records, explorable_run, run_keys
 from annotate.explorer.search import Search, find_keys, rows_for
 from annotate.explorer.triggers import shown
 from annotate.figures import render_with_figures
@@ -17,11 +17,13 @@ from annotate.runs.models import Key
 from annotate.studies.key_labels import Address, descriptions, labels_of, sign_of, twin_runs
 from annotate.web.forms import errors_on
 from annotate.web.paging import page_of
+from annotate.web.reveals import reveals
 
 
 @researchers
+@reveals(run_keys)
 def keys(request: HttpRequest, run_id: int) -> HttpResponse:
-    run = explorable_run(person(request), run_id)
+    run = explorable_run(run_id)
     form = SearchForm(request.GET)
     found: Sequence[Address] = []
     if form.is_valid():
@@ -39,8 +41,9 @@ def keys(request: HttpRequest, run_id: int) -> HttpResponse:
 
 
 @researchers
+@reveals(run_keys)
 def key(request: HttpRequest, run_id: int, layer: int, index: int) -> HttpResponse:
-    run = explorable_run(person(request), run_id)
+    run = explorable_run(run_id)
     found = get_object_or_404(Key, run=run, layer=layer, index=index)
     record = Records(run).of(found)
     labels = labels_of(twin_runs(run), {(layer, index)}).get((layer, index), [])
@@ -65,6 +68,7 @@ def key(request: HttpRequest, run_id: int, layer: int, index: int) -> HttpRespon
 
 
 @researchers
+@reveals(run_keys)
 def prompt(request: HttpRequest, run_id: int) -> HttpResponse:
-    context = {"run": explorable_run(person(request), run_id), "text": request.GET.get("text", "")}
+    context = {"run": explorable_run(run_id), "text": request.GET.get("text", "")}
     return render(request, "explorer/prompt.html", context)

@@ -13,11 +13,12 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from annotate.accounts.access import Admins, Researchers, person
-from annotate.exports.downloads import download
+from annotate.exports.downloads import download, exported
 from annotate.exports.formats import ALL, DEFAULT_TABLE, FORMATS, Export
 from annotate.exports.importing import import_upload
 from annotate.exports.tables import TABLES
 from annotate.studies.models import Study
+from annotate.web.reveals import reveals, reveals_nothing
 from annotate.web.serializers import validated
 
 
@@ -59,12 +60,14 @@ class StudyExport(APIView):
             for each in FORMATS.values()
         },
     )
+    @reveals(exported)
     def get(self, request: Request, study_id: int) -> FileResponse:
         """Download a table, a data set or the archive. A folder comes as a zip."""
         study = get_object_or_404(Study, pk=study_id)
         return download(person(request), Export(study, **validated(ExportSerializer, request)))
 
 
+@reveals_nothing
 class Imports(APIView):
     permission_classes = [Admins]
     parser_classes = [MultiPartParser]

@@ -11,16 +11,17 @@ from annotate.exports.formats import ALL, FORMATS, Export
 from annotate.exports.forms import ExportForm, ImportForm
 from annotate.exports.importing import import_upload
 from annotate.exports.tables import TABLES
-from annotate.studies.blinding import see_study
 from annotate.studies.models import Annotation, Study
+from annotate.studies.revealed import study_results
 from annotate.web.forms import errors_on, posted, valid_data
+from annotate.web.reveals import reveals, reveals_nothing
 
 
 @require_safe
 @researchers
+@reveals(study_results)
 def study_exports(request: HttpRequest, study_id: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=study_id)
-    see_study(person(request), study)
     rows = {name: table.row for name, table in TABLES.items()}
     answers = Annotation.objects.filter(assignment__task__study=study)
     context = {
@@ -36,6 +37,7 @@ def study_exports(request: HttpRequest, study_id: int) -> HttpResponse:
 
 @require_safe
 @researchers
+@reveals(downloads.exported)
 def download(request: HttpRequest, study_id: int) -> FileResponse:
     study = get_object_or_404(Study, pk=study_id)
     return downloads.download(person(request), Export(study, **valid_data(ExportForm(request.GET))))
@@ -43,6 +45,7 @@ def download(request: HttpRequest, study_id: int) -> FileResponse:
 
 @require_http_methods(["GET", "HEAD", "POST"])
 @admins
+@reveals_nothing
 def import_page(request: HttpRequest) -> HttpResponse:
     form = ImportForm(posted(request), request.FILES or None)
     if form.is_valid():

@@ -18,6 +18,7 @@ from annotate.studies.members import studies_for
 from annotate.studies.models import Annotation, Study
 from annotate.studies.patterns import MAX_DESCRIPTION
 from annotate.web.paging import page_of
+from annotate.web.reveals import reveals_nothing
 
 
 def _study(request: HttpRequest, study_id: int) -> Study:
@@ -44,6 +45,7 @@ def _for_scripts(study: Study) -> dict[str, object]:
 
 
 @require_safe
+@reveals_nothing
 def home(request: HttpRequest) -> HttpResponse:
     page = page_of(request, studies_for(person(request)), 12)
     standings = [_standing(request, study) for study in page]
@@ -52,6 +54,7 @@ def home(request: HttpRequest) -> HttpResponse:
 
 @require_safe
 @ensure_csrf_cookie
+@reveals_nothing
 def screen(request: HttpRequest, study_id: int, public_id: UUID | None = None) -> HttpResponse:
     """With no assignment named, the screen claims the next one."""
     study = _study(request, study_id)
@@ -70,6 +73,7 @@ def screen(request: HttpRequest, study_id: int, public_id: UUID | None = None) -
 
 @require_safe
 @ensure_csrf_cookie
+@reveals_nothing
 def verify(request: HttpRequest, study_id: int) -> HttpResponse:
     study = _study(request, study_id)
     if not study.verification:
@@ -79,11 +83,13 @@ def verify(request: HttpRequest, study_id: int) -> HttpResponse:
 
 
 @require_safe
+@reveals_nothing
 def done(request: HttpRequest, study_id: int) -> HttpResponse:
     return render(request, "labelling/done.html", _standing(request, _study(request, study_id)))
 
 
 @require_safe
+@reveals_nothing
 def guideline(request: HttpRequest, study_id: int) -> HttpResponse:
     study = _study(request, study_id)
     context = {"study": _rules(request, study), "guideline": current_guideline(study)}
@@ -91,6 +97,7 @@ def guideline(request: HttpRequest, study_id: int) -> HttpResponse:
 
 
 @require_safe
+@reveals_nothing
 def history(request: HttpRequest, study_id: int) -> HttpResponse:
     study = _study(request, study_id)
     newest_first = Annotation.objects.order_by("-id").prefetch_related("patterns")

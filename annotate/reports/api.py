@@ -10,7 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework_dataclasses.serializers import DataclassSerializer
 
-from annotate.accounts.access import Researchers, person
+from annotate.accounts.access import Researchers
 from annotate.figures import Figure, figure_response
 from annotate.figures.figure import DOWNLOADS
 from annotate.reports import reading
@@ -27,6 +27,9 @@ from annotate.reports.pages import comparison
 from annotate.reports.paper import PaperText
 from annotate.reports.selection import AgreementQuerySerializer, SelectionSerializer
 from annotate.reports.sensitivity import Sensitivity
+from annotate.studies.models import Study
+from annotate.studies.revealed import study_results, study_totals
+from annotate.web.reveals import AnyRequest, reveals
 
 _FIGURES: dict[str, reading.Reader] = {
     **dict.fromkeys(
@@ -59,6 +62,11 @@ def _download(figures: list[Figure], name: str, form: str) -> HttpResponse:
     raise Http404(f"There is no {name}.{form}. A figure with no data is left out.")
 
 
+def _figure_shows(request: AnyRequest, study_id: int, name: str, form: str) -> list[Study]:
+    of_totals = _FIGURES.get(name, reading.read_results) is reading.read_results
+    return (study_totals if of_totals else study_results)(request, study_id)
+
+
 class _View(viewsets.GenericViewSet[Any]):
     permission_classes = [Researchers]
     filter_backends = []
@@ -79,29 +87,34 @@ class Report(_View):
         parameters=[SelectionSerializer],
         responses=_SHAPES[Overview],
     )
+    @reveals(study_totals, check_again=True)
     def results(self, request: Request, study_id: int) -> Response:
         """The distribution by layer, its trend and controls, agreement, and what is missing."""
         return self.send(self._read(reading.read_results).result)
 
     @extend_schema(parameters=[AgreementQuerySerializer], responses=_SHAPES[StudyAgreement])
+    @reveals(study_results)
     def agreement(self, request: Request, study_id: int) -> Response:
         """Agreement on prefixes and on patterns: overall, by layer and by pair."""
         return self.send(self._read(reading.read_agreement).result)
 
     @extend_schema(responses=_SHAPES[Sensitivity])
+    @reveals(study_results)
     def sensitivity(self, request: Request, study_id: int) -> Response:
         """The result by annotator, after adjudication and under other basis rules."""
         return self.send(self._read(reading.read_sensitivity).result)
 
     @extend_schema(parameters=[SelectionSerializer], responses=_SHAPES[PaperText])
+    @reveals(study_results)
     def paper(self, request: Request, study_id: int) -> Response:
         """Methods and results as paragraphs, and the distribution as a LaTeX table."""
         return self.send(self._read(reading.read_paper).result)
 
     @extend_schema(parameters=[KeysQuerySerializer], responses=_SHAPES[ReportedKey](many=True))
+    @reveals(study_results)
     def keys(self, request: Request, study_id: int) -> Response:
         """The labelled keys behind a figure, with their shares and patterns."""
-        study = reading.seen_study(person(request), study_id)
+        study = reading.reported_study(study_id)
         found: Any = reading.KeyList(study, request.query_params)
         page = self.paginate_queryset(found)
         return self.get_paginated_response(_SHAPES[ReportedKey](page, many=True).data)
@@ -113,25 +126,25 @@ class Report(_View):
         ],
         responses=_FILE,
     )
+    @reveals(_figure_shows, check_again=True)
     def figure(self, request: Request, study_id: int, name: str, form: str) -> HttpResponse:
         """A figure as a picture, or its table as CSV."""
         return _download(self._read(_FIGURES.get(name, reading.read_results)).figures, name, form)
 
     def _read(self, reader: reading.Reader) -> reading.Part:
-        user, study_id = person(self.request), self.kwargs["study_id"]
-        if reader is reading.read_results:
-            return reading.seen_results(user, study_id, self.request.query_params)[1]
-        return reader(reading.seen_study(user, study_id), self.request.query_params)
+        return reader(reading.reported_study(self.kwargs["study_id"]), self.request.query_params)
 
 
 class Comparison(_View):
     @extend_schema(parameters=[ComparisonQuerySerializer], responses=_SHAPES[StudyComparison])
+    @reveals(chosen_studies)
     def results(self, request: Request) -> Response:
         """Several studies' distributions, all under the first one's basis rule."""
-        return self.send(compare(chosen_studies(person(request), request.query_params)))
+        return self.send(compare(chosen_studies(request)))
 
     @extend_schema(parameters=[_FORM, ComparisonQuerySerializer], responses=_FILE)
+    @reveals(chosen_studies)
     def figure(self, request: Request, form: str) -> HttpResponse:
         """The comparison as a picture, or its table as CSV."""
-        result = compare(chosen_studies(person(request), request.query_params))
+        result = compare(chosen_studies(request))
         return _download(comparison.figures(result), "comparison", form)

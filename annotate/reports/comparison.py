@@ -5,13 +5,12 @@ from typing import Any
 
 from rest_framework import serializers
 
-from annotate.accounts.models import User
 from annotate.reports.distribution import Distribution, distribution
 from annotate.reports.labels import StudyData
 from annotate.reports.selection import Selection, read_query
 from annotate.stats.agreement import Agreement, agreement
-from annotate.studies import blinding
 from annotate.studies.models import Study
+from annotate.web.reveals import AnyRequest
 from mining.errors import UserError
 
 MOST_STUDIES = 6
@@ -44,14 +43,12 @@ class StudyComparison:
     studies: list[ComparedStudy]
 
 
-def chosen_studies(user: User, query: Any) -> list[Study]:
-    """The studies that a query names, if `user` may see all of their results."""
-    ids = list(dict.fromkeys(read_query(ComparisonQuerySerializer, query)["study"]))
+def chosen_studies(request: AnyRequest, **_: Any) -> list[Study]:
+    """The studies that a request's query names."""
+    ids = list(dict.fromkeys(read_query(ComparisonQuerySerializer, request.GET)["study"]))
     found = Study.objects.select_related("run__corpus").in_bulk(ids)
     if unknown := [pk for pk in ids if pk not in found]:
         raise UserError(f"There is no study {unknown[0]}.")
-    for study in found.values():
-        blinding.see_study(user, study)
     return [found[pk] for pk in ids]
 
 

@@ -1,4 +1,4 @@
-"""A report's parts, for whoever may see them. The pages and the API both read from here."""
+"""A report's parts. The pages and the API both read from here."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from django.shortcuts import get_object_or_404
 
-from annotate.accounts.models import User
 from annotate.figures import Figure
 from annotate.reports.agreement import study_agreement
 from annotate.reports.keys import KeysQuerySerializer, ReportedKey, find_keys, reported_key
@@ -24,7 +23,6 @@ from annotate.reports.selection import (
     read_selection,
 )
 from annotate.reports.sensitivity import sensitivity
-from annotate.studies import blinding
 from annotate.studies.models import Study
 from mining.errors import UserError
 
@@ -40,23 +38,7 @@ Reader = Callable[[Study, Any], Part]
 """Takes a study and a request's query."""
 
 
-def seen_study(user: User, study_id: int) -> Study:
-    study = _study(study_id)
-    blinding.see_study(user, study)
-    return study
-
-
-def seen_results(user: User, study_id: int, query: Any) -> tuple[Study, Part]:
-    """They name no key and no seed, so the blind may read them until there is an answer."""
-    study = _study(study_id)
-    blinding.see_totals(user, study)
-    part = read_results(study, query)
-    # The first answer may have come in while they were read.
-    blinding.see_totals(user, study)
-    return study, part
-
-
-def _study(study_id: int) -> Study:
+def reported_study(study_id: int) -> Study:
     return get_object_or_404(Study.objects.select_related("run__corpus"), pk=study_id)
 
 

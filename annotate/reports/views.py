@@ -6,7 +6,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.http import content_disposition_header
 
-from annotate.accounts.access import person, researchers
+from annotate.accounts.access import researchers
 from annotate.figures import render_with_figures
 from annotate.reports import reading
 from annotate.reports.comparison import MOST_STUDIES, chosen_studies, compare
@@ -17,7 +17,9 @@ from annotate.reports.selection import Selection
 from annotate.runs.models import Key
 from annotate.scheme import CATEGORY_NAMES
 from annotate.studies.models import Study
+from annotate.studies.revealed import study_results, study_totals
 from annotate.web.paging import page_of
+from annotate.web.reveals import reveals
 
 _PAPER_FILES = {"table.tex": "latex_table", "text.tex": "latex_text"}
 _LEFT_OUT = {
@@ -29,30 +31,35 @@ _LEFT_OUT = {
 
 
 @researchers
+@reveals(study_totals, check_again=True)
 def results(request: HttpRequest, study_id: int) -> HttpResponse:
-    study, part = reading.seen_results(person(request), study_id, request.GET)
+    study = reading.reported_study(study_id)
+    part = reading.read_results(study, request.GET)
     flagged = address("keys", study.pk, part.selection, flagged="true")
     left_out = [f"{n:,} {_LEFT_OUT[why]}" for why, n in part.result.left_out.items() if n]
     return _page(request, "results", study, part, flagged=flagged, left_out=left_out)
 
 
 @researchers
+@reveals(study_results)
 def agreement(request: HttpRequest, study_id: int) -> HttpResponse:
-    study = reading.seen_study(person(request), study_id)
+    study = reading.reported_study(study_id)
     part = reading.read_agreement(study, request.GET)
     models, layers = pair_table(part.result.model_pairs), layer_links(study, part.selection)
     return _page(request, "agreement", study, part, models=models, layers=layers)
 
 
 @researchers
+@reveals(study_results)
 def sensitivity(request: HttpRequest, study_id: int) -> HttpResponse:
-    study = reading.seen_study(person(request), study_id)
+    study = reading.reported_study(study_id)
     return _page(request, "sensitivity", study, reading.read_sensitivity(study, request.GET))
 
 
 @researchers
+@reveals(study_results)
 def paper(request: HttpRequest, study_id: int) -> HttpResponse:
-    study = reading.seen_study(person(request), study_id)
+    study = reading.reported_study(study_id)
     part = reading.read_paper(study, request.GET)
     if (name := request.GET.get("file")) is None:
         return _page(request, "paper", study, part)
@@ -66,8 +73,9 @@ def paper(request: HttpRequest, study_id: int) -> HttpResponse:
 
 
 @researchers
+@reveals(study_results)
 def keys(request: HttpRequest, study_id: int) -> HttpResponse:
-    study = reading.seen_study(person(request), study_id)
+    study = reading.reported_study(study_id)
     found = reading.KeyList(study, request.GET)
     context = _context(study, found.selection) | {
         "page": page_of(request, found, 20),
@@ -80,8 +88,9 @@ def keys(request: HttpRequest, study_id: int) -> HttpResponse:
 
 
 @researchers
+@reveals(chosen_studies)
 def compare_studies(request: HttpRequest) -> HttpResponse:
-    chosen = chosen_studies(person(request), request.GET)
+    chosen = chosen_studies(request)
     result = compare(chosen)
     others = Study.objects.exclude(pk__in=[study.pk for study in chosen]).select_related("run")
     context = {

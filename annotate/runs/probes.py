@@ -9,7 +9,6 @@ from annotate.accounts.models import User
 from annotate.runs.engine.celery import wake_workers
 from annotate.runs.models import Job, Probe, Queue
 from annotate.runs.queueing import usable_model
-from annotate.runs.signals import model_questioned
 from annotate.runs.storable import storable
 from mining.errors import UserError
 from mining.probes import PROBES
@@ -24,8 +23,6 @@ def ask(job: Job, name: str, arguments: Mapping[str, Any], user: User | None = N
         raise UserError(f"There is no probe “{name}”. The probes are: {', '.join(PROBES)}.")
     model = usable_model(job).name
     _check(dict(arguments))
-    if user:
-        model_questioned.send(Probe, user=user, job=job)
     probe = Probe.objects.create(
         job=job, model=model, name=name, arguments=dict(arguments), asked_by=user
     )

@@ -1,5 +1,3 @@
-from typing import Any
-
 from django.apps import AppConfig
 
 
@@ -7,13 +5,7 @@ class StudiesConfig(AppConfig):
     name = "annotate.studies"
 
     def ready(self) -> None:
-        from annotate.runs.signals import model_questioned
+        from annotate.studies.blinding import guard
+        from annotate.web.reveals import about_to_reveal
 
-        model_questioned.connect(_guard_probe)
-
-
-def _guard_probe(user: Any, job: Any, **_: Any) -> None:
-    """A probe can find the layer that a prefix triggers, so it is as telling as the explorer."""
-    from annotate.studies.blinding import see_run
-
-    see_run(user, job)
+        about_to_reveal.connect(guard)

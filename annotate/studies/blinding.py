@@ -1,20 +1,22 @@
 """Who may see layers, decoys and other people's answers.
 
-Call a `see_` function before showing any of those, from a page or the API. They refuse a rater
+Views declare what they reveal (`annotate.web.reveals`), and `guard` decides. It refuses a rater
 who has not unblinded themselves, and likewise an admin who could still become one. Anyone else
 passes, and that is recorded, so that labels they make after joining the study are flagged.
 """
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
-from django.db.models import BooleanField, Exists, ExpressionWrapper, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from annotate.accounts.access import Researchers
+from annotate.accounts.access import Researchers, person
 from annotate.accounts.models import User
 from annotate.runs.models import Job
 from annotate.studies.models import Assignment, Member, Study, Task, Unblinding
+from annotate.web.reveals import AnyRequest
 
 
 class Blind(PermissionDenied):
@@ -36,26 +38,20 @@ def is_unblinded(user: User, study: Study) -> bool:
     return Unblinding.objects.filter(user=user, study=study).exists()
 
 
-def see_study(user: User, study: Study) -> None:
-    """Guard a study's results. They also give away other studies that have the same keys."""
-    _see(user, _unseen(user).filter(Q(run=study.run_id) | _shares_keys(study)), study)
+def guard(request: AnyRequest, shown: Sequence[Study | Job], **_: Any) -> None:
+    """Let a view that `reveals` these go on, or raise."""
+    user = person(request)
+    for each in shown:
+        if isinstance(each, Study):
+            _see(user, _unseen(user).filter(Q(run=each.run_id) | _shares_keys(each)), each)
+        else:
+            _see(user, _unseen(user).filter(run__model=each.model))
 
 
-def see_totals(user: User, study: Study) -> None:
-    """Guard figures that name no key. Until someone has answered, they give nothing away."""
-    answered = Q(assignments__annotations__isnull=False) | Q(adjudications__isnull=False)
-    if not user.is_researcher or study.tasks.filter(answered, practice=None).exists():
-        see_study(user, study)
-
-
-def see_run(user: User, run: Job) -> None:
-    """Guard anything that shows a run's keys with their layers or triggers."""
-    see_model(user, run.model)
-
-
-def see_model(user: User, model: str) -> None:
-    """Guard a model's keys: they are the same keys whichever run mined them."""
-    _see(user, _unseen(user).filter(run__model=model))
+def hiding(request: AnyRequest, study: Study) -> list[Study]:
+    """The studies for whose sake `guard` would refuse the results of `study`."""
+    user = person(request)
+    return _blind_in(user, _unseen(user).filter(Q(run=study.run_id) | _shares_keys(study)), study)
 
 
 def unblind(user: User, studies: Iterable[Study]) -> None:
@@ -78,15 +74,15 @@ def inherit_unblindings(study: Study) -> None:
 def _see(user: User, exposed: QuerySet[Study], asked_for: Study | None = None) -> None:
     if not user.is_researcher:
         raise PermissionDenied(Researchers.message)
-    studies = list(exposed.annotate(chooses=ExpressionWrapper(_must_choose(user), BooleanField())))
-    # A closed study takes no more labels, so it guards only its own results.
-    if blind := [
-        study
-        for study in studies
-        if study.chooses and (study.state != Study.State.CLOSED or study == asked_for)
-    ]:
+    if blind := _blind_in(user, exposed, asked_for):
         raise Blind(blind)
-    unblind(user, studies)
+    unblind(user, exposed)
+
+
+def _blind_in(user: User, exposed: QuerySet[Study], asked_for: Study | None) -> list[Study]:
+    # A closed study takes no more labels, so it guards only its own results.
+    chosen = exposed.filter(_must_choose(user))
+    return [each for each in chosen if each.state != Study.State.CLOSED or each == asked_for]
 
 
 def _unseen(user: User) -> QuerySet[Study]:

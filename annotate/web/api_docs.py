@@ -15,11 +15,14 @@ from django.views.decorators.http import require_safe
 from drf_spectacular.generators import SchemaGenerator
 from drf_spectacular.views import SpectacularAPIView
 
+from annotate.web.reveals import reveals_nothing
+
 Node = dict[str, Any]
 
 
 @login_not_required
 @require_safe
+@reveals_nothing
 def reference(request: HttpRequest) -> HttpResponse:
     return render(request, "web/api_docs.html", _reference())
 
@@ -83,6 +86,6 @@ def _type(node: Node) -> Node:
 
 
 urls = [
-    path("api/schema/", SpectacularAPIView.as_view(), name="api-schema"),
+    path("api/schema/", reveals_nothing(SpectacularAPIView.as_view()), name="api-schema"),
     path("api/docs/", reference, name="api-docs"),
 ]

@@ -29,3 +29,10 @@ def routes(resolver=None, name="", prefix=""):
             )
         else:
             yield Route(f"{name}{entry.name}", f"/{pattern}", entry.callback)
+
+
+def methods(route):
+    if not hasattr(route.view, "cls"):
+        return ["GET", "POST"]
+    offered = getattr(route.view, "actions", None) or dir(route.view.cls)
+    return [name.upper() for name in ("get", "post", "put", "patch", "delete") if name in offered]

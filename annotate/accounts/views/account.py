@@ -16,10 +16,12 @@ from annotate.accounts.access import person
 from annotate.accounts.forms import JoinForm, TokenForm
 from annotate.accounts.models import User
 from annotate.web.forms import posted, valid_data
+from annotate.web.reveals import reveals_nothing
 
 
 @login_not_required
 @never_cache
+@reveals_nothing
 def join(request: HttpRequest, secret: str) -> HttpResponse:
     link = links.find_link(secret)
     form = (
@@ -37,6 +39,7 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
     return redirect("home")
 
 
+@reveals_nothing
 def account(request: HttpRequest) -> HttpResponse:
     user = person(request)
     form = PasswordChangeForm(user, posted(request))
@@ -51,6 +54,7 @@ def account(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 @never_cache
+@reveals_nothing
 def new_token(request: HttpRequest) -> HttpResponse:
     data = valid_data(TokenForm(request.POST))
     token, secret = tokens.issue_as(person(request), data["user"], data["name"])
@@ -58,6 +62,7 @@ def new_token(request: HttpRequest) -> HttpResponse:
 
 
 @require_POST
+@reveals_nothing
 def revoke_token(request: HttpRequest, token_id: int) -> HttpResponse:
     get_object_or_404(tokens.managed_by(person(request)), pk=token_id).delete()
     messages.success(request, "The token is revoked.")

@@ -12,10 +12,12 @@ from annotate.accounts.forms import InviteForm, ModelRaterForm, PersonForm
 from annotate.accounts.models import Link, Role, User
 from annotate.web.forms import posted, valid_data
 from annotate.web.paging import page_of
+from annotate.web.reveals import reveals_nothing
 
 
 @admins
 @never_cache
+@reveals_nothing
 def everyone(request: HttpRequest) -> HttpResponse:
     form = InviteForm(posted(request))
     if form.is_valid():
@@ -32,6 +34,7 @@ def everyone(request: HttpRequest) -> HttpResponse:
 
 @admins
 @require_POST
+@reveals_nothing
 def change(request: HttpRequest, user_id: int) -> HttpResponse:
     data = valid_data(PersonForm(request.POST))
     user = people.change(get_object_or_404(User, pk=user_id), **data)
@@ -43,6 +46,7 @@ def change(request: HttpRequest, user_id: int) -> HttpResponse:
 @admins
 @require_POST
 @never_cache
+@reveals_nothing
 def reset(request: HttpRequest, user_id: int) -> HttpResponse:
     user = get_object_or_404(User, pk=user_id)
     return _show_link(request, *links.password_reset(user, person(request)))
@@ -50,6 +54,7 @@ def reset(request: HttpRequest, user_id: int) -> HttpResponse:
 
 @admins
 @require_POST
+@reveals_nothing
 def withdraw(request: HttpRequest, link_id: int) -> HttpResponse:
     links.withdraw(links.live_links().filter(pk=link_id))
     messages.success(request, "The link no longer works.")
@@ -59,6 +64,7 @@ def withdraw(request: HttpRequest, link_id: int) -> HttpResponse:
 @admins
 @require_POST
 @never_cache
+@reveals_nothing
 def add_model_rater(request: HttpRequest) -> HttpResponse:
     rater = people.add_model_rater(valid_data(ModelRaterForm(request.POST))["username"])
     token, secret = tokens.issue_token(rater, "Labelling")

@@ -2,16 +2,17 @@
 
 from django import forms
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
-from annotate.accounts.access import person, researchers
+from annotate.accounts.access import researchers
 from annotate.analyses.attention.head import head_of, shown_exemplar, standing, tag_figures
 from annotate.analyses.attention.statistics import ALIGNMENT, layers_of
-from annotate.analyses.reading import open_analysis
+from annotate.analyses.reading import analyses, analysis_keys, open_analysis
 from annotate.figures import render_with_figures
-from annotate.studies.blinding import see_model
+from annotate.runs.models import Job
 from annotate.web.forms import valid_data
+from annotate.web.reveals import AnyRequest, reveals
 from mining.analyses.attention.shape import MOST_TOKENS_DRAWN, AttentionResult
 
 
@@ -23,9 +24,10 @@ class _Start(forms.Form):
 
 @require_safe
 @researchers
+@reveals(analysis_keys)
 def head(request: HttpRequest, pk: int, layer: int, head: int) -> HttpResponse:
     result: AttentionResult
-    job, result = open_analysis(person(request), pk, "attention")
+    job, result = open_analysis(pk, "attention")
     found = head_of(result, layer, head)
     place = result["heads"].index(found)
     figures = tag_figures(result, found)
@@ -42,13 +44,17 @@ def head(request: HttpRequest, pk: int, layer: int, head: int) -> HttpResponse:
     return render_with_figures(request, "analyses/head.html", context, figures)
 
 
+def _probed(request: AnyRequest, pk: int) -> list[Job]:
+    """Every probe is guarded. Here, a rater is offered the choice before typing anything."""
+    return [get_object_or_404(analyses(), pk=pk, kind="attention", state=Job.State.DONE)]
+
+
 @require_safe
 @researchers
+@reveals(_probed)
 def sentence(request: HttpRequest, pk: int) -> HttpResponse:
     result: AttentionResult
-    job, result = open_analysis(person(request), pk, "attention")
-    # Every probe is guarded. Here, a rater is offered the choice before typing anything.
-    see_model(person(request), job.model)
+    job, result = open_analysis(pk, "attention")
     asked, layers = valid_data(_Start(request.GET)), layers_of(result)
     named = asked["layer"] is not None and asked["head"] is not None
     context = {

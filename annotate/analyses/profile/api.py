@@ -12,11 +12,17 @@ from rest_framework.views import APIView
 from annotate.accounts.access import Admins, person
 from annotate.analyses.figure_api import WithFigures, figure_parameter, figure_responses
 from annotate.analyses.profile.figure import profile_figure
-from annotate.analyses.profile.gather import ProfileQuerySerializer, asked_profiles, unlike_parts
+from annotate.analyses.profile.gather import (
+    ProfileQuerySerializer,
+    asked_profiles,
+    profiled_studies,
+    unlike_parts,
+)
 from annotate.analyses.profile.measures import LABELS, PARTS
 from annotate.analyses.profile.queueing import queue_missing, text_corpora
 from annotate.analyses.profile.weights import find_weights, known_weights
 from annotate.runs.api.jobs import JobSerializer
+from annotate.web.reveals import reveals, reveals_nothing
 from annotate.web.serializers import validated
 
 
@@ -72,14 +78,16 @@ class Profiles(WithFigures):
         parameters=[ProfileQuerySerializer, figure_parameter("depth_profile")],
         responses=figure_responses(ProfilesSerializer),
     )
+    @reveals(profiled_studies)
     def get(self, request: Request) -> HttpResponseBase:
         """The depth profile of one model, or of two."""
-        profiles = asked_profiles(person(request), request.query_params)
+        profiles = asked_profiles(request)
         figure = profile_figure(profiles)
         found = {"profiles": profiles, "unlike": unlike_parts(profiles)}
         return self.answer([figure] if figure else [], lambda: ProfilesSerializer(found).data)
 
 
+@reveals_nothing
 class QueueMissing(APIView):
     permission_classes = [Admins]
 

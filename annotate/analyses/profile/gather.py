@@ -7,7 +7,6 @@ from typing import Any, Literal
 from django.urls import reverse
 from rest_framework import serializers
 
-from annotate.accounts.models import User
 from annotate.analyses.profile.measures import LABELS, MEASURES, PARTS
 from annotate.analyses.profile.weights import Weights, find_weights, known_weights
 from annotate.reports.distribution import study_distribution
@@ -15,10 +14,11 @@ from annotate.reports.selection import read_query
 from annotate.runs.models import Job, Run
 from annotate.runs.stores import read_result
 from annotate.stats.estimate import Estimate
-from annotate.studies.blinding import Blind, see_study
+from annotate.studies.blinding import hiding
 from annotate.studies.key_labels import sign_of
 from annotate.studies.models import Study
 from annotate.web.errors import Conflict
+from annotate.web.reveals import AnyRequest
 from mining.errors import UserError
 
 State = Literal["ready", "partial", "waiting", "missing", "hidden"]
@@ -55,7 +55,6 @@ class Part:
     choices: Sequence[Job | Study] = ()
     basis: tuple[object, ...] = ()
     """What another model's part must have too, for like to be compared with like."""
-    blind_in: list[Study] = field(default_factory=list)
     curves: dict[str, list[Estimate]] = field(default_factory=dict)
 
     @property
@@ -92,12 +91,28 @@ class Profile:
         return {name: curve for part in self.parts for name, curve in part.curves.items()}
 
 
-def asked_profiles(user: User, query: Any) -> list[Profile]:
-    asked, known = read_query(ProfileQuerySerializer, query), known_weights()
+def profiled_studies(request: AnyRequest) -> list[Study]:
+    """What a profile reveals. Labels that would cost a blinding are hidden until asked for."""
+    parts = (part for profile in asked_profiles(request) for part in profile.parts)
+    shown = ("ready", "partial", *(["hidden"] if "with_labels" in request.GET else []))
+    return [part.study for part in parts if part.study and part.state in shown]
+
+
+def asked_profiles(request: AnyRequest) -> list[Profile]:
+    """Read once for a request, so that the view shows just what the guard was told of."""
+    if "profiles" not in vars(request):
+        vars(request)["profiles"] = _read_profiles(request)
+    profiles: list[Profile] = vars(request)["profiles"]
+    return profiles
+
+
+def _read_profiles(request: AnyRequest) -> list[Profile]:
+    asked, known = read_query(ProfileQuerySerializer, request.GET), known_weights()
     models = list(dict.fromkeys(find_weights(key, known) for key in asked["model"] if key))
     profiles = [
         Profile(
-            weights, [_labels(user, weights, asked["study"]), *analyses_of(weights, asked["job"])]
+            weights,
+            [_labels(request, weights, asked["study"]), *analyses_of(weights, asked["job"])],
         )
         for weights in models or known[:1]
     ]
@@ -130,7 +145,7 @@ def analyses_of(weights: Weights, chosen: Collection[int] = ()) -> list[Part]:
     ]
 
 
-def _labels(user: User, weights: Weights, chosen: Collection[int]) -> Part:
+def _labels(request: AnyRequest, weights: Weights, chosen: Collection[int]) -> Part:
     of_model = Study.objects.filter(run__model=weights.model, run__revision=weights.revision)
     studies = list(of_model.select_related("run").order_by("-id"))
     candidates = [study for study in studies if study.pk in chosen] or studies
@@ -139,10 +154,8 @@ def _labels(user: User, weights: Weights, chosen: Collection[int]) -> Part:
         if not found.overall.keys:
             continue
         part = Part(LABELS, study=study, choices=studies)
-        try:
-            see_study(user, study)
-        except Blind as refusal:
-            part.state, part.blind_in = "hidden", refusal.studies
+        if hiding(request, study):
+            part.state = "hidden"
             part.note = "Hidden, so that you can still label blind."
             return part
         part.read(found)

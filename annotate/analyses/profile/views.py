@@ -11,15 +11,21 @@ from django.views.decorators.http import require_POST, require_safe
 
 from annotate.accounts.access import admins, person, researchers
 from annotate.analyses.profile.figure import profile_figure
-from annotate.analyses.profile.gather import Part, Profile, asked_profiles, unlike_parts
+from annotate.analyses.profile.gather import (
+    Part,
+    Profile,
+    asked_profiles,
+    profiled_studies,
+    unlike_parts,
+)
 from annotate.analyses.profile.measures import LABELS, PARTS
 from annotate.analyses.profile.queueing import queue_missing, text_corpora, usual_corpus
 from annotate.analyses.profile.weights import find_weights, known_weights
 from annotate.figures import render_with_figures
 from annotate.runs.models import Corpus, Job
 from annotate.runs.progress import progress_of
-from annotate.studies.blinding import Blind
 from annotate.web.forms import valid_data
+from annotate.web.reveals import reveals, reveals_nothing
 from mining.catalog import KINDS
 from mining.errors import UserError
 
@@ -34,11 +40,9 @@ class _QueueForm(forms.Form):
 
 @require_safe
 @researchers
+@reveals(profiled_studies)
 def profile(request: HttpRequest) -> HttpResponse:
-    profiles = asked_profiles(person(request), request.GET)
-    hidden = [study for each in profiles for part in each.parts for study in part.blind_in]
-    if hidden and "with_labels" in request.GET:
-        raise Blind(hidden)
+    profiles = asked_profiles(request)
     figure = profile_figure(profiles)
     sections = [_section(each) for each in profiles]
     progress = [row["progress"] for each in sections for row in each["rows"] if row["progress"]]
@@ -58,6 +62,7 @@ def profile(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 @admins
+@reveals_nothing
 def queue(request: HttpRequest) -> HttpResponse:
     asked = valid_data(_QueueForm(request.POST))
     weights = find_weights(asked["model"], known_weights())

@@ -8,13 +8,14 @@ from django.shortcuts import redirect
 from django.views.decorators.http import require_http_methods, require_safe
 
 from annotate.accounts.access import person, researchers
-from annotate.analyses.reading import open_analysis
+from annotate.analyses.reading import analysis_keys, open_analysis
 from annotate.analyses.recall.fact import fact_of, fact_report
 from annotate.figures import render_with_figures
 from annotate.runs import probes
 from annotate.runs.models import Job, Probe, Queue
 from annotate.runs.progress import has_worker
 from annotate.web.forms import errors_on, posted
+from annotate.web.reveals import reveals
 from mining.analyses.recall.facts import fill, make_fact
 from mining.analyses.recall.shape import Fact
 
@@ -30,8 +31,9 @@ class FactForm(forms.Form):
 
 @require_safe
 @researchers
+@reveals(analysis_keys)
 def fact(request: HttpRequest, pk: int, relation: int, number: int) -> HttpResponse:
-    job, result = open_analysis(person(request), pk, "recall")
+    job, result = open_analysis(pk, "recall")
     found = fact_of(result, relation, number)
     about = result["relations"][relation]
     prompts = {fill(each, found["subject"])[0]: each for each in about["templates"]}
@@ -43,8 +45,9 @@ def fact(request: HttpRequest, pk: int, relation: int, number: int) -> HttpRespo
 
 @require_http_methods(["GET", "HEAD", "POST"])
 @researchers
+@reveals(analysis_keys)
 def trace(request: HttpRequest, pk: int) -> HttpResponse:
-    job, result = open_analysis(person(request), pk, "recall")
+    job, result = open_analysis(pk, "recall")
     template = next(iter(result["relations"][0]["templates"]), "")
     form = FactForm(posted(request), initial={"template": template})
     if form.is_valid():
@@ -57,8 +60,9 @@ def trace(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_safe
 @researchers
+@reveals(analysis_keys)
 def traced(request: HttpRequest, pk: int, probe_id: int) -> HttpResponse:
-    job, _ = open_analysis(person(request), pk, "recall")
+    job, _ = open_analysis(pk, "recall")
     probe = Probe.objects.filter(
         pk=probe_id, job=job, name=_PROBE, asked_by=person(request)
     ).first()

@@ -21,6 +21,7 @@ from annotate.studies.members import join, studies_for
 from annotate.studies.models import Assignment, Study, Verification
 from annotate.web.filters import markdown
 from annotate.web.parsers import JSONParser
+from annotate.web.reveals import reveals_nothing
 from annotate.web.serializers import validated
 
 # One for all requests, since building its nested fields takes longer than filling them.
@@ -31,6 +32,7 @@ def _claimed(assignment: Assignment | None, standing: Standing) -> dict[str, Any
     return {"assignment": assignment and reading.sheet_of(assignment, standing)}
 
 
+@reveals_nothing
 class Studies(viewsets.GenericViewSet[Study]):
     permission_classes = [IsAuthenticated]
     serializer_class = outputs.RulesSerializer
@@ -52,12 +54,14 @@ class Studies(viewsets.GenericViewSet[Study]):
 
     @extend_schema(responses=outputs.OwnProgressSerializer)
     @action(detail=True)
+    @reveals_nothing
     def progress(self, request: Request, pk: str) -> Response:
         progress = reading.progress_in(self.get_object(), person(request))
         return Response(outputs.OwnProgressSerializer(progress).data)
 
     @extend_schema(responses=outputs.RaterGuidelineSerializer)
     @action(detail=True)
+    @reveals_nothing
     def guideline(self, request: Request, pk: str) -> Response:
         latest = current_guideline(self.get_object())
         shown = {"version": latest.version, "text": latest.text, "html": markdown(latest.text)}
@@ -65,6 +69,7 @@ class Studies(viewsets.GenericViewSet[Study]):
 
     @extend_schema(request=None, responses=outputs.ClaimSerializer)
     @action(detail=True, methods=["post"])
+    @reveals_nothing
     def claim(self, request: Request, pk: str) -> Response:
         """The task in hand, or else the next one. Practice keys come first."""
         member = join(self.get_object(), person(request))
@@ -74,6 +79,7 @@ class Studies(viewsets.GenericViewSet[Study]):
 
     @extend_schema(request=None, responses=outputs.SortingClaimSerializer)
     @action(detail=True, methods=["post"])
+    @reveals_nothing
     def verify(self, request: Request, pk: str) -> Response:
         """The verification in hand, or else the next one."""
         member = join(self.get_object(), person(request))
@@ -89,6 +95,7 @@ class _AssignmentFilter(filters.FilterSet):  # type: ignore[misc]
     state = filters.ChoiceFilter(choices=Assignment.State.choices)
 
 
+@reveals_nothing
 class Assignments(mixins.ListModelMixin, viewsets.GenericViewSet[Assignment]):
     """Your own turns at tasks, newest first."""
 
@@ -119,6 +126,7 @@ class Assignments(mixins.ListModelMixin, viewsets.GenericViewSet[Assignment]):
 
     @extend_schema(request=inputs.DraftSerializer, responses=outputs.SavedSerializer)
     @action(detail=True, methods=["put"])
+    @reveals_nothing
     def draft(self, request: Request, public_id: str) -> Response:
         """Save unfinished work, which also renews the reservation."""
         assignment = self.get_object()
@@ -127,6 +135,7 @@ class Assignments(mixins.ListModelMixin, viewsets.GenericViewSet[Assignment]):
 
     @extend_schema(request=inputs.SubmissionSerializer, responses=outputs.FinishedSerializer)
     @action(detail=True, methods=["post"])
+    @reveals_nothing
     def submit(self, request: Request, public_id: str) -> Response:
         """Answer, or revise your answer."""
         assignment = self.get_object()
@@ -136,6 +145,7 @@ class Assignments(mixins.ListModelMixin, viewsets.GenericViewSet[Assignment]):
 
     @extend_schema(request=inputs.SkipSerializer, responses=outputs.FinishedSerializer)
     @action(detail=True, methods=["post"])
+    @reveals_nothing
     def skip(self, request: Request, public_id: str) -> Response:
         """Leave the task to others. This is not the answer "no pattern"."""
         assignment = self.get_object()
@@ -159,6 +169,7 @@ class Assignments(mixins.ListModelMixin, viewsets.GenericViewSet[Assignment]):
         return Response(_FINISHED.to_representation(finished))
 
 
+@reveals_nothing
 class Verifications(mixins.RetrieveModelMixin, viewsets.GenericViewSet[Verification]):
     permission_classes = [IsAuthenticated]
     serializer_class = outputs.SortingTaskSerializer
@@ -171,6 +182,7 @@ class Verifications(mixins.RetrieveModelMixin, viewsets.GenericViewSet[Verificat
 
     @extend_schema(request=inputs.SortingSerializer, responses={204: None})
     @action(detail=True, methods=["post"])
+    @reveals_nothing
     def submit(self, request: Request, public_id: str) -> Response:
         """Say which rows fit the descriptions."""
         verification.submit(self.get_object(), **validated(inputs.SortingSerializer, request))

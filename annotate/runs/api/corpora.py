@@ -11,6 +11,7 @@ from annotate.accounts.access import ResearchersReadAdminsWrite
 from annotate.runs import corpora
 from annotate.runs.models import Corpus
 from annotate.runs.option_fields import serializer_fields
+from annotate.web.reveals import reveals_nothing
 from annotate.web.serializers import validated
 from mining.corpus import CorpusOptions
 
@@ -58,6 +59,7 @@ class ChangeCorpusSerializer(_Details):
     archived = serializers.BooleanField(required=False)
 
 
+@reveals_nothing
 class Corpora(viewsets.ReadOnlyModelViewSet[Corpus]):
     queryset = Corpus.objects.all()
     serializer_class = CorpusSerializer

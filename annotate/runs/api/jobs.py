@@ -14,6 +14,7 @@ from annotate.runs.models import Corpus, Job, Queue, Run
 from annotate.runs.option_fields import serializer_fields
 from annotate.runs.progress import progress_of
 from annotate.runs.queueing import DEVICE_MAPS, model_spec, queue_job
+from annotate.web.reveals import reveals_nothing
 from annotate.web.serializers import validated
 from mining.catalog import KINDS, MiningOptions
 from mining.models.spec import DTYPES
@@ -123,10 +124,11 @@ def _control(name: str) -> Any:
         return Response(JobSerializer(self.get_object()).data)
 
     act.__name__, act.__doc__ = name.replace("-", "_"), control.ACTIONS[name].__doc__
-    route = action(["post"], detail=True, url_path=name, url_name=name)(act)
+    route = action(["post"], detail=True, url_path=name, url_name=name)(reveals_nothing(act))
     return extend_schema(request=None)(route)
 
 
+@reveals_nothing
 class Jobs(viewsets.ReadOnlyModelViewSet[Job]):
     """Mining runs and analyses."""
 
@@ -149,6 +151,7 @@ class Jobs(viewsets.ReadOnlyModelViewSet[Job]):
         return Response(JobSerializer(job).data, status=201)
 
 
+@reveals_nothing
 class Runs(viewsets.ReadOnlyModelViewSet[Job]):
     """Mining runs. A run is also a job with the same id, and is cancelled or resumed as one."""
 
@@ -176,6 +179,7 @@ class WorkerSerializer(serializers.Serializer[Any]):
     step = serializers.CharField(allow_null=True)
 
 
+@reveals_nothing
 class Workers(generics.ListAPIView[Any]):
     """The workers that are alive, and those lost in the last hour."""
 

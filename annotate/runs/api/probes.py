@@ -13,6 +13,7 @@ from annotate.accounts.access import Researchers, person
 from annotate.runs import probes
 from annotate.runs.models import Job, Probe, Queue
 from annotate.runs.progress import has_worker
+from annotate.web.reveals import AnyRequest, reveals
 from annotate.web.serializers import validated
 
 _WAIT_SECONDS = 2
@@ -47,10 +48,20 @@ def _awaited(probe: Probe) -> Response:
 _RESPONSES = {200: ProbeSerializer, 202: ProbeSerializer}
 
 
+def _questioned(request: AnyRequest, job_id: int) -> list[Job]:
+    """A probe can find the layer that a prefix triggers, so it is as telling as the explorer."""
+    return [get_object_or_404(Job, pk=job_id)]
+
+
+def _answered(request: AnyRequest, probe_id: int) -> list[Job]:
+    return [get_object_or_404(Probe, pk=probe_id, asked_by=person(request)).job]
+
+
 class Ask(APIView):
     permission_classes = [Researchers]
 
     @extend_schema(request=AskSerializer, responses=_RESPONSES)
+    @reveals(_questioned)
     def post(self, request: Request, job_id: int) -> Response:
         """Put a short question to the job's model. On 202, get the probe until it has ended."""
         job, asked = get_object_or_404(Job, pk=job_id), validated(AskSerializer, request)
@@ -61,6 +72,7 @@ class Answer(APIView):
     permission_classes = [Researchers]
 
     @extend_schema(responses=_RESPONSES)
+    @reveals(_answered)
     def get(self, request: Request, probe_id: int) -> Response:
         """A probe of your own from the last 15 minutes, after waiting a moment for its answer."""
         return _awaited(get_object_or_404(Probe, pk=probe_id, asked_by=person(request)))

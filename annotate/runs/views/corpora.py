@@ -12,9 +12,11 @@ from annotate.runs.forms import CorpusForm, CorpusOptionsForm
 from annotate.runs.models import Corpus
 from annotate.web.forms import errors_on, posted
 from annotate.web.paging import page_of
+from annotate.web.reveals import reveals_nothing
 
 
 @researchers
+@reveals_nothing
 def listing(request: HttpRequest) -> HttpResponse:
     archived = "archived" in request.GET
     context = {
@@ -26,6 +28,7 @@ def listing(request: HttpRequest) -> HttpResponse:
 
 
 @admins
+@reveals_nothing
 def new(request: HttpRequest) -> HttpResponse:
     form = CorpusForm(posted(request), request.FILES or None, initial=request.GET.dict())
     if form.is_valid():
@@ -36,6 +39,7 @@ def new(request: HttpRequest) -> HttpResponse:
 
 
 @researchers_read_admins_write
+@reveals_nothing
 def detail(request: HttpRequest, corpus_id: int) -> HttpResponse:
     corpus = get_object_or_404(Corpus, pk=corpus_id)
     form = CorpusOptionsForm(posted(request), initial=corpus.options)
@@ -48,6 +52,7 @@ def detail(request: HttpRequest, corpus_id: int) -> HttpResponse:
 
 @admins
 @require_POST
+@reveals_nothing
 def archive(request: HttpRequest, corpus_id: int) -> HttpResponse:
     corpus = get_object_or_404(Corpus, pk=corpus_id)
     corpora.change_corpus(corpus, archived="restore" not in request.POST)

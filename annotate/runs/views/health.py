@@ -16,11 +16,13 @@ from django.views.decorators.http import require_safe
 
 from annotate.runs.engine.outages import is_outage
 from annotate.runs.models import Queue, Worker
+from annotate.web.reveals import reveals_nothing
 
 
 @login_not_required
 @never_cache
 @require_safe
+@reveals_nothing
 def healthz(request: HttpRequest) -> JsonResponse:
     """503 without the database. People can label with no worker, broker or file store."""
     try:

@@ -19,6 +19,7 @@ from annotate.runs.progress import has_worker, progress_of
 from annotate.web.errors import Conflict
 from annotate.web.forms import errors_on, posted
 from annotate.web.paging import page_of
+from annotate.web.reveals import reveals_nothing
 from mining.catalog import KINDS
 
 _FLAGS = {
@@ -29,6 +30,7 @@ _FLAGS = {
 
 
 @researchers
+@reveals_nothing
 def runs(request: HttpRequest) -> HttpResponse:
     archived = "archived" in request.GET
     found = Run.objects.filter(archived=archived).select_related("corpus", "source_run")
@@ -47,6 +49,7 @@ def runs(request: HttpRequest) -> HttpResponse:
 
 
 @admins
+@reveals_nothing
 def new(request: HttpRequest, kind: str = "mine") -> HttpResponse:
     if kind not in KINDS:
         raise Http404
@@ -59,6 +62,7 @@ def new(request: HttpRequest, kind: str = "mine") -> HttpResponse:
 
 
 @researchers
+@reveals_nothing
 def run(request: HttpRequest, run_id: int) -> HttpResponse:
     run = get_object_or_404(Run, pk=run_id)
     flags = Counter(
@@ -74,6 +78,7 @@ def run(request: HttpRequest, run_id: int) -> HttpResponse:
 
 
 @researchers
+@reveals_nothing
 def job(request: HttpRequest, job_id: int) -> HttpResponse:
     job = get_object_or_404(Job, pk=job_id)
     return redirect(job) if job.is_run else render(request, "runs/job.html", _about(job))
@@ -81,6 +86,7 @@ def job(request: HttpRequest, job_id: int) -> HttpResponse:
 
 @admins
 @require_POST
+@reveals_nothing
 def act(request: HttpRequest, job_id: int, action: str) -> HttpResponse:
     job = get_object_or_404(Job, pk=job_id)
     if action not in control.ACTIONS:
@@ -95,6 +101,7 @@ def act(request: HttpRequest, job_id: int, action: str) -> HttpResponse:
 
 
 @admins
+@reveals_nothing
 def queue(request: HttpRequest) -> HttpResponse:
     context = {
         "rows": [(job, progress_of(job)) for job in overview.queued_jobs()[:100]],

@@ -12,13 +12,14 @@ from rest_framework.response import Response
 from rest_framework_dataclasses.serializers import DataclassSerializer
 
 from annotate.accounts.access import Researchers, person
-from annotate.studies import blinding
 from annotate.studies.adjudication import adjudicate
 from annotate.studies.api.serializers import StudyPatternSerializer
 from annotate.studies.api.study import StudyPart
 from annotate.studies.disputes import Dispute, Row, Show, compare, disputes, real_tasks
 from annotate.studies.fields import pattern_limit
 from annotate.studies.models import Adjudication, Task
+from annotate.studies.revealed import study_results
+from annotate.web.reveals import reveals
 from annotate.web.serializers import validated
 
 
@@ -105,14 +106,13 @@ class Tasks(StudyPart):
     permission_classes = [Researchers]
     filterset_class = TaskFilter
 
-    def check_permissions(self, request: Request) -> None:
-        super().check_permissions(request)
-        # The schema's generator asks too, and names no study.
-        if not getattr(self, "swagger_fake_view", False):
-            blinding.see_study(person(request), self.study)
+    @reveals(study_results)
+    def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        return super().list(request, *args, **kwargs)
 
     @extend_schema(parameters=[DisputeQuerySerializer], responses=DisputeSerializer(many=True))
     @action(["GET"], detail=False, filter_backends=[])
+    @reveals(study_results)
     def disputes(self, request: Request, study_id: int) -> Response:
         """The queue for adjudication, the most disputed keys first."""
         found = disputes(self.study, **validated(DisputeQuerySerializer, request))
@@ -121,6 +121,7 @@ class Tasks(StudyPart):
 
     @extend_schema(responses=ComparisonSerializer)
     @action(["GET"], detail=True)
+    @reveals(study_results)
     def comparison(self, request: Request, study_id: int, pk: int) -> Response:
         """A key's answers side by side, with no names, and its final answer."""
         task = get_object_or_404(real_tasks(self.study), pk=pk)
@@ -128,6 +129,7 @@ class Tasks(StudyPart):
 
     @extend_schema(request=AdjudicationSerializer, responses={201: AdjudicationSerializer})
     @action(["POST"], detail=True)
+    @reveals(study_results)
     def adjudication(self, request: Request, study_id: int, pk: int) -> Response:
         """Record a key's final answer. It is 409 if another has been recorded unseen."""
         task = get_object_or_404(real_tasks(self.study), pk=pk)

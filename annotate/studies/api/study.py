@@ -18,9 +18,11 @@ from annotate.studies import blinding, guidelines, members, practice_keys, setup
 from annotate.studies.api import serializers as shapes
 from annotate.studies.models import Guideline, Member, PracticeKey, Study
 from annotate.studies.progress import study_progress
+from annotate.web.reveals import reveals_nothing
 from annotate.web.serializers import validated
 
 
+@reveals_nothing
 class Studies(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.GenericViewSet[Study]):
     queryset = Study.objects.all()
     serializer_class = shapes.StudySerializer
@@ -44,6 +46,7 @@ class Studies(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.Generic
 
     @extend_schema(request=shapes.KeyChoiceSerializer, responses={201: shapes.KeysAddedSerializer})
     @action(["POST"], detail=True)
+    @reveals_nothing
     def keys(self, request: Request, study_id: int) -> Response:
         """Add more of the run's keys, with their share of decoys. Nothing is mined."""
         added = setup.add_keys(self.get_object(), **validated(shapes.KeyChoiceSerializer, request))
@@ -51,11 +54,13 @@ class Studies(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.Generic
 
     @extend_schema(responses=shapes.StudyProgressSerializer)
     @action(["GET"], detail=True)
+    @reveals_nothing
     def progress(self, request: Request, study_id: int) -> Response:
         return Response(shapes.StudyProgressSerializer(study_progress(self.get_object())).data)
 
     @extend_schema(request=None, responses={204: None})
     @action(["POST"], detail=True, permission_classes=[Researchers])
+    @reveals_nothing
     def unblind(self, request: Request, study_id: int) -> Response:
         """Give up being blind in this study, for good. Your later labels will not count."""
         blinding.unblind(person(request), [self.get_object()])
@@ -79,6 +84,7 @@ class StudyPart(mixins.ListModelMixin, viewsets.GenericViewSet[Any]):
         return Response(self.get_serializer(made).data, status=201)
 
 
+@reveals_nothing
 class Members(mixins.DestroyModelMixin, StudyPart):
     """A study's raters. Removing one keeps their answers."""
 
@@ -94,6 +100,7 @@ class Members(mixins.DestroyModelMixin, StudyPart):
         members.remove_member(instance)
 
 
+@reveals_nothing
 class Guidelines(StudyPart):
     """The versions of a study's guideline, the current one first."""
 
@@ -106,6 +113,7 @@ class Guidelines(StudyPart):
         return self.created(guidelines.save_guideline(self.study, text))
 
 
+@reveals_nothing
 class PracticeKeys(mixins.DestroyModelMixin, StudyPart):
     """A study's practice keys. Deleting one retires it."""
 

@@ -5,22 +5,18 @@ from dataclasses import asdict
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from annotate.accounts.access import person, researchers
-from annotate.studies import blinding
+from annotate.accounts.access import researchers
 from annotate.studies.disputes import Show, compare, disputes, real_tasks
 from annotate.studies.models import Study
+from annotate.studies.revealed import study_results
 from annotate.web.paging import page_of
-
-
-def _seen(request: HttpRequest, study_id: int) -> Study:
-    study = get_object_or_404(Study, pk=study_id)
-    blinding.see_study(person(request), study)
-    return study
+from annotate.web.reveals import reveals
 
 
 @researchers
+@reveals(study_results)
 def queue(request: HttpRequest, study_id: int) -> HttpResponse:
-    study = _seen(request, study_id)
+    study = get_object_or_404(Study, pk=study_id)
     show = asked if (asked := request.GET.get("show", "")) in Show.values else Show.WAITING
     page = page_of(request, disputes(study, show))
     context = {"study": study, "page": page, "show": show, "shows": Show.choices}
@@ -28,16 +24,18 @@ def queue(request: HttpRequest, study_id: int) -> HttpResponse:
 
 
 @researchers
+@reveals(study_results)
 def next_key(request: HttpRequest, study_id: int) -> HttpResponse:
-    study = _seen(request, study_id)
+    study = get_object_or_404(Study, pk=study_id)
     if waiting := disputes(study):
         return redirect("studies:adjudicate", study.pk, waiting[0].task)
     return redirect("studies:disputes", study.pk)
 
 
 @researchers
+@reveals(study_results)
 def key(request: HttpRequest, study_id: int, task_id: int) -> HttpResponse:
-    study = _seen(request, study_id)
+    study = get_object_or_404(Study, pk=study_id)
     task = get_object_or_404(real_tasks(study), pk=task_id)
     comparison = compare(task)
     final = comparison.final

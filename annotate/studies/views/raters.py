@@ -10,9 +10,11 @@ from annotate.studies import members
 from annotate.studies.forms import RatersForm
 from annotate.studies.models import Study
 from annotate.web.forms import posted
+from annotate.web.reveals import reveals_nothing
 
 
 @researchers_read_admins_write
+@reveals_nothing
 def raters(request: HttpRequest, study_id: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=study_id)
     form = RatersForm(posted(request), study=study)
@@ -28,6 +30,7 @@ def raters(request: HttpRequest, study_id: int) -> HttpResponse:
 
 @admins
 @require_POST
+@reveals_nothing
 def remove(request: HttpRequest, study_id: int, member_id: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=study_id)
     members.remove_member(get_object_or_404(study.members, pk=member_id))

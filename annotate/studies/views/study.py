@@ -15,11 +15,13 @@ from annotate.studies.models import Study
 from annotate.studies.progress import answer_counts, study_progress
 from annotate.web.forms import errors_on, posted, valid_data
 from annotate.web.paging import page_of
+from annotate.web.reveals import reveals_nothing
 
 _READY_RUNS = Run.objects.filter(state=Job.State.DONE, archived=False)
 
 
 @researchers
+@reveals_nothing
 def studies(request: HttpRequest) -> HttpResponse:
     page = page_of(request, Study.objects.select_related("run"), 20)
     context = {
@@ -32,6 +34,7 @@ def studies(request: HttpRequest) -> HttpResponse:
 
 
 @admins
+@reveals_nothing
 def new(request: HttpRequest) -> HttpResponse:
     form = NewStudyForm(posted(request), runs=_READY_RUNS, initial={"run": request.GET.get("run")})
     if form.is_valid():
@@ -44,6 +47,7 @@ def new(request: HttpRequest) -> HttpResponse:
 
 
 @researchers
+@reveals_nothing
 def detail(request: HttpRequest, study_id: int) -> HttpResponse:
     study, user = get_object_or_404(Study, pk=study_id), person(request)
     context = {
@@ -56,6 +60,7 @@ def detail(request: HttpRequest, study_id: int) -> HttpResponse:
 
 
 @researchers_read_admins_write
+@reveals_nothing
 def settings(request: HttpRequest, study_id: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=study_id)
     adding = "add_keys" in request.POST
@@ -95,6 +100,7 @@ def settings(request: HttpRequest, study_id: int) -> HttpResponse:
 
 @admins
 @require_POST
+@reveals_nothing
 def set_state(request: HttpRequest, study_id: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=study_id)
     setup.change_settings(study, **valid_data(StateForm(request.POST)))

@@ -11,9 +11,11 @@ from annotate.studies import guidelines, practice_keys
 from annotate.studies.forms import GuidelineForm
 from annotate.studies.models import Study
 from annotate.web.forms import posted
+from annotate.web.reveals import reveals_nothing
 
 
 @researchers
+@reveals_nothing
 def guideline(request: HttpRequest, study_id: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=study_id)
     versions = list(study.guidelines.annotate(answers=Count("annotations")).order_by("-version"))
@@ -24,6 +26,7 @@ def guideline(request: HttpRequest, study_id: int) -> HttpResponse:
 
 
 @admins
+@reveals_nothing
 def edit_guideline(request: HttpRequest, study_id: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=study_id)
     form = GuidelineForm(
@@ -37,6 +40,7 @@ def edit_guideline(request: HttpRequest, study_id: int) -> HttpResponse:
 
 
 @researchers
+@reveals_nothing
 def practice(request: HttpRequest, study_id: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=study_id)
     context = {"study": study, "keys": study.practice_keys.filter(active=True)}
@@ -44,6 +48,7 @@ def practice(request: HttpRequest, study_id: int) -> HttpResponse:
 
 
 @admins
+@reveals_nothing
 def new_practice_key(request: HttpRequest, study_id: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=study_id)
     return render(request, "studies/practice_new.html", {"study": study})
@@ -51,6 +56,7 @@ def new_practice_key(request: HttpRequest, study_id: int) -> HttpResponse:
 
 @admins
 @require_POST
+@reveals_nothing
 def retire_practice_key(request: HttpRequest, study_id: int, key_id: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=study_id)
     practice_keys.retire_practice_key(get_object_or_404(study.practice_keys, pk=key_id))

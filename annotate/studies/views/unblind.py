@@ -8,6 +8,7 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from annotate.accounts.access import person, researchers
 from annotate.studies import blinding
 from annotate.studies.models import Study
+from annotate.web.reveals import reveals_nothing
 
 
 class BlindMiddleware(MiddlewareMixin):
@@ -21,6 +22,7 @@ class BlindMiddleware(MiddlewareMixin):
 
 
 @researchers
+@reveals_nothing
 def unblind(request: HttpRequest, study_id: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=study_id)
     if request.method != "POST":

@@ -6,7 +6,7 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
 from tests.annotate.site.world import ROLES, make_world
-from tests.support.routes import routes
+from tests.support.routes import methods, routes
 
 ANYONE = set(ROLES)
 SIGNED_IN = ANYONE - {"anonymous"}
@@ -94,9 +94,9 @@ TABLE = [
 ]
 MAY = {
     (name, method): who
-    for who, methods, names in TABLE
+    for who, verbs, names in TABLE
     for name in names.split()
-    for method in methods.split()
+    for method in verbs.split()
 }
 
 
@@ -110,7 +110,7 @@ def test_each_role_may_do_what_the_table_says_and_no_more(db, results, pages, ro
     client = Client() if role == "anonymous" else pages(world.people[role])
     wrong = []
     for route in routes():
-        for method in _methods(route):
+        for method in methods(route):
             status, refused, writes = _attempt(client, method, world.address(route))
             if role in MAY.get((route.name, method), ()):
                 right = not refused and status < (400 if method == "GET" else 500)
@@ -123,13 +123,6 @@ def test_each_role_may_do_what_the_table_says_and_no_more(db, results, pages, ro
             if not right:
                 wrong.append((route.name, method, status, writes))
     assert wrong == []
-
-
-def _methods(route):
-    if not hasattr(route.view, "cls"):
-        return ["GET", "POST"]
-    offered = getattr(route.view, "actions", None) or dir(route.view.cls)
-    return [name.upper() for name in ("get", "post", "put", "patch", "delete") if name in offered]
 
 
 def _attempt(client, method, address):

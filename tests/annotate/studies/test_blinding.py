@@ -1,4 +1,5 @@
 import re
+from types import SimpleNamespace
 
 import pytest
 from django.core.exceptions import PermissionDenied
@@ -6,9 +7,14 @@ from django.core.exceptions import PermissionDenied
 from annotate.studies import blinding, setup
 from annotate.studies.answers import study_answers
 from annotate.studies.members import add_members
+from annotate.studies.revealed import study_totals
 from tests.support import factories, studies
 from tests.support.raters import Rater
 from tests.support.studies import pattern, submit
+
+
+def see(user, *shown):
+    blinding.guard(SimpleNamespace(user=user), shown)
 
 
 def test_an_admin_who_labels_unblinds_on_purpose_and_later_labels_are_flagged(study, admin, pages):
@@ -38,13 +44,13 @@ def test_unblinding_leads_only_to_a_page_of_this_site(study, admin, pages, targe
 def test_staff_who_look_before_joining_are_recorded(study, researcher, pages):
     pages(researcher).get(f"/studies/{study.pk}/")
     assert not blinding.is_unblinded(researcher, study)
-    blinding.see_study(researcher, study)
+    see(researcher, study)
     assert submit(studies.key_tasks(study)[0], researcher).unblinded
 
 
 def test_an_annotator_can_neither_look_nor_unblind(study, annotator, api):
     with pytest.raises(PermissionDenied):
-        blinding.see_study(annotator, study)
+        see(annotator, study)
     assert api(annotator).post(f"/api/v1/studies/{study.pk}/unblind/").status_code == 403
     assert not study.unblindings.exists()
 
@@ -52,25 +58,25 @@ def test_an_annotator_can_neither_look_nor_unblind(study, annotator, api):
 def test_any_run_of_the_model_is_guarded_until_the_study_closes(study, admin):
     add_members(study, [admin])
     same_model = factories.run(layers=1, keys=1)
-    blinding.see_run(admin, factories.run(layers=1, keys=1, model="tests/other"))
+    see(admin, factories.run(layers=1, keys=1, model="tests/other"))
     with pytest.raises(blinding.Blind) as refusal:
-        blinding.see_run(admin, same_model)
+        see(admin, same_model)
     assert refusal.value.studies == [study]
 
     study = setup.change_settings(study, state="closed")
     with pytest.raises(blinding.Blind):
-        blinding.see_study(admin, study)
-    blinding.see_run(admin, same_model)
+        see(admin, study)
+    see(admin, same_model)
     assert blinding.is_unblinded(admin, study)
 
 
 def test_another_study_is_guarded_only_if_it_has_the_same_keys(admin):
     rated = studies.study(factories.run(layers=1, keys=2), [admin], keys=[(0, 100)])
     other_run = factories.run(layers=1, keys=2)
-    blinding.see_study(admin, studies.study(other_run, keys=[(0, 107)], open_to_all=False))
+    see(admin, studies.study(other_run, keys=[(0, 107)], open_to_all=False))
     assert not blinding.is_unblinded(admin, rated)
     with pytest.raises(blinding.Blind, match=f"study {rated.pk}"):
-        blinding.see_study(admin, studies.study(other_run, keys=[(0, 100)], open_to_all=False))
+        see(admin, studies.study(other_run, keys=[(0, 100)], open_to_all=False))
 
 
 def test_results_are_refused_to_a_blind_rater_in_the_api(study, admin, api):
@@ -135,21 +141,19 @@ def test_an_admin_who_could_still_join_is_asked_first(study, admin, pages):
 @pytest.mark.parametrize("fields", [{"open_to_all": False}, {"state": "closed"}])
 def test_an_admin_who_cannot_join_is_only_recorded(admin, fields):
     study = studies.study(**fields)
-    blinding.see_study(admin, study)
+    see(admin, study)
     assert blinding.is_unblinded(admin, study)
 
 
 def test_totals_unblind_nobody_until_there_is_an_answer(study, admin, researcher, annotator):
     submit(study.practice_keys.first().task, admin)
     for user in (admin, researcher):
-        blinding.see_totals(user, study)
+        see(user, *study_totals(None, study.pk))
     assert not study.unblindings.exists()
-    with pytest.raises(PermissionDenied):
-        blinding.see_totals(annotator, study)
     submit(studies.key_tasks(study)[0], annotator)
     with pytest.raises(blinding.Blind):
-        blinding.see_totals(admin, study)
-    blinding.see_totals(researcher, study)
+        see(admin, *study_totals(None, study.pk))
+    see(researcher, *study_totals(None, study.pk))
     assert blinding.is_unblinded(researcher, study)
 
 
@@ -165,7 +169,7 @@ def test_unblinding_frees_the_slot_for_good(admin, annotator, api):
 
 def test_whoever_saw_a_pilot_is_not_blind_to_its_keys_in_the_next_study(researcher):
     run = factories.run(layers=1, keys=2)
-    blinding.see_study(researcher, studies.study(run, keys=[(0, 100)], decoy_share=0.5))
+    see(researcher, studies.study(run, keys=[(0, 100)], decoy_share=0.5))
     assert blinding.is_unblinded(researcher, studies.study(run))
     assert not blinding.is_unblinded(
         researcher, studies.study(factories.run(layers=1, keys=2, model="tests/other"))
@@ -173,7 +177,7 @@ def test_whoever_saw_a_pilot_is_not_blind_to_its_keys_in_the_next_study(research
 
 
 def test_the_admin_is_told_who_is_not_blind_in_a_new_study(study, admin, researcher, pages):
-    blinding.see_study(researcher, study)
+    see(researcher, study)
     client = pages(admin)
     form = client.get("/studies/new/").context["form"]
     typed = {field.name: field.value() for field in form if field.value() is not None}
@@ -186,7 +190,7 @@ def test_the_admin_is_told_who_is_not_blind_in_a_new_study(study, admin, researc
 
 def test_adding_a_key_whose_results_someone_has_seen_unblinds_them_from_then_on(researcher):
     run = factories.run(layers=1, keys=2)
-    blinding.see_study(researcher, studies.study(run, keys=[(0, 100)], decoy_share=0.5))
+    see(researcher, studies.study(run, keys=[(0, 100)], decoy_share=0.5))
     study = studies.study(run, keys=[(0, 107)], decoy_share=0.5)
     submit(studies.key_tasks(study)[0], researcher)
     setup.add_keys(study)

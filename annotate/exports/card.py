@@ -76,20 +76,19 @@ def _front_matter(study: Study, tables: list[str]) -> str:
 
 def _provenance(contents: Contents) -> Iterator[tuple[str, Any]]:
     study, run = contents.study, contents.study.run
-    corpus = run.header.get("corpus")
-    corpus = corpus if isinstance(corpus, dict) else {}
+    stated = run.provenance
     yield "Model", run.model
     yield "Revision", run.revision
     yield "Precision", run.dtype
-    yield "Ranking", run.header.get("ranking")
-    yield "End of the ranking", run.header.get("sign")
+    yield "Ranking", stated.ranking
+    yield "End of the ranking", stated.sign
     yield "Corpus", run.corpus and run.corpus.name
-    yield "Part read", "The start only" if run.read_only_the_start else None
+    yield "Part read", "The start only" if stated.source.stopped_early else None
     yield "Corpus credit", run.corpus and run.corpus.credit
-    yield "Corpus hash", corpus.get("hash")
-    yield "Sentences", run.header.get("sentences")
-    yield "Prefixes scored", run.header.get("prefixes")
-    yield "Mining seed", str(run.header.get("seed", ""))
+    yield "Corpus hash", stated.source.hash
+    yield "Sentences", stated.sentences
+    yield "Prefixes scored", stated.prefixes
+    yield "Mining seed", None if stated.seed is None else str(stated.seed)
     yield "Study seed", str(study.seed)
     yield "Keys", sum(item.key_index is not None for item in contents.items)
     yield "Keys excluded", sum(item.excluded for item in contents.items)

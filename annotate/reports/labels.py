@@ -12,6 +12,7 @@ from django.db.models import F
 from annotate.reports.selection import MIN_DOCUMENTS, Selection, Source
 from annotate.runs.models import Trigger
 from annotate.stats.categories import CATEGORIES, Pattern, category_codes
+from annotate.stats.disagreement import disagreement_by_key
 from annotate.stats.intervals import Floats
 from annotate.stats.ratings import Integers, Ratings, cross_count
 from annotate.studies.answers import Status, final_answers, study_answers
@@ -205,11 +206,8 @@ class Labels:
     @cached_property
     def disagreement(self) -> dict[int, float]:
         """A key's place → the share of prefixes on which two of its raters differ."""
-        ratings = self.ratings
-        first, second = ratings.pairs()
-        differs = (ratings.label[first] != ratings.label[second]).astype(np.int64)
-        counts = cross_count(ratings.key[first], differs, (len(self.answers), 2)).tolist()
-        return {key: no / (yes + no) for key, (yes, no) in enumerate(counts) if yes + no}
+        real = self.data.real[self._key]
+        return disagreement_by_key(self._codes[real], self._key[real], self.data.size)
 
     def _mean(self, values: Iterable[float]) -> Floats:
         totals = np.bincount(self._key, np.fromiter(values, np.float64), len(self.answers))

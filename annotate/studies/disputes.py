@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import combinations
 
-import numpy as np
 from django.db import models
 
-from annotate.stats.categories import Pattern, categorise, category_codes
+from annotate.stats.categories import categorise
+from annotate.stats.disagreement import disagreement
 from annotate.stats.matching import match_patterns, match_tally
 from annotate.studies.answers import (
     Answer,
@@ -131,7 +131,7 @@ def disputes(study: Study, show: str = Show.WAITING) -> list[Dispute]:
                     answers=len(answers),
                     wanted=wanted,
                     skips=skips[task],
-                    disagreement=_disagreement(masks, size),
+                    disagreement=disagreement(masks, size),
                     unmatched_patterns=sum(t.patterns - 2 * t.matches for t in tallies),
                     adjudicated=final is not None,
                     outdated=outdated,
@@ -200,14 +200,6 @@ def _changed_by_exclusions(
 def _skips(study: Study) -> models.QuerySet[Assignment]:
     skipped = Assignment.objects.filter(task__study=study, state=Assignment.State.SKIPPED)
     return skipped.filter(member__user__is_model=False, member__excluded=False)
-
-
-def _disagreement(answers: list[list[Pattern]], size: int) -> float | None:
-    if len(answers) < 2:
-        return None
-    codes = category_codes(answers, size)
-    differences = np.count_nonzero(codes[:, None] != codes[None, :])
-    return int(differences) / (len(answers) * (len(answers) - 1) * size)
 
 
 def _letter(number: int) -> str:

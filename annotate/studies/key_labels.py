@@ -9,7 +9,7 @@ from operator import attrgetter
 from django.db.models import QuerySet
 
 from annotate.runs.models import Run
-from annotate.stats.categories import categorise
+from annotate.stats.disagreement import disagreement
 from annotate.studies.answers import Status, final_answers, study_answers
 from annotate.studies.models import Study, Task
 from annotate.studies.patterns import PatternData, masks_of
@@ -42,12 +42,8 @@ class Labels:
     @property
     def disputed(self) -> bool:
         """Whether two people who count put some prefix in different categories."""
-        given = {
-            tuple(categorise(masks_of(answer.patterns), self.size))
-            for answer in self.answers
-            if answer.status is Status.COUNTED
-        }
-        return len(given) > 1
+        counted = [masks_of(one.patterns) for one in self.answers if one.status is Status.COUNTED]
+        return bool(disagreement(counted, self.size))
 
 
 @dataclass(frozen=True)
@@ -95,7 +91,7 @@ def twin_runs(run: Run) -> list[Run]:
 
 
 def sign_of(run: Run) -> str:
-    return str(run.header.get("sign", "positive"))
+    return run.provenance.sign
 
 
 def _fill(study: Study, labels: dict[int, Labels], whole: bool) -> None:

@@ -1,9 +1,12 @@
 """A header is read once, as a typed record, whatever an imported file put in it."""
 
 import random
+import re
+from pathlib import Path
 
 import pytest
 
+import annotate
 from mining.provenance import Provenance, Source
 from tests.support import factories, studies
 
@@ -43,3 +46,15 @@ def test_a_run_with_an_odd_header_opens_everywhere(seed, admin, annotator, pages
         response = pages(admin).get(address)
         assert response.status_code == 200, address
         assert response.getvalue()
+
+
+def test_nothing_else_looks_inside_a_header():
+    root = Path(annotate.__file__).parent
+    probing = re.compile(r"\b(job|run|result)\.header(\[|\.\w)|header__")
+    found = [
+        path
+        for ending in ("py", "html")
+        for path in root.rglob(f"*.{ending}")
+        if "migrations" not in path.parts and probing.search(path.read_text(encoding="utf-8"))
+    ]
+    assert found == []

@@ -2,8 +2,8 @@
 
 from datetime import datetime
 from functools import lru_cache
-from typing import Any
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from annotate.labelling import slots
@@ -53,18 +53,17 @@ def reserve(assignment: Assignment, standing: Standing) -> None:
 
 
 def _next_key(member: Member, needs_room: bool) -> Task | None:
-    query = _next_key_query(member.pk, member.study_id, needs_room)
-    return next(iter(Task.objects.raw(*query)), None)
+    return next(iter(_next_key_query(member.pk, member.study_id, needs_room).all()), None)
 
 
-@lru_cache(maxsize=1024)
-def _next_key_query(member_id: int, study_id: int, needs_room: bool) -> tuple[str, tuple[Any, ...]]:
-    """Its SQL, which takes Django far longer to write than the database to run, under the lock."""
+@lru_cache(maxsize=512)
+def _next_key_query(member_id: int, study_id: int, needs_room: bool) -> QuerySet[Task]:
+    """Kept, and never run itself: building it takes most of a claim's time under the lock."""
     member = Member(pk=member_id, study_id=study_id)
     tasks = slots.keys_left(member)
     if needs_room:
         tasks = tasks.filter(slots.has_room(member))
-    return tasks[:1].query.sql_with_params()
+    return tasks[:1]
 
 
 def _until(holds: bool) -> datetime | None:

@@ -3,7 +3,7 @@
 A task has `wanted` slots. A person's blind answer fills one and a live reservation holds one.
 Model raters, and unblinded or excluded people, take none, since their answers do not count.
 
-`claims` keeps the SQL of these conditions, so they hold no value that changes: the time is the
+`claims` keeps a query of these conditions, so they hold no value that changes: the time is the
 database's.
 """
 

@@ -10,11 +10,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework_dataclasses.serializers import DataclassSerializer
 
-from annotate.accounts.access import Researchers
+from annotate.accounts.access import Admins, Researchers
 from annotate.figures import Figure, figure_response
 from annotate.figures.figure import DOWNLOADS
 from annotate.reports import reading
 from annotate.reports.agreement import StudyAgreement
+from annotate.reports.carelessness import ResultSigns, signs_in_results
 from annotate.reports.comparison import (
     ComparisonQuerySerializer,
     StudyComparison,
@@ -51,7 +52,15 @@ def _shape(result: type) -> Any:
 
 _SHAPES = {
     result: _shape(result)
-    for result in (Overview, StudyAgreement, Sensitivity, PaperText, ReportedKey, StudyComparison)
+    for result in (
+        Overview,
+        StudyAgreement,
+        Sensitivity,
+        PaperText,
+        ReportedKey,
+        StudyComparison,
+        ResultSigns,
+    )
 }
 
 
@@ -133,6 +142,18 @@ class Report(_View):
 
     def _read(self, reader: reading.Reader) -> reading.Part:
         return reader(reading.reported_study(self.kwargs["study_id"]), self.request.query_params)
+
+
+class Carelessness(_View):
+    permission_classes = [Admins]
+
+    @extend_schema(responses=_SHAPES[ResultSigns](many=True))
+    @reveals(study_results)
+    def carelessness(self, request: Request, study_id: int) -> Response:
+        """For each annotator: coverage of random prefixes, and α with them left out."""
+        found: Any = signs_in_results(reading.reported_study(study_id))
+        page = self.paginate_queryset(found)
+        return self.get_paginated_response(_SHAPES[ResultSigns](page, many=True).data)
 
 
 class Comparison(_View):

@@ -77,6 +77,14 @@ class StudyData:
             for status in (Status.COUNTED, Status.MODEL)
         )
 
+    def counting(self, selection: Selection) -> "StudyData":
+        """The data that `selection` asks for: these, or the same study's read the other way."""
+        return self if selection.with_excluded == self.with_excluded else self._other_way
+
+    @cached_property
+    def _other_way(self) -> "StudyData":
+        return StudyData(self.study, with_excluded=not self.with_excluded)
+
     @cached_property
     def adjudicated(self) -> list[Label]:
         finals = final_answers(self.study).items()

@@ -17,6 +17,8 @@ from annotate.reports.sensitivity import Shift, shift
 from annotate.stats.agreement import Agreement, agreement
 from annotate.studies.answers import Status
 
+_LEFT_OUT = (Status.SURPLUS, Status.SUPERSEDED, Status.LATER, Status.MODEL, Status.EXCLUDED)
+
 
 @dataclass(frozen=True)
 class Overview:
@@ -42,8 +44,10 @@ class Overview:
 
 
 def overview(data: StudyData, selection: Selection | None = None) -> Overview:
-    selection = selection or Selection()
-    labels, of_people = data.select(selection), Selection(rule=selection.rule)
+    own = Selection()
+    selection = selection or own
+    of_people = Selection(rule=selection.rule, with_excluded=selection.with_excluded)
+    labels = data.select(selection)
     people = labels if selection == of_people else data.select(of_people)
     among_people, verified = agreement(people.ratings), verification_scores(data)
     documents = [data.documents(one.key, p) for one in labels.of_real_keys for p in one.written]
@@ -53,17 +57,14 @@ def overview(data: StudyData, selection: Selection | None = None) -> Overview:
         study_keys=int(data.real.sum()),
         missing=_missing(people, among_people, verified),
         distribution=distribution(labels),
-        shift=None if selection == Selection() else shift(labels, data.select()),
+        shift=None if selection == own else shift(labels, data.counting(own).select()),
         agreement=among_people,
         controls=decoy_controls(labels),
         verification=verified,
         last_token_baseline=last_token_baseline(data),
         patterns=len(documents),
         few_document_patterns=sum(count < MIN_DOCUMENTS for count in documents),
-        left_out={
-            status.value: data.statuses[status]
-            for status in (Status.SURPLUS, Status.SUPERSEDED, Status.LATER, Status.MODEL)
-        },
+        left_out={status.value: data.statuses[status] for status in _LEFT_OUT},
     )
 
 

@@ -42,15 +42,20 @@ def reported_study(study_id: int) -> Study:
     return get_object_or_404(Study.objects.select_related("run__corpus"), pk=study_id)
 
 
+def _data(study: Study, selection: Selection) -> StudyData:
+    return StudyData(study, with_excluded=selection.with_excluded)
+
+
 def read_results(study: Study, query: Any) -> Part:
     selection = read_selection(study, query)
-    result = overview(StudyData(study), selection)
+    result = overview(_data(study, selection), selection)
     return Part(selection, result, results_page.figures(study, result, selection))
 
 
 def read_agreement(study: Study, query: Any) -> Part:
     layer = read_query(AgreementQuerySerializer, query)["layer"]
-    selection, data = replace(read_rule(study, query), layer=layer), StudyData(study)
+    selection = replace(read_rule(study, query), layer=layer)
+    data = _data(study, selection)
     if layer is not None and layer >= data.layers:
         raise UserError(f"There is no layer {layer}: the layers are 0 to {data.layers - 1}.")
     result = study_agreement(data, selection.rule, layer)
@@ -64,7 +69,7 @@ def read_sensitivity(study: Study, query: Any) -> Part:
 
 def read_paper(study: Study, query: Any) -> Part:
     selection = read_selection(study, query)
-    return Part(selection, paper_text(StudyData(study), selection), [])
+    return Part(selection, paper_text(_data(study, selection), selection), [])
 
 
 class KeyList:
@@ -73,7 +78,7 @@ class KeyList:
     def __init__(self, study: Study, query: Any) -> None:
         self.selection = read_selection(study, query)
         self.filters = read_query(KeysQuerySerializer, query)
-        self.labels = StudyData(study).select(self.selection)
+        self.labels = _data(study, self.selection).select(self.selection)
         self._keys = find_keys(self.labels, self.filters)
 
     def __len__(self) -> int:

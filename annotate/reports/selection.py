@@ -36,6 +36,8 @@ class Selection:
     """Leave out patterns drawn from fewer than 3 documents."""
     layer: int | None = None
     """One layer's keys, or None for all."""
+    with_excluded: bool = False
+    """As if no rater and no key had been excluded."""
     scheme: Scheme = field(default_factory=Scheme.shipped, compare=False, repr=False)
     """The study's, for the names of its bases."""
 
@@ -52,6 +54,8 @@ class Selection:
             parts.append(describe_rule(self.rule, self.scheme))
         if self.many_documents:
             parts.append(f"only patterns from {MIN_DOCUMENTS} or more documents")
+        if self.with_excluded:
+            parts.append("with nobody and no key excluded")
         if self.layer is not None:
             parts.append(f"layer {self.layer} only")
         return ", ".join(parts)
@@ -61,6 +65,7 @@ class Selection:
         chosen = {
             "answers": self.rater or ("" if self.source == Source.PEOPLE else self.source),
             "many_documents": "true" if self.many_documents else "",
+            "with_excluded": "true" if self.with_excluded else "",
             "layer": "" if self.layer is None else str(self.layer),
         }
         return {name: value for name, value in chosen.items() if value} | self.rule
@@ -81,13 +86,19 @@ class RuleSerializer(serializers.Serializer[Any]):
         }
 
 
-class AgreementQuerySerializer(RuleSerializer):
+class _CountingSerializer(RuleSerializer):
+    with_excluded = serializers.BooleanField(
+        default=False, help_text="Count as if no rater and no key had been excluded."
+    )
+
+
+class AgreementQuerySerializer(_CountingSerializer):
     layer = serializers.IntegerField(
         min_value=0, default=None, help_text="For agreement: this layer’s keys only."
     )
 
 
-class SelectionSerializer(RuleSerializer):
+class SelectionSerializer(_CountingSerializer):
     answers = serializers.CharField(
         default=Source.PEOPLE.value,
         help_text=f"One of {', '.join(Source.values)}, or one rater’s pseudonym.",
@@ -111,9 +122,10 @@ def read_query(
 
 def read_rule(study: Study, query: Mapping[str, Any]) -> Selection:
     scheme = study.scheme
-    asked = read_query(RuleSerializer, query, scheme=scheme)
+    asked = read_query(_CountingSerializer, query, scheme=scheme)
+    with_excluded = asked.pop("with_excluded")
     turned = {basis: kind for basis, kind in asked.items() if kind != scheme.rule[basis]}
-    return Selection(rule=turned, scheme=scheme)
+    return Selection(rule=turned, with_excluded=with_excluded, scheme=scheme)
 
 
 def read_selection(study: Study, query: Mapping[str, Any]) -> Selection:

@@ -12,6 +12,7 @@ from annotate.scheme import KINDS
 from annotate.stats.categories import SEMANTIC, SHALLOW
 from annotate.stats.estimate import signed
 from annotate.stats.ratings import groups
+from annotate.studies.exclusions import standing_exclusions
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def sensitivity(data: StudyData) -> Sensitivity:
     main = data.select()
     variants = []
     for group, label, selection in _selections(main):
-        labels = data.select(selection)
+        labels = data.counting(selection).select(selection)
         if len(labels.labelled):
             variants.append(
                 Variant(
@@ -66,6 +67,8 @@ def sensitivity(data: StudyData) -> Sensitivity:
 
 def _selections(main: Labels) -> Iterator[tuple[str, str, Selection]]:
     data = main.data
+    if standing_exclusions(data.study).exists():
+        yield "exclusions", "With nobody and no key excluded", Selection(with_excluded=True)
     if len(main.raters) > 1:
         for rater in main.raters:
             yield "annotator", "", Selection(rater=rater)
@@ -93,10 +96,14 @@ def _other_rules(main: Labels) -> list[dict[str, str]]:
 
 def shift(labels: Labels, main: Labels) -> Shift | None:
     """None if the two have no key in common."""
-    keys = np.intersect1d(labels.labelled, main.labelled)
-    if not len(keys):
+    # By task, since a key's place differs where excluded keys are counted.
+    tasks = ([one.data.keys[key].task for key in one.labelled] for one in (labels, main))
+    _, here, there = np.intersect1d(next(tasks), next(tasks), return_indices=True)
+    if not len(here):
         return None
-    change = labels.shares[keys] - main.shares[keys]
+    order = np.argsort(there)
+    keys = main.labelled[there[order]]
+    change = labels.shares[labels.labelled[here[order]]] - main.shares[keys]
     largest = {
         layer: float(np.abs(change[places].mean(axis=0)).max())
         for layer, places in groups(main.data.layer[keys]).items()
@@ -109,6 +116,8 @@ def shift(labels: Labels, main: Labels) -> Shift | None:
 def _summary(main: Distribution, variants: list[Variant]) -> str:
     results = [main, *(one.distribution for one in variants if not one.model_labelled)]
     if not main.overall.keys:
+        if len(results) > 1 and any(one.group == "exclusions" for one in variants):
+            return "Every annotator’s answer is excluded, so the study has no result of its own."
         return "No annotator has labelled a key yet, so there is no result to vary."
 
     def span(values: list[float | None], style: str) -> str:

@@ -1,7 +1,8 @@
 from django.urls import URLPattern, URLResolver, include, path
+from rest_framework.viewsets import ViewSetMixin
 
 from annotate.reports import views
-from annotate.reports.api import Comparison, Report
+from annotate.reports.api import Carelessness, Comparison, Report
 
 _pages = [
     path("", views.results, name="results"),
@@ -9,6 +10,7 @@ _pages = [
     path("sensitivity/", views.sensitivity, name="sensitivity"),
     path("keys/", views.keys, name="keys"),
     path("paper/", views.paper, name="paper"),
+    path("carelessness/", views.carelessness, name="carelessness"),
 ]
 pages: list[URLPattern | URLResolver] = [
     path("studies/compare/", views.compare_studies, name="compare"),
@@ -16,7 +18,7 @@ pages: list[URLPattern | URLResolver] = [
 ]
 
 
-def _get(view: type[Report | Comparison], route: str, action: str, prefix: str = "") -> URLPattern:
+def _get(view: type[ViewSetMixin], route: str, action: str, prefix: str = "") -> URLPattern:
     return path(route, view.as_view({"get": action}), name=prefix + action)
 
 
@@ -24,6 +26,7 @@ _api = [
     _get(Report, "", "results"),
     *(_get(Report, f"{part}/", part) for part in ("agreement", "sensitivity", "keys", "paper")),
     _get(Report, "figures/<slug:name>/<slug:form>/", "figure"),
+    _get(Carelessness, "carelessness/", "carelessness"),
 ]
 api: list[URLPattern | URLResolver] = [
     _get(Comparison, "studies/compare/", "results", "compare-"),

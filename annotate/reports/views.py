@@ -6,9 +6,10 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.http import content_disposition_header
 
-from annotate.accounts.access import researchers
+from annotate.accounts.access import admins, researchers
 from annotate.figures import render_with_figures
 from annotate.reports import reading
+from annotate.reports.carelessness import FLAG_RULES, signs_in_results
 from annotate.reports.comparison import MOST_STUDIES, chosen_studies, compare
 from annotate.reports.pages import comparison
 from annotate.reports.pages.agreement import layer_links, pair_table
@@ -27,6 +28,7 @@ _LEFT_OUT = {
     "superseded": "since revised",
     "later": "made after unblinding",
     "model": "by model raters",
+    "excluded": "excluded",
 }
 
 
@@ -87,12 +89,21 @@ def keys(request: HttpRequest, study_id: int) -> HttpResponse:
     return render(request, "reports/keys.html", context)
 
 
+@admins
+@reveals(study_results)
+def carelessness(request: HttpRequest, study_id: int) -> HttpResponse:
+    study = reading.reported_study(study_id)
+    context = {"study": study, "signs": signs_in_results(study), "flag_rules": FLAG_RULES}
+    return render(request, "reports/carelessness.html", context)
+
+
 @researchers
 @reveals(chosen_studies)
 def compare_studies(request: HttpRequest) -> HttpResponse:
     chosen = chosen_studies(request)
     result = compare(chosen)
-    others = Study.objects.exclude(pk__in=[study.pk for study in chosen]).select_related("run")
+    listed = Study.objects.filter(archived=False).select_related("run")
+    others = listed.exclude(pk__in=[study.pk for study in chosen])
     context = {
         "chosen": chosen,
         "studies": [*chosen, *others],

@@ -56,9 +56,7 @@ class PairAgreement:
 def agreement(ratings: Ratings, seed: int = SEED) -> Agreement:
     """With missing ratings, Fleiss' κ and AC1 take Gwet's form."""
     size = len(ratings.categories)
-    _, first_rating, item = np.unique(ratings.item, return_index=True, return_inverse=True)
-    counts = cross_count(item, ratings.label, (len(first_rating), size))
-    tallies = _tallies(counts, np.unique(ratings.key[first_rating], return_inverse=True)[1])
+    counts, tallies = _count(ratings)
     shared = tallies[:, _SHARED] > 0
     if shared.any():
         strata = [tallies[shared], tallies[~shared]]
@@ -81,6 +79,13 @@ def agreement(ratings: Ratings, seed: int = SEED) -> Agreement:
         confusion=(counts.T @ counts - np.diag(counts.sum(axis=0))).tolist(),
         note=_note(observed, alpha, prevalence),
     )
+
+
+def krippendorff_alpha(ratings: Ratings) -> float | None:
+    """α alone, with no interval. None with no overlap, or where it is undefined."""
+    sums = _count(ratings)[1].sum(axis=0, keepdims=True)
+    alpha = _coefficients(sums)[0, 1] if sums[0, _SHARED] else np.nan
+    return None if np.isnan(alpha) else float(alpha)
 
 
 def pair_agreements(ratings: Ratings, seed: int = SEED) -> list[PairAgreement]:
@@ -112,6 +117,13 @@ def pair_agreements(ratings: Ratings, seed: int = SEED) -> list[PairAgreement]:
             )
         )
     return found
+
+
+def _count(ratings: Ratings) -> tuple[Integers, Floats]:
+    """[items, categories] and [keys, tallies]."""
+    _, first_rating, item = np.unique(ratings.item, return_index=True, return_inverse=True)
+    counts = cross_count(item, ratings.label, (len(first_rating), len(ratings.categories)))
+    return counts, _tallies(counts, np.unique(ratings.key[first_rating], return_inverse=True)[1])
 
 
 def _tallies(counts: Integers, key: Integers) -> Floats:

@@ -4,7 +4,7 @@
 queries that run on every claim, and nothing but this module writes them.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
@@ -21,9 +21,15 @@ from mining.errors import UserError
 MAX_REASON = 1000
 
 
+def all_exclusions(study: Study) -> QuerySet[Exclusion]:
+    """The newest first."""
+    related = ("member__user", "task__key", "by", "undone_by")
+    return study.exclusions.select_related(*related).order_by("-id")
+
+
 def standing_exclusions(study: Study) -> QuerySet[Exclusion]:
     """Those that have not been undone, the oldest first."""
-    return study.exclusions.filter(undone_at=None).select_related("member__user", "task__key", "by")
+    return all_exclusions(study).filter(undone_at=None).order_by("id")
 
 
 @transaction.atomic
@@ -41,7 +47,7 @@ def exclude_rater(study: Study, user: User, reason: str, by: User) -> Exclusion:
 
 
 @transaction.atomic
-def exclude_key(study: Study, key: tuple[int, int], reason: str, by: User) -> Exclusion:
+def exclude_key(study: Study, key: Sequence[int], reason: str, by: User) -> Exclusion:
     """The key, named by layer and index, leaves every figure and is given to nobody else."""
     lock_study(study)
     layer, index = key

@@ -7,6 +7,7 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from annotate.accounts.models import User
+from annotate.studies.history import Action, record
 from annotate.studies.locks import lock_study
 from annotate.studies.models import Member, Study
 from mining.errors import UserError
@@ -27,33 +28,36 @@ def join(study: Study, user: User) -> Member:
         return member
     if not studies_for(user).filter(pk=study.pk).exists():
         raise PermissionDenied("You are not a rater in this study.")
-    return add_members(study, [user])[0]
+    return add_members(study, [user], user)[0]
 
 
 @transaction.atomic
-def add_members(study: Study, users: Iterable[User]) -> list[Member]:
+def add_members(study: Study, users: Iterable[User], by: User | None = None) -> list[Member]:
     """Add people and model raters. Someone who was removed comes back under the same pseudonym."""
     lock_study(study)
     members = []
     for user in users:
         if not user.is_active:
             raise UserError(f"{user.username} has been deactivated, and cannot rate.")
-        member, _ = Member.objects.update_or_create(
-            study=study,
-            user=user,
-            defaults={"active": True},
-            create_defaults={"pseudonym": _next_pseudonym(study, user)},
+        member = study.members.filter(user=user).first() or Member(
+            study=study, user=user, pseudonym=_next_pseudonym(study, user), active=False
         )
+        if not member.active:
+            member.active = True
+            member.save()
+            summary = "Joined as a rater." if by == user else "Added a rater."
+            record(study, by, Action.RATER_ADDED, summary, member=member)
         members.append(member)
     return members
 
 
-def remove_member(member: Member) -> None:
+def remove_member(member: Member, by: User | None = None) -> None:
     """They get no more keys, and those they hold are freed. Their answers stay, and still count."""
     member.active = False
     with transaction.atomic():
         lock_study(member.study)
-        member.save(update_fields=["active"])
+        if Member.objects.filter(pk=member.pk, active=True).update(active=False):
+            record(member.study, by, Action.RATER_REMOVED, "Removed a rater.", member=member)
         member.assignments.update(reserved_until=None)
 
 

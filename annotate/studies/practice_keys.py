@@ -6,8 +6,10 @@ from typing import Any
 
 from django.db import transaction
 
+from annotate.accounts.models import User
 from annotate.paths import FIXTURES
 from annotate.scheme import MIN_PREFIXES
+from annotate.studies.history import Action, record
 from annotate.studies.models import PracticeKey, Study, Task
 from annotate.studies.patterns import check_patterns
 from mining.errors import UserError
@@ -23,6 +25,7 @@ def add_practice_key(
     explanation: str = "",
     *,
     model_labelled: bool = False,
+    by: User | None = None,
 ) -> PracticeKey:
     """A practice key is never edited, since answers point into it. Retire it and add another."""
     texts = [prefix.strip() for prefix in prefixes]
@@ -41,6 +44,9 @@ def add_practice_key(
         model_labelled=model_labelled,
     )
     Task.objects.create(study=study, practice=key, position=position, wanted=0)
+    # The shipped keys come with the study, and nobody adds them.
+    if by:
+        record(study, by, Action.PRACTICE, "Added a practice key.")
     return key
 
 
@@ -50,7 +56,9 @@ def add_shipped_practice_keys(study: Study) -> None:
         add_practice_key(study, **key, model_labelled=True)
 
 
-def retire_practice_key(key: PracticeKey) -> None:
+@transaction.atomic
+def retire_practice_key(key: PracticeKey, by: User | None = None) -> None:
     """Nobody else is given it. Answers to it are kept."""
     key.active = False
-    key.save(update_fields=["active"])
+    if PracticeKey.objects.filter(pk=key.pk, active=True).update(active=False):
+        record(key.study, by, Action.PRACTICE, "Retired a practice key.")

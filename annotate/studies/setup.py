@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Exists, OuterRef
+from django.template.defaultfilters import pluralize
 
 from annotate.accounts.models import User
 from annotate.runs.inserting import batches
@@ -21,6 +22,7 @@ from annotate.runs.models import Key, Run
 from annotate.scheme import Scheme
 from annotate.studies.blinding import inherit_unblindings
 from annotate.studies.guidelines import default_guideline, save_guideline
+from annotate.studies.history import Action, record, record_settings
 from annotate.studies.locks import lock_study
 from annotate.studies.members import add_members
 from annotate.studies.models import Assignment, Study
@@ -43,6 +45,7 @@ def create_study(
     layers: Collection[int] | None = None,
     keys: Collection[tuple[int, int]] = (),
     members: Iterable[User] = (),
+    by: User | None = None,
     **settings: Any,
 ) -> Study:
     """A study that is ready to label. `settings` are fields of `Study`; the rest is `add_keys`."""
@@ -57,11 +60,12 @@ def create_study(
     _load_triggers(study, draw.everything)
     with transaction.atomic():
         study.save()
+        record(study, by, Action.CREATED, f"Made the study, with {_size(draw)}.")
         save_guideline(study, default_guideline(scheme))
         add_shipped_practice_keys(study)
         add_tasks(study, draw)
         inherit_unblindings(study)
-        add_members(study, members)
+        add_members(study, members, by)
     return study
 
 
@@ -71,22 +75,26 @@ def add_keys(
     keys_per_layer: int | None = None,
     layers: Collection[int] | None = None,
     keys: Collection[tuple[int, int]] = (),
+    by: User | None = None,
 ) -> int:
     """Add the `keys` named by layer and index, or else a sample. Returns how many were added."""
 
-    def prepare(study: Study, held: Held) -> Draw:
+    def prepare(study: Study, held: Held) -> tuple[Draw, list[Any]]:
         draw = draw_keys(study, held, keys_per_layer, layers, keys)
         _load_triggers(study, draw.everything)
-        return draw
+        drawn = (Key.objects.filter(pk__in=batch) for batch in batches(draw.keys))
+        return draw, sorted(key for some in drawn for key in some.values_list("layer", "index"))
 
-    with _prepared(study, prepare) as (study, draw):
+    with _prepared(study, prepare) as (study, (draw, addresses)):
         add_tasks(study, draw)
+        record(study, by, Action.KEYS_ADDED, f"Added {_size(draw)}.", keys=addresses)
         inherit_unblindings(study)
     return len(draw.keys)
 
 
-def change_settings(study: Study, **settings: Any) -> Study:
+def change_settings(study: Study, by: User | None = None, **settings: Any) -> Study:
     """Change fields of a study, and bring its tasks into line. No answer stops counting."""
+    settings = _with_archiving(settings)
 
     def prepare(study: Study, held: Held) -> Draw | None:
         changed = _assign(study, settings)
@@ -96,8 +104,10 @@ def change_settings(study: Study, **settings: Any) -> Study:
         return draw
 
     with _prepared(study, prepare) as (study, draw):
+        before = {name: getattr(study, name) for name in settings}
         changed = _assign(study, settings)
         study.save(update_fields=changed)
+        record_settings(study, by, {name: (before[name], getattr(study, name)) for name in changed})
         if draw:
             # A decoy that somebody has claimed since the draw stays too.
             held = _held(study)
@@ -108,6 +118,19 @@ def change_settings(study: Study, **settings: Any) -> Study:
         elif changed & OVERLAP:
             set_overlap(study)
     return study
+
+
+def _with_archiving(settings: dict[str, Any]) -> dict[str, Any]:
+    """An archived study is closed, so archiving closes it and reopening brings it back."""
+    if settings.get("state", Study.State.CLOSED) == Study.State.CLOSED:
+        return settings | {"state": Study.State.CLOSED} if settings.get("archived") else settings
+    if settings.get("archived"):
+        raise UserError("An archived study is closed. Ask for one or the other.")
+    return settings | {"archived": False}
+
+
+def _size(draw: Draw) -> str:
+    return f"{len(draw.keys):,} key{pluralize(len(draw.keys))}"
 
 
 @contextmanager

@@ -57,7 +57,8 @@ def _write(study: Study, order: dict[int, bool]) -> None:
     rows = list(study.tasks.filter(practice=None).values_list("id", "key_id", "position", "wanted"))
     lowered = {pk: key for pk, key, _, before in rows if wanted[key] < before}
     for batch in batches(lowered):
-        answers = study_answers(study, batch, patterns=False)
+        # With nobody excluded, so that undoing an exclusion finds every place as it was.
+        answers = study_answers(study, batch, patterns=False, excluding=())
         counted = Counter(each.task_id for each in answers if each.status is Status.COUNTED)
         for pk, count in counted.items():
             wanted[lowered[pk]] = max(wanted[lowered[pk]], count)

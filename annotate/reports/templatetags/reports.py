@@ -5,11 +5,13 @@ from itertools import accumulate
 from typing import Any
 
 from django import template
+from django.db.models import Count
 
 from annotate.reports.pages.parts import address
 from annotate.reports.selection import Selection, Source
 from annotate.scheme import CATEGORY_NAMES, KIND_CHOICES
 from annotate.stats.estimate import Estimate, signed
+from annotate.studies.exclusions import standing_exclusions
 from annotate.studies.models import Study
 
 register = template.Library()
@@ -26,7 +28,8 @@ _PAGES = {
 @register.simple_tag
 def report_pages(study: Study, selection: Selection) -> list[tuple[str, str, str]]:
     """Name, label and address. Each keeps as much of the selection as its page can use."""
-    usable = {"agreement": Selection(rule=selection.rule), "sensitivity": Selection()}
+    counting = Selection(rule=selection.rule, with_excluded=selection.with_excluded)
+    usable = {"agreement": counting, "sensitivity": Selection()}
     return [
         (name, label, address(name, study.pk, usable.get(name, replace(selection, layer=None))))
         for name, label in _PAGES.items()
@@ -36,6 +39,8 @@ def report_pages(study: Study, selection: Selection) -> list[tuple[str, str, str
 @register.inclusion_tag("reports/recompute.html")
 def recompute(study: Study, selection: Selection, rule_only: bool = False) -> dict[str, Any]:
     answered = study.members.filter(assignments__state="submitted").distinct()
+    if not selection.with_excluded:
+        answered = answered.filter(excluded=False)
     raters = [
         (name, f"{name} (model-labelled)" if by_model else f"{name} alone")
         for name, by_model in answered.values_list("pseudonym", "user__is_model")
@@ -46,7 +51,14 @@ def recompute(study: Study, selection: Selection, rule_only: bool = False) -> di
         "answers": [] if rule_only else [*Source.choices, *raters],
         "bases": study.scheme.under(selection.rule).bases,
         "kinds": KIND_CHOICES,
+        "any_excluded": standing_exclusions(study).exists(),
     }
+
+
+@register.inclusion_tag("reports/excluded.html")
+def excluded(study: Study) -> dict[str, Any]:
+    counts = standing_exclusions(study).aggregate(raters=Count("member"), keys=Count("task"))
+    return {"study": study, **counts}
 
 
 @register.inclusion_tag("reports/stat.html")

@@ -15,9 +15,11 @@ _TABS = {
     "adjudicate/": "Adjudication",
     "export/": "Export",
     "raters/": "Raters",
+    "exclusions/": "Exclusions",
     "guideline/": "Guideline",
     "practice/": "Practice",
     "settings/": "Settings",
+    "history/": "History",
 }
 
 

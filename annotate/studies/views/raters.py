@@ -5,7 +5,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from annotate.accounts.access import admins, researchers_read_admins_write
+from annotate.accounts.access import admins, person, researchers_read_admins_write
 from annotate.studies import members
 from annotate.studies.forms import RatersForm
 from annotate.studies.models import Study
@@ -19,7 +19,7 @@ def raters(request: HttpRequest, study_id: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=study_id)
     form = RatersForm(posted(request), study=study)
     if form.is_valid():
-        added = members.add_members(study, form.cleaned_data["users"])
+        added = members.add_members(study, form.cleaned_data["users"], person(request))
         messages.success(request, f"Added {', '.join(str(member.user) for member in added)}.")
         return redirect("studies:raters", study.pk)
     unblinded = dict(study.unblindings.values_list("user_id", "at"))
@@ -33,5 +33,5 @@ def raters(request: HttpRequest, study_id: int) -> HttpResponse:
 @reveals_nothing
 def remove(request: HttpRequest, study_id: int, member_id: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=study_id)
-    members.remove_member(get_object_or_404(study.members, pk=member_id))
+    members.remove_member(get_object_or_404(study.members, pk=member_id), person(request))
     return redirect("studies:raters", study.pk)

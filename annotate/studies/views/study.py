@@ -10,6 +10,7 @@ from django.views.decorators.http import require_POST
 from annotate.accounts.access import admins, person, researchers, researchers_read_admins_write
 from annotate.runs.models import Job, Run, Trigger
 from annotate.studies import blinding, setup
+from annotate.studies.additions import additions
 from annotate.studies.forms import KeysForm, NewStudyForm, SettingsForm, StateForm
 from annotate.studies.models import Study
 from annotate.studies.progress import answer_counts, study_progress
@@ -23,9 +24,12 @@ _READY_RUNS = Run.objects.filter(state=Job.State.DONE, archived=False)
 @researchers
 @reveals_nothing
 def studies(request: HttpRequest) -> HttpResponse:
-    page = page_of(request, Study.objects.select_related("run"), 20)
+    archived = "archived" in request.GET
+    page = page_of(request, Study.objects.filter(archived=archived).select_related("run"), 20)
     context = {
         "page": page,
+        "archived": archived,
+        "archive_size": Study.objects.filter(archived=True).count(),
         "rows": [(study, *answer_counts(study)) for study in page],
         "has_runs": _READY_RUNS.exists(),
         "mining": Run.objects.filter(state__in=[Job.State.QUEUED, Job.State.RUNNING]).first(),
@@ -39,7 +43,7 @@ def new(request: HttpRequest) -> HttpResponse:
     form = NewStudyForm(posted(request), runs=_READY_RUNS, initial={"run": request.GET.get("run")})
     if form.is_valid():
         with errors_on(form):
-            study = setup.create_study(**form.arguments(person(request)))
+            study = setup.create_study(**form.arguments(person(request)), by=person(request))
             messages.success(request, "The study is open.")
             _warn_of_unblinding(request, study, before=set())
             return redirect("studies:detail", study.pk)
@@ -71,13 +75,13 @@ def settings(request: HttpRequest, study_id: int) -> HttpResponse:
     keys_form = KeysForm(request.POST if adding else None)
     if form.is_valid():
         with errors_on(form):
-            setup.change_settings(study, **form.cleaned_data)
+            setup.change_settings(study, person(request), **form.cleaned_data)
             messages.success(request, "The settings are saved.")
             return redirect("studies:settings", study.pk)
     if keys_form.is_valid():
         with errors_on(keys_form):
             before = set(study.unblindings.values_list("pk", flat=True))
-            added = setup.add_keys(study, **keys_form.cleaned_data)
+            added = setup.add_keys(study, **keys_form.cleaned_data, by=person(request))
             messages.success(request, f"Added {added:,} key{pluralize(added)}.")
             _warn_of_unblinding(request, study, before)
             return redirect("studies:settings", study.pk)
@@ -92,6 +96,8 @@ def settings(request: HttpRequest, study_id: int) -> HttpResponse:
         "keys_form": keys_form,
         "keys": counts.pop("", 0),
         "decoys": sum(counts.values()),
+        "excluded": study.tasks.filter(excluded=True).count(),
+        "addition": additions(study).defer("keys").last(),
         "heat_pending": study.show_coefficients and without_heat.exists(),
         "run_keys": study.run.keys.filter(decoy="").count(),
     }
@@ -103,7 +109,16 @@ def settings(request: HttpRequest, study_id: int) -> HttpResponse:
 @reveals_nothing
 def set_state(request: HttpRequest, study_id: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=study_id)
-    setup.change_settings(study, **valid_data(StateForm(request.POST)))
+    setup.change_settings(study, person(request), **valid_data(StateForm(request.POST)))
+    return redirect("studies:detail", study.pk)
+
+
+@admins
+@require_POST
+@reveals_nothing
+def archive(request: HttpRequest, study_id: int) -> HttpResponse:
+    study = get_object_or_404(Study, pk=study_id)
+    setup.change_settings(study, person(request), archived="restore" not in request.POST)
     return redirect("studies:detail", study.pk)
 
 

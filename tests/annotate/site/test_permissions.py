@@ -62,6 +62,21 @@ TABLE = [
         explorer:keys explorer:key explorer:prompt api:explorer:keys api:explorer:key
         api:explorer:descriptions""",
     ),
+    (
+        RESEARCHERS,
+        "GET",
+        """studies:exclusions studies:history api:studies:exclusion-list
+        api:studies:exclusion-detail api:studies:history-list""",
+    ),
+    (ADMINS, "GET", "reports:carelessness api:reports:carelessness api:studies:carelessness-list"),
+    (ADMINS, "GET POST", "studies:take-back"),
+    (
+        ADMINS,
+        "POST",
+        """studies:exclusions studies:undo-exclusion studies:archive api:studies:exclusion-list
+        api:studies:history-take-back""",
+    ),
+    (ADMINS, "DELETE", "api:studies:exclusion-detail"),
     (RESEARCHERS, "GET POST", "studies:unblind analyses:trace"),
     (RESEARCHERS, "POST", "api:runs:ask api:studies:study-unblind api:studies:task-adjudication"),
     (ADMINS, "GET", "runs:queue api:runs:workers studies:new-practice-key"),

@@ -11,7 +11,7 @@ from annotate.labelling import claims, verification
 from annotate.runs.corpora import add_corpus
 from annotate.runs.models import Job, Probe
 from annotate.runs.results import import_analysis, import_run
-from annotate.studies import blinding, guidelines
+from annotate.studies import blinding, exclusions, guidelines, history
 from mining.catalog import ANALYSES, KINDS
 from mining.models.spec import ModelSpec
 from mining.triggers.runfile import write_run_file
@@ -105,7 +105,10 @@ def make_world(results, visitor="admin"):
         job=run, name="key_on_text", asked_by=owner, state="failed", error=MARKUP
     )
     practice_key = study.practice_keys.first()
+    exclusion, addition = _corrections(study, people["admin"])
     special = {
+        ("exclusion", "pk"): exclusion.pk,
+        ("history", "pk"): addition.pk,
         ("person", "pk"): other.pk,
         ("invitation", "pk"): invitation.pk,
         ("token", "pk"): token.pk,
@@ -136,6 +139,8 @@ def make_world(results, visitor="admin"):
         "kind": "values",
         "action": "archive",
         "study_id": study.pk,
+        "exclusion_id": exclusion.pk,
+        "event_id": addition.pk,
         "member_id": member.pk,
         "key_id": practice_key.pk,
         "task_id": task.pk,
@@ -159,6 +164,13 @@ def make_world(results, visitor="admin"):
         "api:explorer:descriptions": "?keys=0:1",
     }
     return World(people, analyses, parameters, queries)
+
+
+def _corrections(study, admin):
+    """Its last key is excluded, and the one before counts as added later."""
+    *_, added, excluded = ([task.key.layer, task.key.index] for task in studies.key_tasks(study))
+    addition = history.record(study, admin, "keys_added", MARKUP, keys=[added])
+    return exclusions.exclude_key(study, excluded, MARKUP, admin), addition
 
 
 def _labelled_study(run, people, other):

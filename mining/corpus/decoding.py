@@ -12,21 +12,9 @@ from mining.corpus.summary import CorpusSummary
 from mining.errors import UserError
 
 _SAMPLE_BYTES = 1 << 18
-_MARKS = (
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_LEGACY = [
-    *(f"cp{page}" for page in (874, 932, 950, *range(1250, 1258))),
-    "gb18030",
-    "euc_kr",
-    "euc_jp",
-    "koi8_r",
-]
-_BINARY = re.compile(rb"%PDF-\d|\x89PNG|\xff\xd8\xff|GIF8[79]a|\xd0\xcf\x11\xe0|\{\\rtf|7z\xbc\xaf")
+# Few files are in these, and chardet takes Windows-1252 with few accents for them.
+_RARE = [*(f"iso8859-{part}" for part in (3, 4, 10, 13, 14, 15, 16)), "mac-turkish", "mac-iceland"]
+_ASCII_DOCUMENTS = (b"%PDF-", b"{\\rtf")
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 _CONTROL = re.compile(
@@ -93,31 +81,20 @@ def _known(encoding: str) -> str:
 
 
 def _detect(source: Source) -> str:
+    """UTF-8 is told here, since it may hold stray bytes and must need no library."""
     sample = source.head(_SAMPLE_BYTES)
-    for mark, encoding in _MARKS:
-        if sample.startswith(mark):
-            return encoding
-    not_text = NotText(f"{source.name} is not a text file. Save it as plain text or CSV first.")
-    if _BINARY.match(sample):
-        raise not_text
-    controls = len(_CONTROL_BYTE.findall(sample))
-    if controls > 8 and controls > len(sample) / 12:
-        if wide := _guess(sample, ["utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]):
-            return wide
-        raise not_text
     text = codecs.getincrementaldecoder("utf-8")("surrogateescape").decode(sample)
     stray = len(_STRAY_BYTE.findall(text))
     sound = len(text) - len(text.encode("ascii", "ignore")) - stray
-    if sound >= stray:
-        return "utf-8"
-    # Detectors confuse the Latin code pages, so scattered accents are taken as the commonest.
-    if sum(map(len, re.findall(rb"[\x80-\xff]{3,}", sample))) < stray / 4:
-        return "cp1252"
-    return _guess(sample[: sample.rfind(b"\n") + 1] or sample, _LEGACY) or "cp1252"
+    controls = len(_CONTROL_BYTE.findall(sample))
+    encoding: str | None = "utf-8"
+    if sound < stray or controls > max(8, len(sample) / 12):
+        import chardet
 
-
-def _guess(sample: bytes, among: list[str]) -> str | None:
-    from charset_normalizer import from_bytes
-
-    best = from_bytes(sample, cp_isolation=among).best()
-    return codecs.lookup(best.encoding).name if best else None
+        found = chardet.detect(sample, prefer_superset=True, exclude_encodings=_RARE)
+        # An accent or two say nothing of their code page.
+        unknown = found["confidence"] < (0.9 if stray < 3 else 0.15) and stray < len(sample) / 20
+        encoding = "cp1252" if unknown else found["encoding"]
+    if not encoding or sample.startswith(_ASCII_DOCUMENTS):
+        raise NotText(f"{source.name} is not a text file. Save it as plain text or CSV first.")
+    return codecs.lookup(encoding).name.removesuffix("-sig")

@@ -1,10 +1,9 @@
 """Data sets on the Hugging Face Hub, named `hf:<data set>[:<configuration>[:<split>]]`."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from fnmatch import fnmatchcase
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from mining.corpus.summary import CorpusSummary
@@ -12,12 +11,21 @@ from mining.errors import PassingError, UserError
 
 PRESETS = {"wikitext-103": "hf:Salesforce/wikitext:wikitext-103-raw-v1:train"}
 
-_DATA_FILE = re.compile(r".*\.(parquet|jsonl?|ndjson|csv|tsv|txt|conllu|zip)(\.(gz|zst|bz2|xz))?")
-_NOT_DATA = re.compile(r"(.*/)?(\..*|dataset_(infos?|dict)\.json|requirements\.txt|LICENSE.*)")
-_SPLITS = {"train": "train(ing)?", "validation": "valid(ation)?|val|dev", "test": "test(ing)?"}
-
-Layout = dict[str, dict[str, list[str]]]
-"""Configuration → split → files."""
+_SUFFIXES = [
+    ".parquet",
+    ".arrow",
+    ".jsonl",
+    ".ndjson",
+    ".json",
+    ".csv",
+    ".tsv",
+    ".conllu",
+    ".txt",
+    ".zip",
+]
+"""Those that Keylore reads, the likeliest to be the data first."""
+_NOT_DATA = re.compile(r"(.*/)?(requirements\.txt|LICENSE[^/]*|state\.json)")
+_ELSEWHERE = re.compile(r"::|://|^[/~]|(^|/)\.\.(/|$)")
 
 
 def is_data_set(source: str | Path) -> bool:
@@ -34,50 +42,69 @@ def download(source: str, summary: CorpusSummary) -> Iterator[tuple[str, Path]]:
     api = HfApi()
     with _explained(name):
         info = api.dataset_info(name, timeout=30)
-    files = sorted(file.rfilename for file in info.siblings or ())
-    layout = _layout(files, info.card_data.get("configs") if info.card_data else None)
-    if not layout:
+        root = f"hf://datasets/{name}@{info.sha}"
+        found = _resolve(root, name, info.card_data or {}, configuration, split, api.endpoint)
+    files = [file.removeprefix(f"{root}/") for file in found]
+    files = [file for file in files if not _NOT_DATA.fullmatch(file)]
+    if not files:
         raise UserError(
             f"The data set {name} has no data files. Keylore does not run loading scripts."
         )
-    splits = layout[_pick(name, "configuration", configuration, "default", list(layout))]
     summary.data_sets[name] = info.sha or ""
-    for file in splits[_pick(name, "split", split, "train", list(splits))]:
+    # As `datasets` does, since the same rows are often offered in a second format.
+    usual = max(_SUFFIXES, key=lambda suffix: sum(_has(file, suffix) for file in files))
+    for file in files:
+        if not _has(file, usual):
+            summary.count("skipped_files", f"{name}/{file} is not {usual}, as the split is")
+            continue
         with _explained(name):
             path = api.hf_hub_download(name, file, repo_type="dataset", revision=info.sha)
         yield f"{name}/{file}", Path(str(path))
 
 
-def _layout(files: Sequence[str], declared: Sequence[Mapping[str, Any]] | None) -> Layout:
-    """What the data set's card declares, or else what its files' names imply."""
-    data = [file for file in files if _DATA_FILE.fullmatch(file) and not _NOT_DATA.fullmatch(file)]
-    layout: Layout = {}
-    for configuration in declared or [{}]:
-        folder = f"{configuration['data_dir']}/" if configuration.get("data_dir") else ""
-        entries = configuration.get("data_files") or "*"
-        if isinstance(entries, list) and isinstance(entries[0], dict):
-            splits = {entry["split"]: _matching(data, folder, entry["path"]) for entry in entries}
-        else:
-            splits = _by_name(_matching(data, folder, entries))
-        if splits := {split: found for split, found in splits.items() if found}:
-            layout[configuration.get("config_name", "default")] = splits
-            if configuration.get("default"):
-                layout["default"] = splits
-    return layout
+def _has(file: str, suffix: str) -> bool:
+    return suffix in PurePosixPath(file).suffixes
 
 
-def _matching(files: list[str], folder: str, patterns: str | list[str]) -> list[str]:
-    globs = [patterns] if isinstance(patterns, str) else patterns
-    globs = [folder + glob.removeprefix("./").replace("**/", "*") for glob in globs]
-    return [file for file in files if any(fnmatchcase(file, glob) for glob in globs)]
+def _resolve(
+    root: str, name: str, card: Any, configuration: str, split: str, endpoint: str
+) -> list[str]:
+    """The split's files, by the rules of `datasets`.
+
+    Not through its builders, which refuse CoNLL-U and splits of unlike formats, and which follow
+    a card's patterns to any address or local path.
+    """
+    from datasets import DownloadConfig, data_files
+    from datasets.utils.metadata import MetadataConfigs
+
+    access = DownloadConfig(storage_options={"hf": {"endpoint": endpoint}})
+    try:
+        declared = MetadataConfigs.from_dataset_card_data(card) or MetadataConfigs(default={})
+        usual = declared.get_default_config_name() or ""
+    except (ValueError, TypeError) as error:
+        raise UserError(f"The card of the data set {name} cannot be read: {error}") from error
+    asked = usual if configuration == "default" and usual else configuration
+    chosen = declared[_pick(name, "configuration", asked, usual, list(declared))]
+    folder = f"{root}/{_inside(name, chosen.get('data_dir') or '')}".rstrip("/")
+    try:
+        splits = (
+            data_files.sanitize_patterns(chosen["data_files"])
+            if chosen.get("data_files")
+            else data_files.get_data_patterns(folder, access)
+        )
+    except FileNotFoundError:
+        return []
+    found: list[str] = []
+    for pattern in splits[_pick(name, "split", split, "train", list(map(str, splits)))]:
+        with suppress(FileNotFoundError):
+            found += data_files.resolve_pattern(_inside(name, pattern), folder, _SUFFIXES, access)
+    return list(dict.fromkeys(found))
 
 
-def _by_name(files: list[str]) -> dict[str, list[str]]:
-    splits = {
-        split: [file for file in files if re.search(rf"(?<![a-z])({words})(?![a-z])", file)]
-        for split, words in _SPLITS.items()
-    }
-    return splits if any(splits.values()) else {"train": files}
+def _inside(name: str, pattern: str) -> str:
+    if _ELSEWHERE.search(pattern):
+        raise UserError(f"The card of the data set {name} names files outside it: {pattern:.100}")
+    return pattern.removeprefix("./")
 
 
 def _pick(name: str, what: str, asked: str, usual: str, choices: list[str]) -> str:
@@ -98,6 +125,8 @@ def _explained(name: str) -> Iterator[None]:
     token = "set HF_TOKEN to a Hugging Face token that may read it"
     try:
         yield
+    except UserError:
+        raise
     except errors.GatedRepoError as error:
         raise UserError(f"The data set {name} is gated. Accept its terms, and {token}.") from error
     except errors.RepositoryNotFoundError as error:

@@ -7,6 +7,7 @@ import lzma
 import os
 import re
 import shutil
+import sys
 import tarfile
 import tempfile
 import zipfile
@@ -15,6 +16,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib import import_module
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -190,42 +192,18 @@ def _tar_members(source: Source, allowance: int, summary: CorpusSummary) -> Iter
                 summary.count("skipped_files", f"{name} is not an ordinary file")
 
 
-class _Zstd(io.RawIOBase):
-    """`zstandard`'s own reader takes a file that is cut short for a whole one."""
+def _zstd() -> Any:
+    return import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 
-    def __init__(self, packed: IO[bytes]) -> None:
-        self._pieces = self._unpack(packed)
-        self._piece = memoryview(b"")
 
-    @staticmethod
-    def _unpack(packed: IO[bytes]) -> Iterator[bytes]:
-        import zstandard
-
-        decompressor = zstandard.ZstdDecompressor(max_window_size=2**31)
-        frame, data = None, b""
-        # Small reads bound what one call can unpack to.
-        while data := data or packed.read(1024):
-            frame = frame or decompressor.decompressobj()
-            try:
-                piece = frame.decompress(data)
-            except zstandard.ZstdError as error:
-                raise OSError(str(error)) from error
-            frame, data = (None, frame.unused_data) if frame.eof else (frame, b"")
-            if piece:
-                yield piece
-        if frame:
-            raise EOFError("it ends too soon")
-
-    def readinto(self, buffer: Any) -> int:
-        self._piece = self._piece or memoryview(next(self._pieces, b""))
-        size = min(len(buffer), len(self._piece))
-        buffer[:size], self._piece = self._piece[:size], self._piece[size:]
-        return size
+def _open_zstd(packed: IO[bytes]) -> Any:
+    # Large corpora, such as Pushshift's, are packed with a window of 2 GB.
+    return _zstd().open(packed, options={_zstd().DecompressionParameter.window_log_max: 31})
 
 
 _PACKERS: list[tuple[bytes, Callable[[IO[bytes]], Any]]] = [
     (rb"\x1f\x8b", gzip.open),
-    (rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", _Zstd),
+    (rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", _open_zstd),
     (rb"BZh[1-9]1AY&SY", bz2.open),
     (rb"\xfd7zXZ\x00", lzma.open),
 ]
@@ -271,7 +249,7 @@ class _Guard(io.RawIOBase):
 def _damage(name: str) -> Iterator[None]:
     try:
         yield
-    except (*_DAMAGE, NotImplementedError) as error:
+    except (*_DAMAGE, NotImplementedError, _zstd().ZstdError) as error:
         raise UserError(f"{name} is damaged and cannot be unpacked: {error}.") from error
 
 

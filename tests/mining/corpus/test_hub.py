@@ -7,7 +7,9 @@ import socket
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
+from pathlib import PurePosixPath
 from socketserver import ThreadingTCPServer
+from urllib.parse import unquote
 
 import pyarrow
 import pyarrow.parquet
@@ -31,7 +33,17 @@ def declared(name):
     return {"config_name": name, "data_files": splits}
 
 
-CARDS = {"Salesforce/wikitext": {"configs": [declared("small"), declared("wikitext-103-raw-v1")]}}
+CARDS = {
+    "Salesforce/wikitext": {"configs": [declared("small"), declared("wikitext-103-raw-v1")]},
+    "lab/folders": {
+        "configs": [
+            {"config_name": "a", "data_dir": "a", "data_files": "./x.txt"},
+            {"config_name": "b", "data_dir": "b", "default": True},
+        ]
+    },
+    "lab/outside": {"configs": [{"config_name": "default", "data_files": "../plain/*"}]},
+    "lab/odd": {"configs": [{"data_files": "*"}]},
+}
 FILES = {
     "Salesforce/wikitext": {
         "README.md": b"About.",
@@ -43,20 +55,48 @@ FILES = {
         "wikitext-103-raw-v1/train-1.parquet": parquet(" = Tide = \n", " It rose . \n"),
     },
     "lab/plain": {"data/train.csv": b"text\nLearn.\n", "data/dev.jsonl": b'{"text": "Check."}'},
+    # As TinyStories is: the shards are the split, and the rest are other editions.
+    "lab/stories": {
+        "Stories-train.txt": b"Old.",
+        "data/train-00000-of-00001-2d5a.parquet": parquet("Sharded."),
+    },
+    "lab/twice": {"train.csv": b"text\nAgain.\n", "train.parquet": parquet("Once.")},
+    "lab/folders": {"a/x.txt": b"First.", "b/x.txt": b"Second.", "b/LICENSE.txt": b"Terms."},
+    "lab/many": {f"train/{n:04}.md": b"" for n in range(1100)} | {"train/z.txt": b"Last."},
+    "lab/outside": {"train.txt": b"Unnamed."},
+    "lab/odd": {"train.txt": b"Unnamed."},
     "lab/script": {"script.py": b""},
     "lab/gated": {"train.txt": b"Hidden."},
 }
+
+
+def tree(files, folder, recursive):
+    entries = {}
+    for file in map(PurePosixPath, files):
+        for path in [file, *file.parents[:-1]]:
+            if PurePosixPath(folder) in (path.parents if recursive else [path.parent]):
+                kind = "file" if path == file else "directory"
+                entries[path] = {"type": kind, "path": str(path), "oid": COMMIT, "size": 1}
+    return list(entries.values())
 
 
 class Hub(BaseHTTPRequestHandler):
     def do_GET(self):
         path = self.path.partition("?")[0].removeprefix("/api").removeprefix("/datasets/")
         name, _, file = path.partition(f"/resolve/{COMMIT}/")
+        name = name.removesuffix(f"/revision/{COMMIT}")
+        name, listing, folder = name.partition(f"/tree/{COMMIT}")
         status, headers, body = 200, {}, b""
         if name not in FILES:
             status, headers = 404, {"X-Error-Code": "RepoNotFound"}
+        elif listing:
+            recursive = "recursive=true" in self.path.lower()
+            if entries := tree(FILES[name], unquote(folder).strip("/"), recursive):
+                body = json.dumps(entries).encode()
+            else:
+                status, headers = 404, {"X-Error-Code": "EntryNotFound"}
         elif not file:
-            siblings = [{"rfilename": file} for file in FILES[name]]
+            siblings = [{"rfilename": file} for file in FILES[name]][:1000]
             about = {"id": name, "sha": COMMIT, "siblings": siblings, "cardData": CARDS.get(name)}
             body = json.dumps(about).encode()
         elif name == "lab/gated":
@@ -145,6 +185,11 @@ def test_only_the_files_that_are_read_are_fetched(read, hub):
         ("hf:Salesforce/wikitext:wikitext-103-raw-v1:test", "Held out."),
         ("hf:lab/plain", "Learn."),
         ("hf:lab/plain::validation", "Check."),
+        ("hf:lab/stories", "Sharded."),
+        ("hf:lab/twice", "Once."),
+        ("hf:lab/folders", "Second."),
+        ("hf:lab/folders:a", "First."),
+        ("hf:lab/many", "Last."),
     ],
 )
 def test_configurations_and_splits_are_found(read, source, sentence):
@@ -157,6 +202,8 @@ def test_configurations_and_splits_are_found(read, source, sentence):
         ("hf:Salesforce/wikitext", "more than one configuration. Choose from small, wikitext-103"),
         ("hf:lab/plain::test", "no split “test”. Choose from train, validation"),
         ("hf:lab/script", "does not run loading scripts"),
+        ("hf:lab/outside", "names files outside it"),
+        ("hf:lab/odd", "card of the data set lab/odd cannot be read"),
         ("hf:lab/gated", "is gated.*HF_TOKEN"),
         ("hf:lab/nothing", "no data set lab/nothing.*HF_TOKEN"),
         ("hf:../up", "not a data set's name"),

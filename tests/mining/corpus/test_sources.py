@@ -8,10 +8,12 @@ import zipfile
 import pyarrow
 import pyarrow.parquet
 import pytest
-import zstandard
 
 from mining.corpus import limits
+from mining.corpus.sources import _zstd
 from mining.errors import UserError
+
+zstd = _zstd()
 
 TEXTS = [f"Ship number {n} came home." for n in range(400)]
 CSV = ("id,text\n" + "".join(f"{n},{text}\n" for n, text in enumerate(TEXTS))).encode()
@@ -36,7 +38,7 @@ def tarred(content):
 
 PACKERS = {
     "a.csv.gz": gzip.compress,
-    "a.csv.zst": lambda data: zstandard.compress(data[:999]) + zstandard.compress(data[999:]),
+    "a.csv.zst": lambda data: zstd.compress(data[:999]) + zstd.compress(data[999:]),
     "a.csv.bz2": bz2.compress,
     "a.csv.xz": lzma.compress,
     "a.zip": lambda data: zipped({"in/a.csv": data}),
@@ -61,6 +63,14 @@ def test_a_container_that_unpacks_too_far_is_refused(read, name, monkeypatch):
     monkeypatch.setattr(limits, "ALWAYS_UNPACKED_BYTES", 1000)
     with pytest.raises(UserError, match="unpacks to more than"):
         read(name, PACKERS[name](b"text\n" + b"Again.\n" * 100_000))
+
+
+def test_zstd_may_have_a_long_window_but_no_damage(read):
+    packer = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: 28})
+    packed = packer.compress(CSV) + packer.flush()
+    assert read("a.csv.zst", packed) == TEXTS
+    with pytest.raises(UserError, match="damaged"):
+        read("a.csv.zst", packed[:12] + bytes(20) + packed[32:])
 
 
 def test_containers_nest_only_so_far(read):

@@ -56,6 +56,12 @@ def test_other_scripts_encodings_are_detected(read, encoding, sentence):
     assert read("a.txt", f"{sentence}\n\n".encode(encoding) * 5) == [sentence] * 5
 
 
+@pytest.mark.parametrize("word", ["Køge", "½", "Ångström", "São", "Zoë", "Straße", "€5", "’s"])
+def test_a_lone_accent_is_read_as_windows_1252(read, word):
+    sentence = f"The ship sailed north with {word} and all of its crew."
+    assert read("a.txt", sentence.encode("cp1252")) == [sentence]
+
+
 def test_an_encoding_can_be_named(read):
     assert read("a.txt", "Łódź jest duża.".encode("cp1250"), encoding="cp1250") == [
         "Łódź jest duża."

@@ -15,12 +15,12 @@ from django.core.files.storage import default_storage
 from annotate.paths import FIXTURES
 from annotate.runs.confinement import confine_corpus
 from annotate.runs.models import Corpus
-from annotate.runs.storable import storable
 from annotate.storage import files
 from mining.analyses.recall.facts import read_facts
 from mining.corpus import CorpusOptions, CorpusSummary, limits, read_sentences
 from mining.errors import UserError
 from mining.options import parse_options
+from mining.storable import storable
 
 PREVIEW_SENTENCES = 30
 SHIPPED_FACTS = "Keylore's own facts"

@@ -9,9 +9,9 @@ from annotate.accounts.models import User
 from annotate.runs.engine.celery import wake_workers
 from annotate.runs.models import Job, Probe, Queue
 from annotate.runs.queueing import usable_model
-from annotate.runs.storable import storable
 from mining.errors import UserError
 from mining.probes import PROBES
+from mining.storable import Unstorable, checked_json
 
 _MAX_ARGUMENT_BYTES = 2**20
 _POLL_SECONDS = 0.025
@@ -45,11 +45,10 @@ def answer_of(probe: Probe) -> dict[str, Any] | None:
 
 def _check(arguments: dict[str, Any]) -> None:
     try:
-        size = len(json.dumps(arguments, allow_nan=False))
-        sound = storable(arguments) == arguments
+        size = len(checked_json(arguments).encode())
+    except Unstorable:
+        raise
     except (ValueError, RecursionError) as error:
         raise UserError("The arguments must be text, finite numbers or lists of them.") from error
-    if not sound:
-        raise UserError("The text holds a NUL or half of a character. Remove it.")
     if size > _MAX_ARGUMENT_BYTES:
         raise UserError("The text is too long: a probe takes at most 1 MB.")

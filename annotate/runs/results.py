@@ -16,12 +16,12 @@ from annotate.runs.inserting import delete_with_dependants
 from annotate.runs.keys import KeyRow, insert_keys, key_rows
 from annotate.runs.models import Job, Run
 from annotate.runs.queueing import default_name
-from annotate.runs.storable import storable
 from annotate.storage import files
 from mining.analyses.result import Header, read_result, write_result
 from mining.errors import UserError
 from mining.models.spec import DTYPES
 from mining.provenance import Provenance
+from mining.storable import storable
 from mining.triggers.runfile import read_run_file
 from mining.triggers.store import TriggerStore
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from mining.errors import UserError
 from mining.models.loading import LoadedModel
+from mining.storable import checked_text
 
 MAX_TOKENS = 256
 """Someone is waiting, and others wait behind them."""
@@ -30,9 +31,7 @@ def read_prompt(model: LoadedModel, text: Any) -> Prompt:
     """The text, stripped and tokenised as a sentence is in mining."""
     if not isinstance(text, str) or not text.strip():
         raise UserError("The text is empty. Type a few words.")
-    text = text.strip()
-    if any(letter == "\0" or "\ud800" <= letter <= "\udfff" for letter in text):
-        raise UserError("The text holds a NUL or half a character. Type or paste it again.")
+    text = checked_text(text.strip())
     ids, offsets = model.encode(text)
     limit = min(MAX_TOKENS, model.longest_prefix)
     if not ids:

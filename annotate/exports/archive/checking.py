@@ -1,6 +1,5 @@
 """Refusing rows that a database would take, but that would break a page or falsify a figure."""
 
-import json
 import math
 from functools import cache
 from typing import Annotated, Any
@@ -15,6 +14,7 @@ from annotate.scheme import Kind, Scheme
 from annotate.studies import models as studies
 from annotate.studies.models import Study
 from mining.errors import UserError
+from mining.storable import checked_json, checked_text
 
 _Ranks = list[Annotated[int, Limits(ge=0)]]
 
@@ -59,14 +59,11 @@ def checked(field: "Field[Any, Any]", value: Any) -> Any:
             raise ValueError("it is missing")
         return None
     if isinstance(field, JSONField):
-        text = json.dumps(value, allow_nan=False)
-        if "\\u0000" in text.replace("\\\\", ""):
-            raise ValueError("it holds a NUL")
-        _shape(field.name).validate_json(text, strict=True)
+        _shape(field.name).validate_json(checked_json(value), strict=True)
         return value
     value = field.to_python(value)
-    if isinstance(value, str) and "\0" in value:
-        raise ValueError("it holds a NUL")
+    if isinstance(value, str):
+        checked_text(value)
     if isinstance(value, float) and not math.isfinite(value):
         raise ValueError("it is not finite")
     if field.choices:

@@ -8,8 +8,8 @@ from contextlib import suppress
 from django.conf import settings
 
 from annotate.runs.engine.gpus import gpu_fault
-from annotate.runs.storable import storable
 from mining.errors import PassingError, UserError
+from mining.storable import storable
 
 DISK_FULL = (
     "A file could not be written, because the disk is full or a limit on its use was reached. "

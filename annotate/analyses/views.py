@@ -11,6 +11,7 @@ from django.views.decorators.http import require_safe
 from annotate.accounts.access import researchers
 from annotate.analyses.reading import analyses, analysis_keys, report_of, result_download
 from annotate.figures import render_with_figures
+from annotate.runs.key_spaces import maybe_same_weights
 from annotate.runs.models import Run
 from annotate.runs.stores import read_result
 from annotate.web.paging import page_of
@@ -43,15 +44,17 @@ def index(request: HttpRequest) -> HttpResponse:
     models = sorted(analyses().order_by().values_list("model", flat=True).distinct())
     filters = _Filters(request.GET, models)
     chosen = {name: value for name, value in filters.cleaned_data.items() if value}
+    found = analyses()
     if run := chosen.pop("run", None):
-        chosen["model"] = run.model
+        found = found.filter(maybe_same_weights(run))
+        chosen.pop("model", None)
         del filters.fields["model"]
     context = {
         "run": run,
         "kinds": [(kind, queue_address(kind, run)) for kind in ANALYSES.values()],
         "models": models,
         "filters": filters,
-        "page": page_of(request, analyses().filter(**{"archived": False, **chosen})),
+        "page": page_of(request, found.filter(**{"archived": False, **chosen})),
     }
     return render(request, "analyses/list.html", context)
 

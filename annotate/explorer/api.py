@@ -13,8 +13,9 @@ from annotate.accounts.access import Researchers
 from annotate.explorer.forms import SearchForm
 from annotate.explorer.records import Records, explorable_run, run_keys
 from annotate.explorer.search import Search, find_keys, rows_for
+from annotate.runs.key_spaces import twin_runs
 from annotate.runs.models import Key, Trigger
-from annotate.studies.key_labels import descriptions, labels_of, twin_runs
+from annotate.studies.key_labels import descriptions, labels_of
 from annotate.web.forms import valid_data
 from annotate.web.reveals import reveals
 from annotate.web.serializers import validated

@@ -2,9 +2,9 @@
 
 from functools import lru_cache
 
+from annotate.runs.key_spaces import same_space
 from annotate.runs.models import Job, Run
 from annotate.runs.stores import read_result
-from annotate.studies.key_labels import sign_of
 from mining.analyses.promoted import PromotedTokens
 
 
@@ -13,13 +13,10 @@ def promotions_for(run: Run) -> PromotedTokens | None:
 
     A raw readout is passed over, as a key's page reads its value through the final norm.
     """
-    analyses = Job.objects.filter(
-        kind="values", state=Job.State.DONE, archived=False, model=run.model, revision=run.revision
-    ).select_related("source_run")
-    normed = (job for job in analyses if job.options.get("readout") != "raw")
-    fitting = [job for job in normed if _end_read_by(job) == sign_of(run)]
+    # The other end reads −v, which promotes other tokens.
+    analyses = Job.objects.filter(same_space(run), kind="values", state=Job.State.DONE)
     chosen = max(
-        fitting,
+        (job for job in analyses if not job.archived and job.options.get("readout") != "raw"),
         key=lambda job: (job.source_run_id == run.pk, _read_all_keys(job), job.pk),
         default=None,
     )
@@ -28,13 +25,6 @@ def promotions_for(run: Run) -> PromotedTokens | None:
 
 def _read_all_keys(analysis: Job) -> bool:
     return analysis.options.get("keys_per_layer") == "all" and not analysis.options.get("keys")
-
-
-def _end_read_by(analysis: Job) -> str:
-    """The negative end reads −v, which promotes other tokens. An imported analysis has no run."""
-    if analysis.source_run:
-        return sign_of(analysis.source_run)
-    return str(analysis.options.get("sign", "positive"))
 
 
 @lru_cache(maxsize=4)

@@ -10,6 +10,7 @@ from django.db.models import F
 
 from annotate.explorer.promotions import promotions_for
 from annotate.explorer.records import Records
+from annotate.runs.key_spaces import twin_runs
 from annotate.runs.models import Key, Run
 from annotate.studies.key_labels import (
     Address,
@@ -17,8 +18,6 @@ from annotate.studies.key_labels import (
     Labels,
     descriptions,
     labels_of,
-    sign_of,
-    twin_runs,
 )
 from annotate.studies.patterns import PatternData
 from mining.errors import UserError
@@ -69,7 +68,7 @@ def find_keys(run: Run, search: Search) -> Sequence[Address]:
     if search.layer is not None:
         keys = keys.filter(layer=search.layer)
     if search.order:
-        strength = F("top_coefficient") * (-1 if sign_of(run) == "negative" else 1)
+        strength = F("top_coefficient") * (-1 if run.sign == "negative" else 1)
         order = {
             Order.STRONGEST: strength.desc(nulls_last=True),
             Order.ACTIVE: F("active_share").desc(nulls_last=True),

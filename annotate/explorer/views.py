@@ -13,8 +13,9 @@ from annotate.explorer.records import Records, explorable_run, run_keys
 from annotate.explorer.search import Search, find_keys, rows_for
 from annotate.explorer.triggers import shown
 from annotate.figures import render_with_figures
+from annotate.runs.key_spaces import twin_runs
 from annotate.runs.models import Key
-from annotate.studies.key_labels import Address, descriptions, labels_of, sign_of, twin_runs
+from annotate.studies.key_labels import Address, descriptions, labels_of
 from annotate.web.forms import errors_on
 from annotate.web.paging import page_of
 from annotate.web.reveals import reveals
@@ -52,7 +53,7 @@ def key(request: HttpRequest, run_id: int, layer: int, index: int) -> HttpRespon
     context = {
         "run": run,
         "key": found,
-        "sign": sign_of(run),
+        "sign": run.sign,
         "record": record,
         "triggers": shown(record.triggers, 0),
         "reserve": shown(record.reserve, len(record.triggers)),

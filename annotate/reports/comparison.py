@@ -34,6 +34,8 @@ class ComparedStudy:
     corpus: str
     rule_changes: dict[str, str]
     """Where its basis rule was replaced by the first study's, so that like is compared to like."""
+    shared_keys: int
+    """How many of its keys the first study has too. It is 0 for the first."""
     distribution: Distribution
     agreement: Agreement
 
@@ -65,8 +67,17 @@ def compare(studies: list[Study]) -> StudyComparison:
                 model=study.run.model,
                 corpus=study.run.corpus.name if study.run.corpus else "",
                 rule_changes=rule,
+                shared_keys=_shared_keys(studies[0], study),
                 distribution=distribution(labels),
                 agreement=agreement(labels.ratings),
             )
         )
     return StudyComparison(compared)
+
+
+def _shared_keys(first: Study, other: Study) -> int:
+    if other == first or other.run.key_space != first.run.key_space:
+        return 0
+    keys = (study.tasks.filter(key__decoy="", excluded=False) for study in (first, other))
+    ours, theirs = (set(tasks.values_list("key__layer", "key__index")) for tasks in keys)
+    return len(ours & theirs)

@@ -1,7 +1,7 @@
 """What raters wrote about keys, gathered over studies."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 from operator import attrgetter
@@ -54,7 +54,7 @@ class Description:
 
 
 def labels_of(
-    runs: Collection[Run], addresses: Collection[Address] | None = None
+    runs: Iterable[Run], addresses: Collection[Address] | None = None
 ) -> dict[Address, list[Labels]]:
     """The labels of the given keys, or of all. Excluded and unanswered keys are left out."""
     tasks: QuerySet[Task] = Task.objects.filter(key__run__in=runs, key__decoy="", excluded=False)
@@ -82,16 +82,6 @@ def labels_of(
 def descriptions(labels: Collection[Labels]) -> list[Description]:
     """A key's patterns in short: the adjudicated ones where there are some, else everyone's."""
     return list(dict.fromkeys(text for one in labels for text in _descriptions(one)))
-
-
-def twin_runs(run: Run) -> list[Run]:
-    """The runs whose labels also describe this run's keys: the same weights and the same end."""
-    others = Run.objects.filter(model=run.model, revision=run.revision, state=Run.State.DONE)
-    return [other for other in others if sign_of(other) == sign_of(run)]
-
-
-def sign_of(run: Run) -> str:
-    return run.provenance.sign
 
 
 def _fill(study: Study, labels: dict[int, Labels], whole: bool) -> None:

@@ -8,6 +8,7 @@ from annotate.analyses.by_depth import HALF_WIDTH, Curve, depth_figure, estimate
 from annotate.analyses.report import Report
 from annotate.figures import Column, Figure, Series, Table, charts, theme
 from annotate.figures.table import Cell
+from annotate.runs.key_spaces import same_units
 from annotate.runs.models import Job, Run
 from annotate.runs.stores import open_store
 from annotate.web.errors import Conflict
@@ -121,10 +122,9 @@ def _confidence(result: ValuesResult) -> Figure:
 
 def _run_on_the_same_text(job: Job, result: ValuesResult) -> Run | None:
     """For an imported result: a run of the same weights and corpus has the same triggers."""
-    same = Run.objects.filter(model=job.model, revision=job.revision, state=Job.State.DONE)
-    wanted = (job.provenance.source.hash, result["sign"])
-    alike = (run for run in same if (run.provenance.source.hash, run.provenance.sign) == wanted)
-    return next(alike, None) if job.provenance.source.hash else None
+    same = Run.objects.filter(same_units(job), sign=result["sign"], state=Job.State.DONE)
+    text = job.provenance.source.hash
+    return next((run for run in same if text and run.provenance.source.hash == text), None)
 
 
 def _with_top_triggers(run: Run | None, result: ValuesResult) -> list[dict[str, Any]]:

@@ -15,7 +15,6 @@ from annotate.runs.models import Job, Run
 from annotate.runs.stores import read_result
 from annotate.stats.estimate import Estimate
 from annotate.studies.blinding import hiding
-from annotate.studies.key_labels import sign_of
 from annotate.studies.models import Study
 from annotate.web.errors import Conflict
 from annotate.web.reveals import AnyRequest
@@ -146,7 +145,7 @@ def analyses_of(weights: Weights, chosen: Collection[int] = ()) -> list[Part]:
 
 
 def _labels(request: AnyRequest, weights: Weights, chosen: Collection[int]) -> Part:
-    of_model = Study.objects.filter(run__model=weights.model, run__revision=weights.revision)
+    of_model = Study.objects.filter(run__weights=weights.id)
     studies = list(of_model.select_related("run").order_by("-id"))
     candidates = [study for study in studies if study.pk in chosen] or studies
     for study in candidates:
@@ -159,8 +158,8 @@ def _labels(request: AnyRequest, weights: Weights, chosen: Collection[int]) -> P
             part.note = "Hidden, so that you can still label blind."
             return part
         part.read(found)
-        part.note = f"{found.overall.keys:,} keys{_end(sign_of(study.run))} labelled by people"
-        part.basis = (_text_of(study.run), sign_of(study.run), *sorted(study.basis_rule.items()))
+        part.note = f"{found.overall.keys:,} keys{_end(study.run.sign)} labelled by people"
+        part.basis = (_text_of(study.run), study.run.sign, *sorted(study.basis_rule.items()))
         return part
     if candidates:
         note = "No person's answer counts yet."

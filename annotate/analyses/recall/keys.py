@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from django.urls import reverse
 
+from annotate.runs.key_spaces import same_units
 from annotate.runs.models import Job, Key, Run
-from annotate.studies.key_labels import Description, descriptions, labels_of, sign_of
+from annotate.studies.key_labels import Description, descriptions, labels_of
 from mining.analyses.recall import shape
 
 
@@ -24,8 +25,7 @@ class LabelledKey:
 
 
 def labelled_keys(job: Job, keys: Sequence[shape.Key]) -> list[LabelledKey]:
-    """It does not check blinding: the caller does."""
-    same_weights = Run.objects.filter(model=job.model, revision=job.revision, state=Run.State.DONE)
+    same_weights = Run.objects.filter(same_units(job), state=Run.State.DONE)
     runs = list(same_weights.order_by("archived", "-id"))
     addresses = {(key["layer"], key["index"]) for key in keys}
     mined = set(
@@ -34,23 +34,23 @@ def labelled_keys(job: Job, keys: Sequence[shape.Key]) -> list[LabelledKey]:
         ).values_list("run_id", "layer", "index")
     )
     labels = {
-        sign: labels_of([run for run in runs if sign_of(run) == sign], addresses)
-        for sign in {sign_of(run) for run in runs}
+        sign: labels_of([run for run in runs if run.sign == sign], addresses)
+        for sign in {run.sign for run in runs}
     }
     found = []
     for key in keys:
         address = key["layer"], key["index"]
         own = "negative" if key["coefficient"] < 0 else "positive"
         holders = [run for run in runs if (run.pk, *address) in mined]
-        run = next((run for run in holders if sign_of(run) == own), next(iter(holders), None))
+        run = next((run for run in holders if run.sign == own), next(iter(holders), None))
         found.append(
             LabelledKey(
                 *address,
                 key["coefficient"],
                 key["attribution"],
                 page=reverse("explorer:key", args=[run.pk, *address]) if run else None,
-                descriptions=descriptions(labels[sign_of(run)].get(address, [])) if run else [],
-                other_end=run is not None and sign_of(run) != own,
+                descriptions=descriptions(labels[run.sign].get(address, [])) if run else [],
+                other_end=run is not None and run.sign != own,
             )
         )
     return found

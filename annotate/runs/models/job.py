@@ -1,6 +1,6 @@
 """Long work for the workers: a mining run or an analysis."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from django.conf import settings
 from django.db import models
@@ -9,6 +9,7 @@ from django.urls import reverse
 from annotate.runs.models.corpus import Corpus
 from annotate.runs.models.importing import WholeOnly
 from mining.catalog import KINDS, Kind
+from mining.key_space import KEY, KeySpace, weights_of
 from mining.models.spec import ModelSpec
 from mining.provenance import Provenance
 
@@ -29,6 +30,10 @@ class Job(models.Model):
     name = models.CharField(max_length=200)
     model = models.CharField(max_length=500)
     revision = models.CharField(max_length=100, blank=True)
+    weights = models.CharField(max_length=601, default="", editable=False, db_index=True)
+    """With `unit` and `sign`, its key space. `save` works them out."""
+    unit = models.CharField(max_length=200, default=KEY, editable=False)
+    sign = models.CharField(max_length=8, default="positive", editable=False)
     dtype = models.CharField(max_length=16, default="float32")
     device_map = models.CharField(max_length=32, blank=True)
     allow_pickle = models.BooleanField(default=False)
@@ -64,6 +69,11 @@ class Job(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        self.weights = weights_of(self.model, self.revision)
+        self.sign = self.source_run.sign if self.source_run else self._stated_sign()
+        super().save(*args, **kwargs)
+
     def get_absolute_url(self) -> str:
         return reverse("runs:detail" if self.is_run else "runs:job", args=[self.pk])
 
@@ -74,6 +84,10 @@ class Job(models.Model):
     @property
     def provenance(self) -> Provenance:
         return Provenance.model_validate(self.header)
+
+    @property
+    def key_space(self) -> KeySpace:
+        return KeySpace(self.weights, self.unit, self.sign)
 
     @property
     def is_run(self) -> bool:
@@ -100,6 +114,11 @@ class Job(models.Model):
             device_map=self.device_map or None,
             allow_pickle=self.allow_pickle,
         )
+
+    def _stated_sign(self) -> str:
+        """A job has only its options until it ends, and an imported one may have only a header."""
+        stated = (self.provenance.sign, Provenance.model_validate(self.options).sign)
+        return "negative" if "negative" in stated else "positive"
 
 
 class _Runs(WholeOnly["Run"]):

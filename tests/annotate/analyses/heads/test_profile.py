@@ -100,7 +100,7 @@ def test_seeing_the_labels_is_recorded(study, pages, researcher):
 
 def test_two_models_of_different_depths_share_one_axis(job, imported, results, pages, researcher):
     other = results("unparsed")
-    imported(other, model=f"lab/{MARKUP}", layer_count=2, heads=other["heads"][:8])
+    imported(other, model=f"lab/{MARKUP}", revision="r2", layer_count=2, heads=other["heads"][:8])
     query = {"model": [job.model, f"lab/{MARKUP}"]}
     client = pages(researcher)
     rows = rows_of(client.get(PAGE, query | {"figure": "depth_profile.csv"}))

@@ -1,0 +1,32 @@
+"""Finding jobs by their key space. `via` is the path to a job from the rows being filtered."""
+
+from django.db.models import Q, QuerySet
+
+from annotate.runs.models import Job, Run
+
+
+def same_units(job: Job, via: str = "") -> Q:
+    """The job's key space, at either end."""
+    return _at(via, weights=job.weights, unit=job.unit)
+
+
+def same_space(job: Job, via: str = "") -> Q:
+    return same_units(job, via) & _at(via, sign=job.sign)
+
+
+def maybe_same_weights(job: Job, via: str = "") -> Q:
+    """For blinding, where a doubt counts: a commit that edits a README changes no weight."""
+    return _at(via, weights=job.weights) | _at(via, model=job.model)
+
+
+def maybe_same_space(job: Job, via: str = "") -> Q:
+    return maybe_same_weights(job, via) & _at(via, unit=job.unit, sign=job.sign)
+
+
+def twin_runs(job: Job) -> QuerySet[Run]:
+    """The finished runs whose labels also describe this job's keys."""
+    return Run.objects.filter(same_space(job), state=Run.State.DONE)
+
+
+def _at(via: str, **fields: str) -> Q:
+    return Q(**{f"{via}__{name}" if via else name: value for name, value in fields.items()})

@@ -173,6 +173,7 @@ class WorkerSerializer(serializers.Serializer[Any]):
     pid = serializers.IntegerField()
     queue = serializers.ChoiceField(Queue.choices)
     device = serializers.CharField()
+    warning = serializers.CharField(help_text="Why its machine's GPU is unused, if it is.")
     alive = serializers.BooleanField()
     last_heartbeat = serializers.DateTimeField()
     job = serializers.IntegerField(source="step.job_id", allow_null=True)

@@ -41,6 +41,10 @@ class NewLinkSerializer(LinkSerializer):
         fields = [*LinkSerializer.Meta.fields, "url"]
 
 
+class InvitedRoleSerializer(serializers.Serializer[Any]):
+    role = serializers.ChoiceField(Role.choices)
+
+
 class InviteSerializer(serializers.Serializer[Any]):
     role = serializers.ChoiceField(Role.choices)
     note = serializers.CharField(max_length=150, default="", allow_blank=True)
@@ -112,6 +116,12 @@ class Invitations(mixins.ListModelMixin, mixins.DestroyModelMixin, viewsets.Gene
     def create(self, request: Request) -> Response:
         data = validated(InviteSerializer, request)
         return _new_link(request, *links.invite(by=person(request), **data))
+
+    @extend_schema(request=InvitedRoleSerializer)
+    def partial_update(self, request: Request, pk: str) -> Response:
+        """Change the role that an invitation gives. Its link stays the same."""
+        link = links.change_role(self.get_object(), **validated(InvitedRoleSerializer, request))
+        return Response(LinkSerializer(link).data)
 
     def perform_destroy(self, instance: Link) -> None:
         links.withdraw(Link.objects.filter(pk=instance.pk))

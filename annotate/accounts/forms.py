@@ -21,6 +21,10 @@ class InviteForm(forms.Form):
     )
 
 
+class RoleForm(forms.Form):
+    role = forms.ChoiceField(choices=Role.choices)
+
+
 class PersonForm(forms.Form):
     role = forms.ChoiceField(choices=Role.choices, required=False)
     is_active = forms.NullBooleanField()

@@ -38,6 +38,16 @@ def withdraw(links: QuerySet[Link]) -> None:
     links.update(expires_at=timezone.now())
 
 
+def change_role(invitation: Link, role: str) -> Link:
+    """The link stays the same, so it need not be sent again."""
+    if invitation.user_id:
+        raise UserError("A password link gives no role. Change the role of its person.")
+    if not live_links().filter(pk=invitation.pk).update(role=role):
+        raise UserError("The invitation has expired or been used. Change the role of its person.")
+    invitation.role = role
+    return invitation
+
+
 def invite(
     role: str, by: User | None, note: str = "", days: int = DEFAULT_DAYS
 ) -> tuple[Link, str]:

@@ -18,6 +18,7 @@ pages: list[URLPattern | URLResolver] = [
     path("people/<int:user_id>/", people.change, name="change"),
     path("people/<int:user_id>/reset/", people.reset, name="reset"),
     path("people/links/<int:link_id>/withdraw/", people.withdraw, name="withdraw"),
+    path("people/links/<int:link_id>/role/", people.change_invitation, name="change-invitation"),
     path("people/model-raters/", people.add_model_rater, name="add-model-rater"),
 ]
 

@@ -51,6 +51,12 @@ def restore(job: Job) -> None:
     Job.objects.filter(pk=job.pk).update(archived=False)
 
 
+def rename(job: Job, name: str) -> None:
+    """Studies made from a run keep their own names."""
+    job.name = name
+    job.save(update_fields=["name"])
+
+
 ACTIONS = {
     "cancel": cancel,
     "resume": resume,

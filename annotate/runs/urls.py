@@ -4,7 +4,7 @@ from rest_framework.routers import SimpleRouter
 from annotate.runs.api.corpora import Corpora
 from annotate.runs.api.jobs import Jobs, Runs, Workers
 from annotate.runs.api.probes import Answer, Ask
-from annotate.runs.views import corpora, health, jobs
+from annotate.runs.views import corpora, health, jobs, renaming
 
 pages: list[URLPattern | URLResolver] = [
     path("healthz", health.healthz, name="healthz"),
@@ -13,12 +13,14 @@ pages: list[URLPattern | URLResolver] = [
     path("runs/<int:run_id>/", jobs.run, name="detail"),
     path("jobs/new/<slug:kind>/", jobs.new, name="queue-job"),
     path("jobs/<int:job_id>/", jobs.job, name="job"),
+    path("jobs/<int:job_id>/rename/", renaming.job, name="rename-job"),
     path("jobs/<int:job_id>/<slug:action>/", jobs.act, name="job-action"),
     path("queue/", jobs.queue, name="queue"),
     path("corpora/", corpora.listing, name="corpora"),
     path("corpora/new/", corpora.new, name="new-corpus"),
     path("corpora/<int:corpus_id>/", corpora.detail, name="corpus"),
     path("corpora/<int:corpus_id>/archive/", corpora.archive, name="archive-corpus"),
+    path("corpora/<int:corpus_id>/rename/", renaming.corpus, name="rename-corpus"),
 ]
 
 _router = SimpleRouter()

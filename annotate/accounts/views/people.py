@@ -8,7 +8,7 @@ from django.views.decorators.http import require_POST
 
 from annotate.accounts import links, people, tokens
 from annotate.accounts.access import admins, person
-from annotate.accounts.forms import InviteForm, ModelRaterForm, PersonForm
+from annotate.accounts.forms import InviteForm, ModelRaterForm, PersonForm, RoleForm
 from annotate.accounts.models import Link, Role, User
 from annotate.web.forms import posted, valid_data
 from annotate.web.paging import page_of
@@ -58,6 +58,16 @@ def reset(request: HttpRequest, user_id: int) -> HttpResponse:
 def withdraw(request: HttpRequest, link_id: int) -> HttpResponse:
     links.withdraw(links.live_links().filter(pk=link_id))
     messages.success(request, "The link no longer works.")
+    return redirect("accounts:people")
+
+
+@admins
+@require_POST
+@reveals_nothing
+def change_invitation(request: HttpRequest, link_id: int) -> HttpResponse:
+    link = get_object_or_404(Link, pk=link_id)
+    links.change_role(link, **valid_data(RoleForm(request.POST)))
+    messages.success(request, f"The same link now gives the role of {link.role}.")
     return redirect("accounts:people")
 
 

@@ -128,8 +128,25 @@ def _control(name: str) -> Any:
     return extend_schema(request=None)(route)
 
 
+class ChangeJobSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField(max_length=200, required=False)
+    archived = serializers.BooleanField(required=False)
+
+
+class _Changeable(viewsets.ReadOnlyModelViewSet[Job]):
+    @extend_schema(request=ChangeJobSerializer, responses=JobSerializer)
+    def partial_update(self, request: Request, pk: str) -> Response:
+        """Rename it, archive it or restore it."""
+        job, changes = self.get_object(), validated(ChangeJobSerializer, request, partial=True)
+        if "archived" in changes:
+            (control.archive if changes["archived"] else control.restore)(job)
+        if "name" in changes:
+            control.rename(job, changes["name"])
+        return Response(JobSerializer(self.get_object()).data)
+
+
 @reveals_nothing
-class Jobs(viewsets.ReadOnlyModelViewSet[Job]):
+class Jobs(_Changeable):
     """Mining runs and analyses."""
 
     queryset = Job.objects.select_related("source_run")
@@ -152,7 +169,7 @@ class Jobs(viewsets.ReadOnlyModelViewSet[Job]):
 
 
 @reveals_nothing
-class Runs(viewsets.ReadOnlyModelViewSet[Job]):
+class Runs(_Changeable):
     """Mining runs. A run is also a job with the same id, and is cancelled or resumed as one."""
 
     queryset = Run.objects.all()

@@ -77,6 +77,8 @@ TABLE = [
         api:studies:history-take-back""",
     ),
     (ADMINS, "DELETE", "api:studies:exclusion-detail"),
+    (ADMINS, "POST", "runs:rename-job runs:rename-corpus accounts:change-invitation"),
+    (ADMINS, "PATCH", "api:runs:job-detail api:runs:run-detail api:accounts:invitation-detail"),
     (RESEARCHERS, "GET POST", "studies:unblind analyses:trace"),
     (RESEARCHERS, "POST", "api:runs:ask api:studies:study-unblind api:studies:task-adjudication"),
     (ADMINS, "GET", "runs:queue api:runs:workers studies:new-practice-key"),

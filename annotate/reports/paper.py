@@ -105,7 +105,7 @@ def _mining(data: StudyData) -> Iterator[str]:
 def _labelling(people: Labels, selection: Selection) -> Iterator[str]:
     study, labels = people.data.study, people.of_real_keys
     if not labels:
-        yield "No annotator has labelled a key yet."
+        yield "No key has an answer that counts yet."
         return
     answers = people.answers[people.labelled].tolist()
     shared = sum(count > 1 for count in answers)

@@ -35,7 +35,7 @@ def rows_to_sort(verification: Verification) -> list[Row]:
 
 
 def count_left(member: Member) -> int:
-    return _in_hand(member).count() + len(_unverified(member))
+    return in_hand(member).count() + len(_unverified(member))
 
 
 @transaction.atomic
@@ -44,11 +44,11 @@ def claim(member: Member) -> Verification | None:
     member.study = study = lock_study(member.study)
     if not study.verification:
         raise UserError("This study has no verification round.")
-    if study.state != Study.State.OPEN:
+    if study.state == Study.State.CLOSED:
         return None
-    if begun := _in_hand(member).first():
+    if begun := in_hand(member).first():
         return begun
-    if not (waiting := _unverified(member)):
+    if study.state == Study.State.PAUSED or not (waiting := _unverified(member)):
         return None
     annotation = Annotation.objects.select_related("assignment__task").get(pk=waiting[0])
     task = annotation.assignment.task
@@ -82,7 +82,7 @@ def submit(verification: Verification, rows: Collection[int]) -> None:
     verification.save()
 
 
-def _in_hand(member: Member) -> QuerySet[Verification]:
+def in_hand(member: Member) -> QuerySet[Verification]:
     return member.verifications.filter(
         submitted_at=None,
         member__excluded=False,

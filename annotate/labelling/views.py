@@ -10,12 +10,12 @@ from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_safe
 
 from annotate.accounts.access import person
-from annotate.labelling import reading
+from annotate.labelling import reading, verification
 from annotate.labelling.api.inputs import MAX_NOTE
 from annotate.labelling.standing import Standing
 from annotate.studies.guidelines import current_guideline
 from annotate.studies.members import studies_for
-from annotate.studies.models import Annotation, Study
+from annotate.studies.models import Annotation, Assignment, Study
 from annotate.studies.patterns import MAX_DESCRIPTION
 from annotate.web.paging import page_of
 from annotate.web.reveals import reveals_nothing
@@ -30,8 +30,17 @@ def _rules(request: HttpRequest, study: Study) -> reading.Rules:
 
 
 def _standing(request: HttpRequest, study: Study) -> dict[str, object]:
-    progress = reading.progress_in(study, person(request))
-    return {"study": _rules(request, study), "progress": progress}
+    user = person(request)
+    drafts = reading.own_assignments(user).filter(
+        task__study=study, task__excluded=False, draft__isnull=False
+    )
+    member = study.members.filter(user=user).first()
+    return {
+        "study": _rules(request, study),
+        "progress": reading.progress_in(study, user),
+        "unfinished": drafts.exclude(state=Assignment.State.SKIPPED).order_by("-id")[:6],
+        "verifying": study.verification and member and verification.in_hand(member).exists(),
+    }
 
 
 def _for_scripts(study: Study) -> dict[str, object]:

@@ -151,6 +151,7 @@ class GuidelineForm(forms.Form):
         help_text="Markdown. Saving adds a version, and each answer records the version it was "
         "made under.",
     )
+    replaces = forms.IntegerField(required=False, widget=forms.HiddenInput)
 
 
 def _read(text: str, shape: str, example: str) -> list[tuple[str, ...]]:

@@ -8,6 +8,7 @@ from annotate.paths import FIXTURES
 from annotate.scheme import Scheme
 from annotate.studies.locks import lock_study
 from annotate.studies.models import Guideline, Study
+from annotate.web.errors import Conflict
 from mining.errors import UserError
 
 
@@ -23,8 +24,11 @@ def current_guideline(study: Study) -> Guideline:
 
 
 @transaction.atomic
-def save_guideline(study: Study, text: str) -> Guideline:
-    """Add a version, unless the text is unchanged. Earlier versions stay: answers point to them."""
+def save_guideline(study: Study, text: str, replaces: int | None = None) -> Guideline:
+    """Add a version, unless the text is unchanged. Earlier versions stay: answers point to them.
+
+    `replaces` is the version that was edited. If it is given, it must still be the latest.
+    """
     text = text.replace("\r\n", "\n").strip()
     if not text:
         raise UserError("The guideline cannot be empty.")
@@ -32,4 +36,9 @@ def save_guideline(study: Study, text: str) -> Guideline:
     latest = study.guidelines.first()
     if latest and latest.text == text:
         return latest
+    if latest and replaces not in (None, latest.version):
+        raise Conflict(
+            f"Version {latest.version} was saved while you edited version {replaces}, so yours "
+            "was not. Read it first, and save again to replace it."
+        )
     return study.guidelines.create(version=latest.version + 1 if latest else 1, text=text)

@@ -99,9 +99,15 @@ class MemberSerializer(serializers.ModelSerializer[Member]):
 
 
 class GuidelineVersionSerializer(serializers.ModelSerializer[Guideline]):
+    replaces = serializers.IntegerField(
+        required=False,
+        write_only=True,
+        help_text="The version edited. A stale one gets 409.",
+    )
+
     class Meta:
         model = Guideline
-        fields = ["version", "text", "created_at"]
+        fields = ["version", "text", "created_at", "replaces"]
         read_only_fields = ["version", "created_at"]
 
 

@@ -109,8 +109,8 @@ class Guidelines(StudyPart):
     filterset_fields = ["version"]
 
     def create(self, request: Request, study_id: int) -> Response:
-        text = validated(shapes.GuidelineVersionSerializer, request)["text"]
-        return self.created(guidelines.save_guideline(self.study, text))
+        data = validated(shapes.GuidelineVersionSerializer, request)
+        return self.created(guidelines.save_guideline(self.study, **data))
 
 
 @reveals_nothing

@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.cache import never_cache
 
 from annotate.accounts.access import researchers
 from annotate.studies.disputes import Show, compare, disputes, real_tasks
@@ -33,8 +34,10 @@ def next_key(request: HttpRequest, study_id: int) -> HttpResponse:
 
 
 @researchers
+@never_cache
 @reveals(study_results)
 def key(request: HttpRequest, study_id: int, task_id: int) -> HttpResponse:
+    """Not cached, or Back would show it as it was before its answer was saved."""
     study = get_object_or_404(Study, pk=study_id)
     task = get_object_or_404(real_tasks(study), pk=task_id)
     comparison = compare(task)

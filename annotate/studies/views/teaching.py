@@ -10,7 +10,7 @@ from annotate.accounts.access import admins, researchers
 from annotate.studies import guidelines, practice_keys
 from annotate.studies.forms import GuidelineForm
 from annotate.studies.models import Study
-from annotate.web.forms import posted
+from annotate.web.forms import errors_on, posted
 from annotate.web.reveals import reveals_nothing
 
 
@@ -29,13 +29,17 @@ def guideline(request: HttpRequest, study_id: int) -> HttpResponse:
 @reveals_nothing
 def edit_guideline(request: HttpRequest, study_id: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=study_id)
+    current = guidelines.current_guideline(study)
     form = GuidelineForm(
-        posted(request), initial={"text": guidelines.current_guideline(study).text}
+        posted(request), initial={"text": current.text, "replaces": current.version}
     )
     if form.is_valid() and "preview" not in request.POST:
-        saved = guidelines.save_guideline(study, form.cleaned_data["text"])
-        messages.success(request, f"Raters now see version {saved.version}.")
-        return redirect("studies:guideline", study.pk)
+        with errors_on(form):
+            saved = guidelines.save_guideline(study, **form.cleaned_data)
+            messages.success(request, f"Raters now see version {saved.version}.")
+            return redirect("studies:guideline", study.pk)
+        # The admin has now been told of the newer version, and may save over it.
+        form.data = {"text": form.cleaned_data["text"], "replaces": current.version}
     return render(request, "studies/guideline_edit.html", {"study": study, "form": form})
 
 

@@ -1,5 +1,6 @@
 """What the database holds, in the words of the screen."""
 
+from annotate.labelling import writes
 from annotate.studies.models import Annotation, Assignment
 
 
@@ -21,3 +22,12 @@ def covered_texts(annotation):
         {trigger.prefix for trigger in triggers.filter(rank__in=pattern.ranks)}
         for pattern in annotation.patterns.all()
     ]
+
+
+def break_saving(monkeypatch):
+    """On the server, since a save sent as the page closes gets past the browser's routes."""
+
+    def fail(*arguments, **fields):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(writes, "save_draft", fail)

@@ -9,9 +9,8 @@ from django.contrib.sessions.models import Session
 from django.db import connection
 from playwright.sync_api import expect
 
-from annotate.labelling import writes
 from annotate.studies.models import Assignment, Study
-from tests.annotate.labelling.stored import answers, draft
+from tests.annotate.labelling.stored import answers, break_saving, draft
 from tests.support.browser import serious_findings, sign_in
 from tests.support.processes import Installation
 from tests.support.raters import pattern
@@ -29,15 +28,6 @@ def says(screen, part, text):
 
 def shown(screen, place=0):
     return screen.description(place).input_value(), screen.ticked(place)
-
-
-def break_saving(monkeypatch):
-    """On the server, since a save sent as the page closes gets past the browser's routes."""
-
-    def fail(*arguments, **fields):
-        raise OSError("No space left on device")
-
-    monkeypatch.setattr(writes, "save_draft", fail)
 
 
 def lose_reply(route):
@@ -83,7 +73,7 @@ def test_a_failed_save_is_shown_survives_a_reload_and_is_tried_again(screen, mon
     says(screen, "#status", "Not saved yet: kept in this browser")
     screen.page.reload()
     assert shown(screen.wait()) == ("Rivers", [1, 4, 9])
-    says(screen, "#trouble", "The server answered 500")
+    says(screen, "#trouble", "Something went wrong on the server")
     assert draft(screen) is None
     monkeypatch.undo()
     screen.saved()

@@ -58,6 +58,8 @@ def test_guidelines(study, admin, api):
     client, url = api(admin), f"{ROOT}{study.pk}/guidelines/"
     assert client.post(url, {"text": "New"}).data["version"] == 2
     assert [each["version"] for each in client.get(url).data["results"]] == [2, 1]
+    assert client.post(url, {"text": "Stale", "replaces": 1}).status_code == 409
+    assert client.post(url, {"text": "Newer", "replaces": 2}).data["version"] == 3
 
 
 def test_practice_keys(study, admin, api):

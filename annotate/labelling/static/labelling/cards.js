@@ -1,9 +1,9 @@
 // The list of patterns beside the grid, where each gets its description and its kind.
 
 import { styleOf, write } from "./grid.js";
-import { CHOICES, kindText } from "./scheme.js";
+import { CHOICES, faultOf, kindText } from "./scheme.js";
 import { composing } from "./shortcuts.js";
-import { BLANK, faultOf } from "./work.js";
+import { BLANK } from "./work.js";
 
 /** Text that the database can hold. */
 export function storable(text) {

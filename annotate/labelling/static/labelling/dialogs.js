@@ -1,7 +1,7 @@
 // The screen's dialogs.
 
 import { call } from "./server.js";
-import { keep, recall } from "./storage.js";
+import { keep, recall } from "../web/storage.js";
 
 /** Show a dialog. Resolves to whether it was closed by its "yes" button. */
 export function ask(id) {

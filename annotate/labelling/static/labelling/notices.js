@@ -26,7 +26,7 @@ export function notify(id, ...content) {
 
 /** An API error as a sentence, with the way out where there is one. */
 export function explain(error) {
-  if (error.status === 404) return ["This is no longer open to the person signed in here."];
+  if (error.status === 404) return ["This is no longer open to the person signed in here. Check who that is, or ask the study’s admin."];
   if (!signedOut(error)) return [error.message];
   const href = `${part("screen").dataset.signIn}?next=${encodeURIComponent(location.pathname)}`;
   return ["You have been signed out. ", element("a", { href, target: "_blank" }, "Sign in again"), "."];

@@ -5,12 +5,19 @@
 // is refused as stale, the signature on the server tells an earlier write of our own, whose reply
 // was lost, from another tab's.
 
-import { call, randomId } from "./server.js";
-import { forget, keep, namesUnder, recall } from "./storage.js";
+import { randomId } from "../web/api.js";
+import { copiesOf, Copy } from "../web/copies.js";
+import { forget } from "../web/storage.js";
+import { call } from "./server.js";
 import { isBlank, same, workOf } from "./work.js";
 
 const DELAY_MS = 500;
 const RETRY_MS = [1000, 2000, 4000];
+
+/** The newest work on an assignment that a page of this browser left unsaved. */
+export function leftUnsaved(sheet) {
+  return copiesOf(`draft:${sheet.id}`)[0];
+}
 
 export class Stale extends Error {
   constructor(latest) {
@@ -24,7 +31,8 @@ export class Saver {
   error = null;
   /** Whether the browser holds a copy of what is unsaved. */
   backedUp = true;
-  #tab = randomId();
+  #copy;
+  #tab;
   #edits = 0;
   #saved = 0;
   /** Tab → how many of its edits our work builds on. */
@@ -37,6 +45,8 @@ export class Saver {
   /** `read()` gives the work as it stands, and `report()` is called when the state changes. */
   constructor(sheet, read, report) {
     Object.assign(this, { sheet, revision: sheet.revision, read, report });
+    this.#copy = new Copy(`draft:${sheet.id}`);
+    this.#tab = this.#copy.page;
   }
 
   get unsaved() {
@@ -49,8 +59,7 @@ export class Saver {
 
   /** Hands `load` the work to start from: what an earlier page left unsaved, or the server's. */
   resume(load) {
-    const copies = namesUnder(`draft:${this.sheet.id}:`).map((name) => ({ name, ...recall(name) }));
-    const [copy] = copies.filter((each) => each.work).sort((a, b) => b.at - a.at);
+    const copy = leftUnsaved(this.sheet);
     load(copy?.work ?? workOf(this.sheet));
     if (!copy) return;
     [this.revision, this.#lineage] = [copy.revision, copy.lineage];
@@ -169,15 +178,10 @@ export class Saver {
   #savedUpTo(edits) {
     this.#saved = edits;
     if (this.unsaved) this.#backUp();
-    else forget(this.#copyName);
+    else this.#copy.forget();
   }
 
   #backUp() {
-    const copy = { work: this.read(), revision: this.revision, lineage: this.#lineage, at: Date.now() };
-    this.backedUp = keep(this.#copyName, copy);
-  }
-
-  get #copyName() {
-    return `draft:${this.sheet.id}:${this.#tab}`;
+    this.backedUp = this.#copy.keep({ work: this.read(), revision: this.revision, lineage: this.#lineage });
   }
 }

@@ -1,5 +1,7 @@
 // The study's kinds and bases, as the page gives them.
 
+import { isBlank } from "./work.js";
+
 export const { scheme } = JSON.parse(document.getElementById("page").textContent);
 
 /** All that a pattern can be marked as. `name` is the command that does it. */
@@ -15,4 +17,15 @@ export const CHOICE_KEYS = Object.fromEntries(
 export function kindText({ kind, basis }) {
   const label = scheme.bases.find(({ name }) => name === basis)?.label.toLowerCase();
   return [kind, label].filter(Boolean).join(" · ");
+}
+
+/** What a pattern lacks, as `{lack, text}`, or null. The server checks the same again. */
+export function faultOf(pattern) {
+  if (isBlank(pattern)) return null;
+  const count = pattern.rows.length;
+  if (count < scheme.fewest_rows) {
+    return { lack: "rows", text: `covers ${count} prefix${count === 1 ? "" : "es"}. A pattern needs at least ${scheme.fewest_rows}.` };
+  }
+  if (!pattern.description.trim()) return { lack: "description", text: "needs a description." };
+  return pattern.kind ? null : { lack: "kind", text: `needs a kind: ${scheme.kinds.map(({ name }) => name).join(" or ")}.` };
 }

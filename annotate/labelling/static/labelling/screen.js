@@ -7,13 +7,15 @@ import { ask, guidelineVersion, updateGuideline } from "./dialogs.js";
 import { Editor } from "./editor.js";
 import { Grid } from "./grid.js";
 import { button, explain, notify, showStatus } from "./notices.js";
-import { Saver, Stale } from "./saver.js";
-import { CHOICE_KEYS } from "./scheme.js";
+import { leftUnsaved, Saver, Stale } from "./saver.js";
+import { CHOICE_KEYS, faultOf } from "./scheme.js";
 import { call } from "./server.js";
 import { listen } from "./shortcuts.js";
 import { ticking } from "./ticking.js";
+import { offerUnsent } from "./unsent.js";
+import { both, SetAside } from "./versions.js";
 import { drawAnswer, drawProgress, drawSaving, drawSheet } from "./view.js";
-import { faultOf } from "./work.js";
+import { same, workOf } from "./work.js";
 
 const part = (id) => document.getElementById(id);
 const root = part("screen");
@@ -29,6 +31,7 @@ const clock = new Clock();
 let sheet = null;
 /** Null while the key on view cannot be changed. */
 let saver = null;
+let aside = null;
 let busy = false;
 
 function work() {
@@ -46,11 +49,13 @@ function open(next, idle = "Nothing to save yet") {
   grid.load(sheet.rows, sheet.study.show_next_tokens && !sheet.practice);
   root.dataset.assignment = sheet.id;
   root.dataset.practice = sheet.practice;
-  drawSheet(sheet, done);
+  aside = new SetAside(sheet);
+  const unsubmitted = done && (leftUnsaved(sheet)?.work ?? sheet.draft);
+  drawSheet(sheet, done, unsubmitted);
   const saved = sheet.draft && !done ? "Draft saved" : sheet.answer ? "Answer submitted" : idle;
   const own = new Saver(sheet, work, () => saver === own && drawSaving(own, saved));
   saver = done ? null : own;
-  if (done) load(sheet.answer ?? sheet.draft ?? { patterns: [] });
+  if (done) load(sheet.answer || unsubmitted || { patterns: [] });
   else saver.resume(load);
   editor.lock(done);
   aids.start(sheet.study.selection_aids && !done);
@@ -63,7 +68,7 @@ function onceDrawn() {
   // So that a reload comes back to this key, even if its reservation has lapsed.
   history.replaceState(null, "", `${page.url}${sheet.id}/`);
   // If one fails, the next key tries again.
-  Promise.allSettled([updateProgress(sheet), checkGuideline(sheet)]);
+  Promise.allSettled([updateProgress(sheet), checkGuideline(sheet), offerUnsent(sheet.id)]);
 }
 
 async function updateProgress(opened) {
@@ -75,14 +80,23 @@ async function checkGuideline({ study }) {
   if (await updateGuideline(study)) notify("about", "The ", button("guideline", "guideline", "link"), " has changed. Please read it again.");
 }
 
-/** Run `step` with the screen held still. If it fails, say so after `failure`. */
+/** Follow what another tab has saved, so that work here does not start from an older draft. */
+async function catchUp() {
+  const own = saver;
+  const atRest = () => own && own === saver && !busy && !own.unsaved && !own.error;
+  if (!atRest()) return;
+  const latest = await call("GET", `assignments/${sheet.id}`).catch(() => null);
+  if (atRest() && latest?.revision > own.revision) open(latest);
+}
+
+/** Run `step` with the screen held still. If it fails, say so after `failure`, which it can reword. */
 async function attempt(failure, step) {
   if (busy) return;
   busy = true;
   root.setAttribute("aria-busy", true);
   if (sheet) editor.lock(true);
   try {
-    await step();
+    await step((reworded) => (failure = reworded));
   } catch (error) {
     if (error.status === undefined && !(error instanceof Stale)) throw error;
     if (saver) {
@@ -116,10 +130,12 @@ function start() {
 }
 
 function send() {
-  return attempt("Not submitted. Your work is kept.", async () => {
+  return attempt("Not submitted. Your work is kept.", async (reword) => {
     showStatus("saving", "Submitting…");
     const onward = !sheet.practice && !sheet.answer;
     const reply = await saver.submit({ guideline_version: guidelineVersion(), claim_next: onward });
+    aside.clear();
+    reword("Your answer is in, but what follows could not be loaded. Submit goes on.");
     if (sheet.practice) await reopen(sheet.id);
     else if (onward) await advance(reply?.next, "Last answer submitted");
     else leave(page.history_url);
@@ -142,7 +158,7 @@ async function answerNone() {
   if (editor.locked) return;
   part("none-drops").hidden = !editor.written.length;
   if (!(await ask("none-dialog"))) return;
-  editor.replace({ patterns: [] });
+  putInPlace({ patterns: [] });
   await send();
 }
 
@@ -155,12 +171,29 @@ async function skip() {
   });
 }
 
-function settle(adopt) {
-  saver.settle(adopt);
+/** Replace the work on the screen, and set it aside. */
+function putInPlace(other) {
+  aside.add(work());
+  editor.replace(other);
+}
+
+/** End a clash with another tab. Whichever version is not chosen is set aside. */
+function settle(choice) {
+  const theirs = workOf(saver.error.latest);
+  if (choice === "both") editor.replace(both(theirs, work()));
+  if (choice === "mine") aside.add(theirs);
+  saver.settle(choice === "theirs" ? putInPlace : undefined);
   sheet = saver.sheet;
   if (sheet.feedback) return attempt("No key could be loaded.", () => reopen(sheet.id));
   drawSheet(sheet, false);
+  redraw();
   home();
+}
+
+function redraw() {
+  drawAnswer(grid, cards, editor, sheet.feedback);
+  part("revising").hidden = !saver || !sheet.answer || same(sheet.answer, work());
+  aside.draw(saver && work());
 }
 
 const rows = ticking(grid, editor, () => aids.enabled);
@@ -180,8 +213,11 @@ const onKey = {
   note: () => part("note").focus(),
   none: answerNone,
   skip,
-  mine: () => settle(),
-  theirs: () => settle((theirs) => editor.replace(theirs)),
+  both: () => settle("both"),
+  mine: () => settle("mine"),
+  theirs: () => settle("theirs"),
+  discard: () => putInPlace(sheet.answer),
+  "bring-back": (event) => editor.replace(aside.swap(Number(event.target.value), work())),
 };
 listen({
   ...Object.fromEntries(Object.entries(onKey).map(([name, run]) => [name, (...given) => sheet && !busy && run(...given)])),
@@ -191,7 +227,7 @@ listen({
   history: () => location.assign(page.history_url),
 }, home, CHOICE_KEYS);
 
-editor.addEventListener("redraw", () => drawAnswer(grid, cards, editor, sheet.feedback));
+editor.addEventListener("redraw", redraw);
 editor.addEventListener("change", () => {
   notify("message");
   saver.changed();
@@ -201,6 +237,7 @@ leaveOnEnter(part("note"), home);
 
 addEventListener("online", () => saver?.save());
 document.addEventListener("visibilitychange", () => saver?.save({ keepalive: document.hidden }));
+addEventListener("focus", catchUp);
 addEventListener("beforeunload", (event) => saver?.unsaved && !saver.backedUp && event.preventDefault());
 // The Back button can bring back a page whose key was finished as it was left.
 addEventListener("pageshow", (event) => event.persisted && location.reload());

@@ -12,8 +12,3 @@ export function call(method, path, body, options = {}) {
 export function signedOut(error) {
   return error.status === 401 || error.status === 403;
 }
-
-/** `crypto.randomUUID` is missing from pages served over plain HTTP. */
-export function randomId() {
-  return Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join("");
-}

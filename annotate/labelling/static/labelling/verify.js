@@ -1,13 +1,13 @@
 // The verification screen: someone else's descriptions, and prefixes to sort by them.
 
 import { element } from "../web/dom.js";
+import { forget, keep, recall } from "../web/storage.js";
 import { ask } from "./dialogs.js";
 import { Editor } from "./editor.js";
 import { Grid } from "./grid.js";
-import { explain, notify, showProgress, showStatus } from "./notices.js";
+import { button, explain, notify, showProgress, showStatus } from "./notices.js";
 import { call } from "./server.js";
 import { listen } from "./shortcuts.js";
-import { forget, keep, recall } from "./storage.js";
 import { ticking } from "./ticking.js";
 import { BLANK } from "./work.js";
 
@@ -38,31 +38,33 @@ async function advance() {
 }
 
 async function send() {
-  try {
-    await call("POST", `verifications/${task.id}/submit`, { rows: editor.current.rows });
-  } catch (error) {
-    // Another tab has answered, or the study has closed. Either way this one is over.
-    if (error.status !== 409) throw error;
-    notify("message", error.message);
-  }
+  await call("POST", `verifications/${task.id}/submit`, { rows: editor.current.rows });
   forget(copyName());
+  await advance();
 }
 
-async function submit() {
-  if (busy || (task && !editor.current.rows.length && !(await ask("none-dialog")))) return;
+/** Run `step` with the screen held still. If it fails, the ticks stay. */
+async function attempt(step) {
+  if (busy) return;
   busy = editor.locked = true;
   root.setAttribute("aria-busy", true);
   notify("message");
   try {
-    if (task) await send();
-    await advance();
+    await step();
   } catch (error) {
     editor.locked = false;
-    notify("message", ...explain(error), " Submit to try again.");
+    // A 409 means that another tab has answered or the study has closed, so trying again is no use yet.
+    const onward = error.status === 409 ? [" Your ticks are kept in this browser. ", button("onward", "Go on")] : [" Submit to try again."];
+    notify("message", ...explain(error), ...onward);
   } finally {
     busy = false;
     root.setAttribute("aria-busy", false);
   }
+}
+
+async function submit() {
+  if (!task) return attempt(advance);
+  if (!busy && (editor.current.rows.length || (await ask("none-dialog")))) await attempt(send);
 }
 
 // Nothing records the aids that a verifier uses, so rows are ticked one at a time.
@@ -70,6 +72,7 @@ const onKey = { ...ticking(grid, editor, () => false), unwrap: () => grid.unwrap
 listen({
   ...Object.fromEntries(Object.entries(onKey).map(([name, run]) => [name, (event) => task && run(event)])),
   submit,
+  onward: () => attempt(advance),
   help: () => ask("help-dialog"),
 }, () => grid.focus());
 
@@ -77,5 +80,9 @@ editor.addEventListener("redraw", () => grid.draw([{ ...editor.current, label: "
 editor.addEventListener("change", () => {
   if (keep(copyName(), editor.current.rows)) showStatus("saved", "Ticks kept in this browser");
   else showStatus("unsaved", "Not saved until you submit");
+});
+// Follow another tab's ticks, or the next click here would overwrite them.
+addEventListener("storage", ({ key, newValue }) => {
+  if (task && newValue && key.endsWith(copyName())) editor.edit({ rows: JSON.parse(newValue) });
 });
 submit();

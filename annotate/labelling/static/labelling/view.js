@@ -4,7 +4,8 @@ import { element } from "../web/dom.js";
 import { drawFeedback, givenColumns } from "./feedback.js";
 import { button, explain, notify, showProgress, showStatus } from "./notices.js";
 import { Stale } from "./saver.js";
-import { BLANK } from "./work.js";
+import { summary } from "./versions.js";
+import { BLANK, workOf } from "./work.js";
 
 const part = (id) => document.getElementById(id);
 const command = (name) => document.querySelector(`[data-command="${name}"]`);
@@ -26,7 +27,7 @@ export function drawAnswer(grid, cards, editor, feedback) {
 }
 
 /** All that stays the same while one key is open. `done` means that it cannot be changed. */
-export function drawSheet(sheet, done) {
+export function drawSheet(sheet, done, unsubmitted) {
   part("screen").classList.toggle("done", done);
   part("feedback").hidden = !sheet.feedback;
   part("writing").hidden = Boolean(sheet.feedback);
@@ -34,15 +35,17 @@ export function drawSheet(sheet, done) {
   part("submit-text").textContent = done ? "Continue" : sheet.answer ? "Submit revision" : "Submit";
   command("none").hidden = done;
   command("skip").hidden = done || Boolean(sheet.answer);
-  notify("about", ...about(sheet));
+  notify("about", ...about(sheet, unsubmitted));
   notify("message");
 }
 
-function about({ study, practice, feedback, answer, state, skip_reason }) {
+function about({ study, practice, feedback, answer, state, skip_reason }, unsubmitted) {
   if (feedback) return [];
+  if (unsubmitted) return ["The study closed before you submitted ", summary(unsubmitted), ". It is kept, in case an admin opens the study again."];
   if (study.state === "closed") return ["The study is closed, so this can no longer be changed."];
   if (practice) return ["A practice key: it does not count, and feedback follows. New here? Read the ", button("guideline", "guideline", "link"), " first."];
   if (study.unblinded) return ["You have seen this study’s results or its model’s keys. Your answers are kept and flagged, but left out of the figures."];
+  if (study.state === "paused" && !answer) return ["The study is paused. You can still finish this key."];
   if (answer) return [`You answered ${answer.patterns.length ? "this key" : "“no pattern”"}. That answer stands until you submit a revision.`];
   return state === "skipped" ? ["You skipped this key: ", element("bdi", {}, skip_reason)] : [];
 }
@@ -58,8 +61,9 @@ export function drawSaving({ error, unsaved, touched, backedUp }, idle) {
   if (error instanceof Stale) {
     const what = error.latest.answer && !error.latest.draft ? "submitted" : "changed";
     showStatus("unsaved", "Not saved");
-    const choices = element("div", { class: "row" }, button("mine", "Keep this version"), button("theirs", "Load the other"));
-    notify("trouble", element("p", {}, `This key was ${what} in another tab or window. What you wrote is still here.`), choices);
+    const choices = element("div", { class: "row" }, button("both", "Keep both", "small primary"), button("mine", "Keep this version"), button("theirs", "Load the other"));
+    const theirs = element("p", {}, `This key was ${what} in another tab or window, to `, summary(workOf(error.latest)), ".");
+    notify("trouble", theirs, element("p", {}, "What you wrote is still here. A version that you do not keep is set aside."), choices);
   } else if (error) {
     showStatus("unsaved", backedUp ? "Not saved yet: kept in this browser" : "Not saved: keep this tab open");
     notify("trouble", ...explain(error), " You can go on working: the draft is sent as soon as it can be.");

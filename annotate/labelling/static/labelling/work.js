@@ -1,7 +1,5 @@
 // A rater's work on one key, as plain data: patterns, a note, the aids used and the time taken.
 
-import { scheme } from "./scheme.js";
-
 export const BLANK = { description: "", kind: "", basis: "", rows: [] };
 
 export function isBlank(pattern) {
@@ -21,15 +19,4 @@ export function same(one, other) {
 function signature({ patterns, note }) {
   const written = patterns.filter((pattern) => !isBlank(pattern));
   return JSON.stringify([note, written.map((p) => [p.description.trim().split(/\s+/), p.kind, p.basis, p.rows])]);
-}
-
-/** What a pattern lacks, as `{lack, text}`, or null. The server checks the same again. */
-export function faultOf(pattern) {
-  if (isBlank(pattern)) return null;
-  const count = pattern.rows.length;
-  if (count < scheme.fewest_rows) {
-    return { lack: "rows", text: `covers ${count} prefix${count === 1 ? "" : "es"}. A pattern needs at least ${scheme.fewest_rows}.` };
-  }
-  if (!pattern.description.trim()) return { lack: "description", text: "needs a description." };
-  return pattern.kind ? null : { lack: "kind", text: `needs a kind: ${scheme.kinds.map(({ name }) => name).join(" or ")}.` };
 }

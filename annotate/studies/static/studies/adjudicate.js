@@ -3,7 +3,11 @@ import { PatternEditor } from "./pattern-editor.js";
 
 const { answers, patterns, seen } = JSON.parse(document.getElementById("data").textContent);
 const note = document.getElementById("note");
-const editor = new PatternEditor(patterns, (final) => ({ patterns: final, note: note.value, ...seen }));
+const editor = new PatternEditor(patterns, (final) => ({ patterns: final, note: note.value, ...seen }), {
+  fields: [note],
+  base: seen,
+  moved: "Since then a rater has answered or a final answer has been recorded. Discard yours to see that one.",
+});
 
 const given = new Map();
 for (const answer of answers) {

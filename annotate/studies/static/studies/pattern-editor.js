@@ -2,17 +2,21 @@
 // Its controls are in studies/editor.html.
 import { api } from "../web/api.js";
 import { element } from "../web/dom.js";
+import { TypedWork } from "../web/typed-work.js";
 
 const byId = (id) => document.getElementById(id);
 
 export class PatternEditor {
   #patterns = [];
-  #unsaved = false;
+  #typed;
   /** The tick that a drag began on. */
   #dragged = null;
 
-  /** `body(patterns)` gives what the form posts to its `data-url`. */
-  constructor(patterns, body) {
+  /**
+   * `body(patterns)` gives what the form posts to its `data-url`. `fields` are the form's other text
+   * fields, and `onRestore` is called when they are filled again. The rest goes to `TypedWork`.
+   */
+  constructor(patterns, body, { fields, onRestore, ...keeping }) {
     const form = byId("editor");
     this.#patterns = patterns.map(editable);
     this.draw();
@@ -20,18 +24,31 @@ export class PatternEditor {
       this.add([{ description: "", kind: "", basis: "", ranks: [] }]);
       byId("patterns").lastElementChild.querySelector("input").focus();
     });
-    form.addEventListener("input", () => (this.#unsaved = true));
+    this.#typed = new TypedWork(form.dataset.subject, {
+      read: () => ({ patterns: this.#written, texts: fields.map((field) => field.value) }),
+      write: (work) => {
+        fields.forEach((field, place) => (field.value = work.texts[place]));
+        onRestore?.();
+        this.#patterns = work.patterns.map(editable);
+        this.draw();
+      },
+      ...keeping,
+    });
+    for (const name of ["input", "change"]) form.addEventListener(name, () => this.#typed.changed());
     form.addEventListener("submit", (event) => {
       event.preventDefault();
       this.#save(form, body);
     });
     addEventListener("pointerup", () => (this.#dragged = null));
-    addEventListener("beforeunload", (event) => this.#unsaved && event.preventDefault());
+  }
+
+  get #written() {
+    return this.#patterns.map((each) => ({ ...each, ranks: [...each.ranks].sort((a, b) => a - b) }));
   }
 
   add(patterns) {
     this.#patterns.push(...patterns.map(editable));
-    this.#unsaved = true;
+    this.#typed.changed();
     this.draw();
   }
 
@@ -69,7 +86,7 @@ export class PatternEditor {
     const set = (marked) => {
       box.checked = marked;
       pattern.ranks[marked ? "add" : "delete"](rank);
-      this.#unsaved = true;
+      this.#typed.changed();
       recount();
     };
     box.addEventListener("change", () => set(box.checked));
@@ -108,7 +125,7 @@ export class PatternEditor {
     const remove = element("button", { type: "button", class: "small quiet", title: "Remove", "aria-label": `Remove ${name}` }, "×");
     remove.addEventListener("click", () => {
       this.#patterns.splice(place, 1);
-      this.#unsaved = true;
+      this.#typed.changed();
       this.draw();
       byId("add-pattern").focus();
     });
@@ -118,21 +135,26 @@ export class PatternEditor {
 
   async #save(form, body) {
     if (!this.#patterns.length && !confirm("Save “no pattern” as the answer?")) return;
-    const patterns = this.#patterns.map((each) => ({ ...each, kind: each.kind || undefined, ranks: [...each.ranks] }));
+    const patterns = this.#written.map((each) => ({ ...each, kind: each.kind || undefined }));
     const button = form.querySelector("button.primary");
     button.disabled = true;
     try {
       await api("POST", form.dataset.url, body(patterns));
-      this.#unsaved = false;
+      this.#typed.saved();
       location.assign(form.dataset.next);
     } catch (error) {
-      const signedOut = error.status === 401 ? " Sign in again in another tab, then save." : "";
-      byId("problem").textContent = `Not saved. ${error.message}${signedOut}`;
+      byId("problem").replaceChildren(`Not saved. ${error.message} `, ...wayOn(error));
       byId("problem").hidden = false;
-    } finally {
       button.disabled = false;
     }
   }
+}
+
+function wayOn({ status }) {
+  const reload = (text) => [element("a", { href: location.href }, text), ". Your work is kept."];
+  if (status === 401) return reload("Sign in again");
+  if (status === 409) return reload("Reload the page");
+  return status === 400 ? [] : ["Your work is kept: save again in a moment."];
 }
 
 function editable({ description, kind, basis, ranks }) {

@@ -33,3 +33,8 @@ export async function api(method, url, body, options = {}) {
   if (!response.ok || answer === null) throw new ApiError(response.status, answer);
   return answer;
 }
+
+/** `crypto.randomUUID` is missing from pages served over plain HTTP. */
+export function randomId() {
+  return Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join("");
+}

@@ -112,13 +112,15 @@ def write_arrays(path: Path, meta: Mapping[str, Any], arrays: Mapping[str, Array
             file.write(array.reshape(-1).data)
 
 
-def read_arrays(path: Path) -> tuple[dict[str, Any], dict[str, Array]]:
-    """Read-only views of the file. Raises ValueError if it is not whole."""
+def read_arrays(path: Path, writable: bool = False) -> tuple[dict[str, Any], dict[str, Array]]:
+    """Views of the file, which no write to them reaches. Raises ValueError if it is not whole."""
     with path.open("rb") as file:
         if file.read(len(MAGIC)) != MAGIC:
             raise ValueError("it does not start as a Keylore file does")
         contents = parse_json(file.readline(), "its header")
-        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        mapped = mmap.mmap(
+            file.fileno(), 0, access=mmap.ACCESS_COPY if writable else mmap.ACCESS_READ
+        )
         arrays = {}
         for name in contents["arrays"]:
             file.seek(-file.tell() % _ALIGNMENT, 1)

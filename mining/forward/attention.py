@@ -7,9 +7,11 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
 from mining.forward.batches import Tree
+from mining.forward.transfers import send
 
 _NAME = "keylore_packed"
 
@@ -17,8 +19,7 @@ _NAME = "keylore_packed"
 class _Layout:
     def __init__(self, tree: Tree, device: torch.device, dtype: torch.dtype) -> None:
         queries, keys, reach = (
-            torch.from_numpy(array).to(device, non_blocking=True)
-            for array in (tree.queries, tree.keys, tree.reach)
+            send(array, device) for array in (tree.queries, tree.keys, tree.reach)
         )
         self.chunks = len(queries)
         self.queries, self.keys = queries.flatten(), keys.flatten()
@@ -52,10 +53,12 @@ def _attend(
     q = layout.chunked(query, layout.queries)
     k, v = layout.chunked(key, layout.keys), layout.chunked(value, layout.keys)
     mask = layout.mask.to(q)
-    if (group := q.shape[1] // k.shape[1]) > 1:
+    # Given a mask, only a CPU's fast attention lets heads share their keys and values.
+    if (group := q.shape[1] // k.shape[1]) > 1 and (softcap is not None or not q.is_cpu):
         k, v = k.repeat_interleave(group, dim=1), v.repeat_interleave(group, dim=1)
     if softcap is None:
-        out = nn.functional.scaled_dot_product_attention(q, k, v, mask, scale=scaling)
+        shares = k.shape[1] < q.shape[1]
+        out = scaled_dot_product_attention(q, k, v, mask, scale=scaling, enable_gqa=shares)
     else:
         scores = q @ k.mT * (scaling or q.shape[-1] ** -0.5)
         scores = torch.tanh(scores / softcap) * softcap + mask
@@ -67,13 +70,20 @@ AttentionInterface.register(_NAME, _attend)
 
 
 @contextmanager
-def packed_attention(
-    config: Any, tree: Tree, device: torch.device, dtype: torch.dtype
-) -> Iterator[None]:
-    before, token = config._attn_implementation, _layout.set(_Layout(tree, device, dtype))
-    config._attn_implementation = _NAME
+def packed_attention(config: Any) -> Iterator[None]:
+    """In this block the model takes packs only, each of them inside `attending`."""
+    before, config._attn_implementation = config._attn_implementation, _NAME
     try:
         yield
     finally:
         config._attn_implementation = before
+
+
+@contextmanager
+def attending(tree: Tree, device: torch.device, dtype: torch.dtype) -> Iterator[None]:
+    """The pack that this thread is running."""
+    token = _layout.set(_Layout(tree, device, dtype))
+    try:
+        yield
+    finally:
         _layout.reset(token)

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mining.arrays import Array, Ragged, prefix_hashes, spans, starts_of
+from mining.arrays import Array, Ragged, spans, starts_of
 
-CHUNK = 64
 # Attention kernels are much faster on a whole number of vectors of keys.
 _LANES = 16
 
@@ -15,15 +14,15 @@ _LANES = 16
 class Tree:
     """Who attends to whom in a pack.
 
-    Positions are in depth-first order, so whatever a run of CHUNK of them attends to lies in
-    that run or among the ancestors of its first. Attention then costs what it does in a sentence,
+    Positions are in depth-first order, so whatever a chunk of them attends to lies in
+    that chunk or among the ancestors of its first. Attention then costs what it does in a sentence,
     however large the pack.
     """
 
     queries: Array
-    """[chunks, CHUNK]"""
+    """[chunks, chunk]"""
     keys: Array
-    """[chunks, ancestors + CHUNK]"""
+    """[chunks, ancestors + chunk]"""
     reach: Array
     """Like `keys`: the last position that descends from each, or −1 for filler."""
 
@@ -51,66 +50,66 @@ class Batch:
 
 
 class Packer:
-    """Cuts sequences into batches. Their size may change from one batch to the next."""
+    """Cuts sequences into batches. Their size may change from one batch to the next.
 
-    def __init__(self, sequences: Ragged, start: list[int], longest_packed: int) -> None:
-        self._skip = len(start)
-        lengths = sequences.lengths + self._skip
-        values = np.insert(
-            sequences.values, np.repeat(sequences.starts[:-1], self._skip), start or 0
-        )
-        whole = Ragged(values, starts_of(lengths))
-        rows = np.flatnonzero(sequences.lengths)
+    Work on every token is left to `batch`, which a GPU's earlier batches overlap.
+    """
+
+    def __init__(
+        self, sequences: Ragged, start: list[int], longest_packed: int, chunk: int
+    ) -> None:
+        self._sequences, self._start, self._chunk = sequences, start, chunk
+        lengths = sequences.lengths + len(start)
+        rows = np.flatnonzero(lengths > len(start))
         short, long = rows[lengths[rows] <= longest_packed], rows[lengths[rows] > longest_packed]
         # In dictionary order, sequences that share an opening are neighbours.
-        data, bounds = values.astype(">u4").tobytes(), (4 * whole.starts).tolist()
+        data, bounds = sequences.values.astype(">u4").tobytes(), (4 * sequences.starts).tolist()
         alphabetical = sorted(short.tolist(), key=lambda row: data[bounds[row] : bounds[row + 1]])
-        longest_first = long[np.argsort(-lengths[long], kind="stable")]
-        self._order = np.concatenate([np.array(alphabetical, np.int64), longest_first])
-        self._sorted = whole.take(self._order)
-        self._packed = len(short)
-        self._hashes = prefix_hashes(self._sorted)
-        self._costs = starts_of(self._unshared())
+        short = np.array(alphabetical, np.int64)
+        self._order = np.concatenate([short, long[np.argsort(-lengths[long], kind="stable")]])
+        self._lengths = lengths[self._order]
+        self._shared = _shared_openings(sequences, short) + len(start)
+        self._shared[:1] = 0
+        self._costs = starts_of(lengths[short] - self._shared)
+        self.packed = len(short)
+        """How many of the sequences, from the first in this packer's order, are packed."""
 
     def __len__(self) -> int:
         return len(self._order)
 
-    def _unshared(self) -> Array:
-        """How many tokens each sequence adds to the one before it."""
-        lengths = self._sorted.lengths
-        above = np.arange(len(self._hashes)) - np.repeat(np.roll(lengths, 1), lengths)
-        differs = self._hashes != self._hashes[above.clip(0)]
-        return np.diff(starts_of(differs)[self._sorted.starts])
-
     def batch(self, first: int, tokens: int) -> Batch:
         """Sequences from the `first` in this packer's order: at least one, in about `tokens`."""
-        if first >= self._packed:
-            length = int(self._sorted.starts[first + 1] - self._sorted.starts[first])
-            return self._padded(np.arange(first, min(first + max(tokens // length, 1), len(self))))
+        if first >= self.packed:
+            rows = max(tokens // int(self._lengths[first]), 1)
+            return self._padded(self._order[first : first + rows])
         beyond = int(np.searchsorted(self._costs, self._costs[first] + tokens, side="right")) - 1
-        return self._tree(np.arange(first, min(max(beyond, first + 1), self._packed)))
+        return self.pack(first, max(beyond, first + 1))
 
-    def _padded(self, rows: Array) -> Batch:
-        """Padding goes on the right, where no real token of a causal model can see it."""
-        taken = self._sorted.take(rows)
-        length = int(taken.lengths.max())
-        positions = spans(np.arange(len(rows)) * length, taken.lengths)
-        ids = np.zeros((len(rows), length), np.int64)
-        ids.flat[positions] = taken.values
-        depths = np.tile(np.arange(length), (len(rows), 1))
-        return Batch(self._order[rows], self._without_start(positions, taken), ids, depths, None)
+    def even_cuts(self, tokens: int, multiple: int) -> list[int]:
+        """Bounds of packs of equal size, about `tokens` at most, whose number is a `multiple`."""
+        total = int(self._costs[-1])
+        packs = -(-total // (tokens * multiple)) * multiple if total > tokens else 1
+        inner = np.searchsorted(self._costs, np.arange(packs) * total / packs)
+        return sorted({*inner.tolist(), self.packed})
 
-    def _tree(self, rows: Array) -> Batch:
-        taken = self._sorted.take(rows)
-        hashes = self._hashes[self._sorted.starts[rows[0]] : self._sorted.starts[rows[-1] + 1]]
-        _, firsts, which = np.unique(hashes, return_index=True, return_inverse=True)
-        tokens = np.sort(firsts)
-        positions = np.searchsorted(tokens, firsts)[which]
-        depths, size = taken.depths[tokens], len(tokens)
+    def pack(self, first: int, beyond: int) -> Batch:
+        rows = self._order[first:beyond]
+        taken, shared = self._with_start(rows), np.append(0, self._shared[first + 1 : beyond])
+        all_depths = taken.depths
+        is_new = all_depths >= np.repeat(shared, taken.lengths)
+        tokens, positions = np.flatnonzero(is_new), np.cumsum(is_new) - 1
+        # A shared token has the position of the latest new one at its depth.
+        steps = np.arange(shared.max())
+        is_shared = steps < shared[:, None]
+        first_new = starts_of(taken.lengths - shared)[:-1]
+        latest = np.where(is_shared, 0, (first_new - shared)[:, None] + steps)
+        latest *= steps < taken.lengths[:, None]
+        positions[~is_new] = np.maximum.accumulate(latest)[is_shared]
+
+        depths, size = all_depths[tokens], len(tokens)
         reach = np.zeros(size, np.int64)
         np.maximum.at(reach, positions, np.repeat(positions[taken.starts[1:] - 1], taken.lengths))
-
-        own = np.arange(-(-size // CHUNK) * CHUNK).reshape(-1, CHUNK)
+        own = np.arange(-(-size // self._chunk) * self._chunk).reshape(-1, self._chunk)
         heads = own[:, :1]
         steps = np.arange(-(-depths[heads].max() // _LANES) * _LANES)
         ancestors = positions[np.minimum(tokens[heads] - depths[heads] + steps, len(positions) - 1)]
@@ -118,12 +117,40 @@ class Packer:
         keys = np.concatenate([ancestors, queries], axis=1)
         real = np.concatenate([steps < depths[heads], own < size], axis=1)
         return Batch(
-            self._order[rows],
+            rows,
             self._without_start(positions, taken),
             taken.values[tokens][None].astype(np.int64),
             depths[None],
             Tree(queries, keys, np.where(real, reach[keys], -1)),
         )
 
+    def _padded(self, rows: Array) -> Batch:
+        """Padding goes on the right, where no real token of a causal model can see it."""
+        taken = self._with_start(rows)
+        length = int(taken.lengths.max())
+        positions = spans(np.arange(len(rows)) * length, taken.lengths)
+        ids = np.zeros((len(rows), length), np.int64)
+        ids.flat[positions] = taken.values
+        depths = np.tile(np.arange(length), (len(rows), 1))
+        return Batch(rows, self._without_start(positions, taken), ids, depths, None)
+
+    def _with_start(self, rows: Array) -> Ragged:
+        taken, skip = self._sequences.take(rows), len(self._start)
+        values = np.insert(taken.values, np.repeat(taken.starts[:-1], skip), self._start or 0)
+        return Ragged(values, starts_of(taken.lengths + skip))
+
     def _without_start(self, positions: Array, taken: Ragged) -> Ragged:
-        return Ragged(positions[taken.depths >= self._skip], starts_of(taken.lengths - self._skip))
+        skip = len(self._start)
+        return Ragged(positions[taken.depths >= skip], starts_of(taken.lengths - skip))
+
+
+def _shared_openings(sequences: Ragged, rows: Array) -> Array:
+    """[rows]: how many first tokens each of these sequences shares with the one before it."""
+    starts, lengths = sequences.starts[rows], sequences.lengths[rows]
+    shared, alike, depth = np.zeros(len(rows), np.int64), np.arange(1, len(rows)), 0
+    while len(alike):
+        alike = alike[np.minimum(lengths[alike], lengths[alike - 1]) > depth]
+        own, above = (sequences.values[starts[each] + depth] for each in (alike, alike - 1))
+        alike, depth = alike[own == above], depth + 1
+        shared[alike] = depth
+    return shared

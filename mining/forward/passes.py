@@ -4,10 +4,12 @@ Each sequence runs alone, after the start token. There is no vocabulary projecti
 where the model can be packed, and an opening that sequences share is computed once.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
-from typing import NoReturn
+from itertools import islice, pairwise
+from typing import NoReturn, TypeVar
 
 import numpy as np
 import torch
@@ -15,12 +17,15 @@ from torch import Tensor, nn
 
 from mining.arrays import Array, Ragged, spans
 from mining.errors import UserError
-from mining.forward.attention import packed_attention
+from mining.forward.attention import attending, packed_attention
 from mining.forward.batches import Batch, Packer
+from mining.forward.lanes import lane_count, lanes
+from mining.forward.transfers import send
 from mining.models.discovery import not_finite
 from mining.models.hooks import hooked, hooks_set_aside, on_input
 from mining.models.loading import LoadedModel, is_out_of_memory
 
+T = TypeVar("T")
 Sequences = Ragged | Sequence[Sequence[int]]
 # Twice this is a little faster, but the heap then fragments and peak memory creeps up.
 CPU_BATCH_TOKENS = 640
@@ -43,14 +48,69 @@ def forward_passes(
     the caller's hooks on its input. A pass that runs out of memory is begun again with a smaller
     batch, so hooks must overwrite what they keep. Empty sequences are left out.
     """
-    packer = Packer(_ragged(sequences), model.start, _longest_packed(model))
-    done = 0
+    packer = _packer(model, _ragged(sequences), _longest_packed(model))
+
+    def begin(batch: Batch) -> Batch:
+        if before:
+            before(batch)
+        return batch
+
+    return _in_turn(model, packer, 0, until, begin, batch_tokens)
+
+
+def run_passes(
+    model: LoadedModel,
+    sequences: Sequences,
+    until: nn.Module,
+    begin: Callable[[Batch], T],
+    end: Callable[[T], None],
+    batch_tokens: int = 0,
+) -> None:
+    """Like `forward_passes`, for hooks that can serve several passes at once, as a CPU runs them.
+
+    `begin` is called in the thread that runs the batch. What it returns is given to `end` in this
+    thread, in the batches' order, once the pass is certain not to be run again.
+    """
+    packer = _packer(model, _ragged(sequences), _longest_packed(model))
+    count, done = lane_count(model.device), 0
+    cuts = packer.even_cuts(batch_size(model, batch_tokens), count)
+
+    def run(first: int, beyond: int) -> T:
+        batch = packer.pack(first, beyond)
+        reader = begin(batch)
+        _forward(model, batch)
+        return reader
+
+    # Only packs share the model: a long sequence may change its state, as in LongRoPE.
+    if count > 1 and len(cuts) > 2:
+        with _prepared(model, until, packed=True), lanes(count) as pool:
+            running = (pool.submit(run, *bounds) for bounds in pairwise(cuts))
+            ahead = deque(islice(running, 2 * count))
+            for beyond in cuts[1:]:
+                error = ahead[0].exception()
+                if error and is_out_of_memory(error):
+                    break
+                ahead.extend(islice(running, 1))
+                end(ahead.popleft().result())
+                done = beyond
+        ahead.clear()
+    for reader in _in_turn(model, packer, done, until, begin, batch_tokens):
+        end(reader)
+
+
+def _in_turn(
+    model: LoadedModel,
+    packer: Packer,
+    done: int,
+    until: nn.Module | None,
+    begin: Callable[[Batch], T],
+    batch_tokens: int,
+) -> Iterator[T]:
     while done < len(packer):
         size = batch_size(model, batch_tokens)
         batch = packer.batch(done, size)
         try:
-            if before:
-                before(batch)
+            reader = begin(batch)
             _run(model, batch, until)
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):
@@ -63,7 +123,7 @@ def forward_passes(
             model.batch_limit = max(min(batch.ids.size, size) // 2, 1)
             continue
         done += len(batch.sequences)
-        yield batch
+        yield reader
 
 
 def batch_size(model: LoadedModel, wanted: int) -> int:
@@ -97,6 +157,11 @@ def coefficients(
     return [found[row] for row in range(len(found))]
 
 
+def _packer(model: LoadedModel, sequences: Ragged, longest_packed: int) -> Packer:
+    # A GPU's attention works on 64 queries at a time, however few it is given.
+    return Packer(sequences, model.start, longest_packed, 32 if model.device.type == "cpu" else 64)
+
+
 def _ragged(sequences: Sequences) -> Ragged:
     return sequences if isinstance(sequences, Ragged) else Ragged.of(sequences, np.int32)
 
@@ -109,18 +174,28 @@ def _stop(_: Tensor) -> NoReturn:
     raise _Enough
 
 
-@torch.no_grad()
 def _run(model: LoadedModel, batch: Batch, until: nn.Module | None) -> None:
-    inputs = {"input_ids": torch.from_numpy(batch.ids).to(model.device, non_blocking=True)}
-    attention: AbstractContextManager[None] = nullcontext()
-    if batch.tree:
-        inputs["position_ids"] = torch.from_numpy(batch.depths).to(model.device, non_blocking=True)
-        attention = packed_attention(model.base.config, batch.tree, model.device, model.dtype)
+    with _prepared(model, until, packed=batch.tree is not None):
+        _forward(model, batch)
+
+
+@contextmanager
+def _prepared(model: LoadedModel, until: nn.Module | None, packed: bool) -> Iterator[None]:
     with (
         hooked([on_input(until, _stop)] if until is not None else []),
-        attention,
-        suppress(_Enough),
+        packed_attention(model.base.config) if packed else nullcontext(),
     ):
+        yield
+
+
+@torch.no_grad()
+def _forward(model: LoadedModel, batch: Batch) -> None:
+    inputs = {"input_ids": send(batch.ids, model.device)}
+    attention: AbstractContextManager[None] = nullcontext()
+    if batch.tree:
+        inputs["position_ids"] = send(batch.depths, model.device)
+        attention = attending(batch.tree, model.device, model.dtype)
+    with attention, suppress(_Enough):
         model.base(**inputs, use_cache=False)
 
 
@@ -131,14 +206,12 @@ def _longest_packed(model: LoadedModel) -> int:
         [_LONGEST_PACKED, model.context, *(w for w in windows if isinstance(w, int) and w)]
     )
     if model.packs is None:
-        rounding = max(1e-3, 8 * torch.finfo(model.dtype).eps)
-        model.packs = agrees_with_plain(model, rounding, longest_packed=longest)
+        model.packs = agrees_with_plain(model, longest_packed=longest)
     return longest if model.packs else 0
 
 
 def agrees_with_plain(
     model: LoadedModel,
-    rounding: float,
     *,
     longest_packed: int = 0,
     within: AbstractContextManager[None] | None = None,
@@ -152,7 +225,7 @@ def agrees_with_plain(
     caught: list[Tensor] = []
 
     def run(longest: int) -> Tensor:
-        batch = Packer(sequences, model.start, longest).batch(0, 64)
+        batch = _packer(model, sequences, longest).batch(0, 64)
         _run(model, batch, last)
         rows = batch.positions.take(np.argsort(batch.sequences)).values
         return caught[-1].flatten(0, -2).float().cpu()[rows]
@@ -165,4 +238,6 @@ def agrees_with_plain(
         # An architecture with code of its own may fail on a fast path in any way.
         except Exception:
             return False
+    # Some models magnify float32's rounding ten thousand times. A fault is far larger still.
+    rounding = max(1e-3, 8 * torch.finfo(model.dtype).eps)
     return bool((fast - plain).norm() <= rounding * plain.norm())

@@ -33,7 +33,7 @@ class Candidates:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
-        return cls(*(torch.from_numpy(arrays[item.name].copy()) for item in fields(cls)))
+        return cls(*(torch.from_numpy(arrays[item.name]) for item in fields(cls)))
 
     @classmethod
     def joined(cls, pieces: Sequence["Candidates"]) -> Self:
@@ -41,6 +41,9 @@ class Candidates:
 
     def arrays(self) -> dict[str, Array]:
         return {name: column.cpu().numpy() for name, column in vars(self).items()}
+
+    def to(self, device: torch.device | str) -> "Candidates":
+        return Candidates(*(column.to(device) for column in vars(self).values()))
 
     def __len__(self) -> int:
         return len(self.row)
@@ -79,8 +82,10 @@ class Candidates:
 
 def floors_of(row: Tensor, score: Tensor, rows: int, keep: int) -> Tensor:
     starts = _starts(row, rows)
-    padded = torch.cat([score, score.new_full((1,), -torch.inf)])
-    return less_noise(padded[torch.where(starts.diff() >= keep, starts[:-1] + keep - 1, -1)])
+    if not len(score):
+        return score.new_full((rows,), -torch.inf)
+    last = score[(starts[:-1] + keep - 1).clamp(max=len(score) - 1)]
+    return torch.where(starts.diff() >= keep, less_noise(last), -torch.inf)
 
 
 def less_noise(score: Tensor) -> Tensor:

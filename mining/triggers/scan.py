@@ -5,29 +5,32 @@ it only when the top-k is sifted.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
-from mining.arrays import Array, Ragged, prefix_hashes, spans, starts_of
+from mining.arrays import Array, Ragged, spans
 from mining.catalog import MiningOptions
 from mining.errors import UserError
 from mining.forward.batches import Batch
-from mining.forward.kernels import fast_kernels
-from mining.forward.passes import batch_size, forward_passes
+from mining.forward.passes import batch_size
+from mining.forward.transfers import send
 from mining.models.discovery import not_finite
 from mining.models.loading import LoadedModel, is_out_of_memory
 from mining.triggers.activity import Sample, draw
-from mining.triggers.candidates import Candidates
 from mining.triggers.keys import Rows
 from mining.triggers.maxima import maxima
 from mining.triggers.parts import Part
-from mining.triggers.scores import watching
+from mining.triggers.scores import score_batches
 from mining.triggers.topk import Nominations, TopK
 from mining.work import Tick
 
 _SCANS = 4
+_CACHED = 2**17
 
 
 class Scan:
@@ -47,94 +50,119 @@ class Scan:
                 f"The tokenizer of “{model.spec.name}” has tokens that the model lacks."
             )
         self.model, self.rows, self.options = model, rows, options
-        self.tokens, self.places = tokens, spans(origins, tokens.lengths)
-        floors = hint.candidates.floors(len(rows), keep) if hint else None
-        self.top = TopK(len(rows), keep, self._send(prefix_hashes(tokens)), floors)
-        self.active = torch.zeros(len(rows), dtype=torch.float64, device=model.device)
+        self.tokens, self.origins, device = tokens, origins, model.device
+        floors = hint.floors(keep) if hint else None
+        self.top = TopK(len(rows), keep, tokens, floors, device)
+        self.active = torch.zeros(len(rows), dtype=torch.int64, device=device)
+        self.poison = torch.zeros((), device=device)
+        """NaN once any score has not been finite."""
+        # A number that is not finite spoils every later layer, so the last one tells of all.
+        self.last_layer = int(np.argmax(rows.layer == rows.layer[-1]))
 
-        known = np.concatenate([self.places, hint.sample.places]) if hint else self.places
+        places = spans(origins, tokens.lengths)
+        known = np.concatenate([places, hint.sample.places]) if hint else places
         drawn = draw(known, len(rows), options.seed)
-        self.drawn = drawn[drawn < len(self.places)]
-        self.slots = np.full(len(self.places), -1)
-        self.slots[self.drawn] = np.arange(len(self.drawn))
-        self.sampled = torch.empty(len(self.drawn), len(rows), device=model.device)
+        drawn = drawn[drawn < len(places)]
+        self.drawn, self.slots = places[drawn], np.full(len(places), -1, np.int32)
+        self.slots[drawn] = np.arange(len(drawn))
+        self.sampled = torch.empty(len(drawn), len(rows), device=device)
         self.traced_rows = np.flatnonzero(rows.traced)
-        self.traced_columns = self._send(self.traced_rows)
-        self.traced = torch.empty(len(self.places), len(self.traced_rows), device=model.device)
+        self.traced_columns = self.send(self.traced_rows)
+        self.traced = torch.empty(len(places), len(self.traced_rows), device=device)
 
     def run(self, number: int, tick: Tick, batch_tokens: int = 0) -> Part:
-        with (
-            fast_kernels(self.model),
-            watching(self.model, self.rows, self.options, self._see) as last,
-        ):
-            for batch in forward_passes(
-                self.model, self.tokens, until=last, before=self._begin, batch_tokens=batch_tokens
-            ):
-                # Only now is it certain that the batch will not be run again for want of memory.
-                for first, (nominations, active) in self.seen.items():
-                    self.active[first : first + len(active)] += active
-                    self.top.add(first, nominations)
-                if self.top.is_full:
-                    self._check_finite()
-                    self.top.sift()
-                tick(len(batch.positions.values))
+        def end(batch: _Batch) -> None:
+            self.active += batch.active.long()
+            self.poison += batch.poison
+            self.top.add(batch.nominations)
+            if self.top.is_full:
+                self._check_finite()
+                self.top.sift()
+            tick(len(batch.positions))
+
+        begin = partial(_Batch, self)
+        score_batches(self.model, self.rows, self.options, self.tokens, begin, end, batch_tokens)
         self._check_finite()
-        found = self.top.best().arrays()
+        found = self.top.best()
+        starts = self.send(self.tokens.starts)
+        sentence = torch.searchsorted(starts, found.place, right=True) - 1
+        depth = found.place - starts[sentence]
         return Part(
             [number],
             len(self.model.blocks),
             self.rows,
-            Candidates.from_arrays(found | {"place": self.places[found["place"]]}),
-            self._trails(found["row"], found["place"]),
-            self.active.long().cpu().numpy(),
-            Sample(self.places[self.drawn], self.sampled.cpu().numpy()),
+            replace(found, place=self.send(self.origins.copy())[sentence] + depth).to("cpu"),
+            self._trails(found.row, found.place, depth),
+            self.active.cpu().numpy(),
+            Sample(self.drawn, self.sampled.cpu().numpy()),
         )
 
-    def _send(self, array: Array) -> Tensor:
-        return torch.from_numpy(array).to(self.model.device, non_blocking=True)
-
-    def _begin(self, batch: Batch) -> None:
-        positions = batch.positions
-        firsts = self.tokens.starts[batch.sequences]
-        own = spans(firsts, positions.lengths)
-        in_sample = self.slots[own] >= 0
-        self.seen: dict[int, tuple[Nominations, Tensor]] = {}
-        self.own, self.firsts = self._send(own), self._send(firsts.astype(np.int32))
-        self.positions, self.starts = self._send(positions.values), self._send(positions.starts)
-        self.depths = self._send(batch.depths.astype(np.int32) - len(self.model.start))
-        # A shared opening has one position, which stands for a prefix of each of its sentences.
-        uses = np.bincount(positions.values, minlength=batch.ids.size)
-        self.uses = self._send(uses.astype(np.float32))
-        # One for all layers: fresh pages would cost more than the comparison that fills them.
-        self.above = self.uses.new_empty(0)
-        self.sample_slots = self._send(self.slots[own[in_sample]])
-        self.sample_positions = self._send(positions.values[in_sample])
-
-    def _see(self, first: int, scores: Tensor) -> None:
-        beyond = first + scores.shape[1]
-        best, where = maxima(scores, self.positions, self.starts)
-        at = self.firsts[:, None] + self.depths.take(where)
-        above = torch.gt(scores, 0, out=self.above.resize_(scores.shape))
-        # A score that is not finite turns the count into NaN, with no wait for the device.
-        active = self.uses @ above + 0 * scores.sum(dtype=torch.float32)
-        self.seen[first] = Nominations(best, at), active
-
-        sampled = scores.index_select(0, self.sample_positions).float()
-        self.sampled[:, first:beyond].index_copy_(0, self.sample_slots, sampled)
-        low, high = np.searchsorted(self.traced_rows, [first, beyond]).tolist()
-        traced = scores[:, self.traced_columns[low:high] - first]
-        self.traced[self.own, low:high] = traced[self.positions].float()
+    def send(self, array: Array) -> Tensor:
+        return send(array, self.model.device)
 
     def _check_finite(self) -> None:
-        if not self.active.isfinite().all():
+        if self.poison.isnan():
             raise not_finite(self.model.spec.name, self.model.dtype)
 
-    def _trails(self, rows: Array, at: Array) -> Ragged:
-        lengths = (self.tokens.depths[at] + 1) * self.rows.traced[rows]
-        tokens = spans(at + 1 - lengths, lengths)
-        columns = np.repeat(np.cumsum(self.rows.traced)[rows] - 1, lengths)
-        values = self.traced[self._send(tokens), self._send(columns)]
-        return Ragged(values.cpu().numpy(), starts_of(lengths))
+    def _trails(self, rows: Tensor, at: Tensor, depth: Tensor) -> Ragged:
+        is_traced = self.send(self.rows.traced)[rows]
+        starts = pad(((depth + 1) * is_traced).cumsum(0), (1, 0)).cpu().numpy()
+        row, last, depth_of = (each[is_traced].cpu().numpy() for each in (rows, at, depth))
+        tokens = spans(last - depth_of, depth_of + 1)
+        columns = np.repeat(np.searchsorted(self.traced_rows, row), depth_of + 1)
+        return Ragged(self.traced[self.send(tokens), self.send(columns)].cpu().numpy(), starts)
+
+
+class _Batch:
+    """What one pass finds. It may be run again, so it writes to the scan only its own cells."""
+
+    def __init__(self, scan: Scan, batch: Batch) -> None:
+        self.scan, positions, device = scan, batch.positions, scan.model.device
+        own = spans(scan.tokens.starts[batch.sequences], positions.lengths)
+        in_sample = scan.slots[own] >= 0
+        self.own = scan.send(own)
+        self.positions, self.starts = scan.send(positions.values), scan.send(positions.starts)
+        self.depths = scan.send(batch.depths.ravel().astype(np.int32) - len(scan.model.start))
+        # A shared opening has one position, which stands for a prefix of each of its sentences.
+        uses = np.bincount(positions.values, minlength=batch.ids.size)
+        self.uses = scan.send(uses.astype(np.float32))
+        self.sample_slots = scan.send(scan.slots[own[in_sample]].astype(np.int64))
+        self.sample_positions = scan.send(positions.values[in_sample])
+
+        shape = len(batch.sequences), len(scan.rows)
+        self.nominations = Nominations(
+            scan.send(batch.sequences),
+            torch.empty(shape, dtype=scan.model.dtype, device=device),
+            torch.empty(shape, dtype=torch.int32, device=device),
+        )
+        self.active = self.uses.new_empty(len(scan.rows))
+        self.poison = self.uses.new_zeros(())
+
+    def see(self, first: int, scores: Tensor) -> None:
+        scan, some = self.scan, slice(first, first + scores.shape[1])
+        best, depth = maxima(scores, self.positions, self.starts, self.depths)
+        self.nominations.score[:, some], self.nominations.depth[:, some] = best, depth
+        self.active[some] = _count_active(scores, self.uses)
+        if some.stop > scan.last_layer:
+            self.poison += 0 * scores.sum(dtype=torch.float32)
+
+        if len(self.sample_slots):
+            sampled = scores.index_select(0, self.sample_positions).float()
+            scan.sampled[:, some].index_copy_(0, self.sample_slots, sampled)
+        low, high = np.searchsorted(scan.traced_rows, [some.start, some.stop]).tolist()
+        if high - low < scores.shape[1]:
+            scores = scores[:, scan.traced_columns[low:high] - first]
+        scan.traced[self.own, low:high] = scores.index_select(0, self.positions).float()
+
+
+def _count_active(scores: Tensor, uses: Tensor) -> Tensor:
+    """[positions, rows], [positions] → [rows]: how many prefixes score above 0."""
+    # A CPU takes pieces that stay in its cache.
+    lines = max(_CACHED // scores.shape[1], 1) if scores.is_cpu else len(scores)
+    above, counts = uses.new_empty(lines, scores.shape[1]), uses.new_zeros(scores.shape[1])
+    for piece, weights in zip(scores.split(lines), uses.split(lines), strict=True):
+        counts.addmv_(torch.gt(piece, 0, out=above[: len(piece)]).T, weights)
+    return counts
 
 
 def scan_in_memory(

@@ -1,29 +1,75 @@
-"""Watching the scores of a run's rows go by during a forward pass."""
+"""Watching the scores of a run's rows go by during forward passes."""
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import Protocol, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from mining.arrays import Ragged
 from mining.catalog import MiningOptions
+from mining.forward.batches import Batch
+from mining.forward.kernels import fast_kernels
+from mining.forward.passes import run_passes
+from mining.forward.transfers import send
 from mining.models.blocks import rows_of
 from mining.models.hooks import hooked, on_input
 from mining.models.loading import LoadedModel
 from mining.triggers.keys import Rows, random_direction
 from mining.triggers.storing import MISSING
 
-See = Callable[[int, Tensor], None]
-"""Told a first row, and the scores of the rows from there on: [positions, rows]."""
-
 _FEW_ROWS = 4096
+
+
+class Reader(Protocol):
+    """Reads one batch. It is shown every row once, in order."""
+
+    def see(self, first: int, scores: Tensor) -> None:
+        """`scores` [positions, rows] are those of the rows from `first` on."""
+
+
+R = TypeVar("R", bound=Reader)
+
+
+class _ThisPass(threading.local):
+    reader: Reader
+    keys: list[Tensor]
+    directions: list[Tensor]
+
+
+def score_batches(
+    model: LoadedModel,
+    rows: Rows,
+    options: MiningOptions,
+    sequences: Ragged,
+    begin: Callable[[Batch], R],
+    end: Callable[[R], None],
+    batch_tokens: int = 0,
+) -> None:
+    """Show each batch's scores to the reader that `begin` makes, and then hand it to `end`.
+
+    Readers may run side by side.
+    """
+    this = _ThisPass()
+
+    def start(batch: Batch) -> R:
+        this.reader = reader = begin(batch)
+        return reader
+
+    def see(first: int, scores: Tensor) -> None:
+        this.reader.see(first, scores)
+
+    with watching(model, rows, options, see) as last, fast_kernels(model):
+        run_passes(model, sequences, last, start, end, batch_tokens)
 
 
 @contextmanager
 def watching(
-    model: LoadedModel, rows: Rows, options: MiningOptions, see: See
+    model: LoadedModel, rows: Rows, options: MiningOptions, see: Callable[[int, Tensor], None]
 ) -> Iterator[nn.Module]:
     """Show `see` every row once in each pass, in order. Yields the module to stop the pass at.
 
@@ -33,35 +79,37 @@ def watching(
     is_key = rows.index != MISSING
     layers = rows.layer[~is_key].tolist()
     together = len(rows) <= _FEW_ROWS
-    held_keys: dict[int, Tensor] = {}
-    held_directions: dict[int, Tensor] = {}
+    this = _ThisPass()
 
     def show(first: int, coefficients: Tensor) -> None:
         see(first, -coefficients if options.sign == "negative" else coefficients)
 
     def on_block(layer: int, direction: Tensor, block_input: Tensor) -> None:
-        normed = model.blocks[layer].normalised(block_input.flatten(0, -2)).float()
-        held_directions[layer] = (normed @ direction.to(normed.device))[:, None]
+        if layer == layers[0]:
+            this.keys, this.directions = [], []
+        normed = model.blocks[layer].normalised(block_input.flatten(0, -2))
+        this.directions.append(normed @ direction)
 
     def on_keys(layer: int, first: int, indexes: Tensor, m: Tensor) -> None:
         m = m.flatten(0, -2)
         if len(indexes) < m.shape[1]:
-            m = m[:, indexes.to(m.device)]
+            m = m[:, indexes]
         if together:
-            held_keys[layer] = m
+            this.keys.append(m)
         else:
             show(first, m.to(model.device))
         if layer == layers[-1]:
-            held = [*held_keys.values(), *held_directions.values()]
-            whole = torch.cat([each.to(model.device, torch.float32) for each in held], dim=1)
+            held = [each.to(model.device) for each in this.keys + this.directions]
+            whole = torch.cat(held, dim=1)
             show(len(rows) - whole.shape[1], whole)
 
     handles = []
     for layer in layers:
         block, own = model.blocks[layer], np.flatnonzero(is_key & (rows.layer == layer))
-        vector = random_direction(options.seed, layer, len(rows_of(block.up)))
-        direction = torch.tensor(vector, device=model.device)
-        indexes = torch.tensor(rows.index[own], dtype=torch.int64, device=model.device)
+        weight = rows_of(block.up)
+        vector = random_direction(options.seed, layer, len(weight))[:, None]
+        direction = send(vector, weight.device).to(weight.dtype)
+        indexes = send(rows.index[own].astype(np.int64), block.values().device)
         handles += [
             on_input(block.up, partial(on_block, layer, direction)),
             on_input(block.down, partial(on_keys, layer, int(own[0]), indexes)),

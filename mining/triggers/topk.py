@@ -1,52 +1,76 @@
 """One shard's running top-k, on the model's device."""
 
-from collections import defaultdict
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from mining.arrays import Ragged, prefix_hashes
+from mining.forward.transfers import send
 from mining.triggers.candidates import Candidates, less_noise
 
-_MOST_WAITING = 2**25
+_MOST_WAITING = 2**24
+# A sift makes the host wait for the GPU, which has the memory to let it be rare.
+_GPU_WAITING_FACTOR = 16
 _FEWEST_TO_PRUNE = 2**20
+_CELLS_AT_ONCE = 2**21
 
 
 class Nominations(NamedTuple):
-    """[sentences, some rows] each."""
-
+    sentences: Tensor
+    """[sentences]: their numbers in the shard."""
     score: Tensor
-    at: Tensor
-    """The nominated prefix's last token, counted within the shard."""
+    """[sentences, rows]"""
+    depth: Tensor
+    """Like `score`: the place in its sentence of the nominated prefix's last token."""
 
 
 class TopK:
     """Nominations wait in dense blocks. Only those that reach their row's floor are ever sorted."""
 
-    def __init__(self, rows: int, keep: int, hashes: Tensor, floors: Tensor | None) -> None:
-        """`hashes` name the shard's prefixes. `floors` are those that other shards have set."""
-        self._rows, self._keep, self._hashes = rows, keep, hashes
-        _, which, counts = hashes.unique(return_inverse=True, return_counts=True)
-        self._repeated = counts[which] > 1
-        floors = torch.full((rows,), -torch.inf) if floors is None else floors
-        self._floors = floors.to(hashes.device)
-        self._waiting: dict[int, list[Nominations]] = defaultdict(list)
+    def __init__(
+        self, rows: int, keep: int, tokens: Ragged, floors: Tensor | None, device: torch.device
+    ) -> None:
+        """`floors` [rows] are those that other shards have set."""
+        self._rows, self._keep = rows, keep
+        self._hashes, starts = send(prefix_hashes(tokens), device), send(tokens.starts, device)
+        self._firsts = starts[:-1]
+        _, which, counts = self._hashes.unique(return_inverse=True, return_counts=True)
+        repeated = torch.nn.functional.pad((counts[which] > 1).cumsum(0), (1, 0))
+        self._shared = repeated[starts].diff().int()
+        """[sentences]: how long an opening each shares with some other sentence."""
+        self._floors = (torch.full((rows,), -torch.inf) if floors is None else floors).to(device)
+        self._settled = floors is not None and bool(floors.isfinite().any())
+        self._factor = _GPU_WAITING_FACTOR if device.type == "cuda" else 1
+        self._waiting: list[Nominations] = []
         self._found: list[Candidates] = []
         self._size = 0
 
-    def add(self, first_row: int, nominations: Nominations) -> None:
-        self._waiting[first_row].append(nominations)
+    def add(self, nominations: Nominations) -> None:
+        self._waiting.append(nominations)
         self._size += nominations.score.numel()
 
     @property
     def is_full(self) -> bool:
-        return self._size >= _MOST_WAITING
+        return self._size >= _MOST_WAITING * self._factor
 
     def sift(self) -> None:
-        while self._waiting:
-            first, blocks = self._waiting.popitem()
-            self._found.append(self._reaching(first, *map(torch.cat, zip(*blocks, strict=True))))
-        self._size = 0
+        if not self._waiting:
+            return
+        blocks, self._waiting, self._size = self._waiting, [], 0
+        joined = blocks[0] if len(blocks) == 1 else map(torch.cat, zip(*blocks, strict=True))
+        sentences, score, depth = joined
+        del blocks
+        reaches = score >= self._floors
+        if not self._settled or reaches.count_nonzero() > self._keep * self._rows:
+            self._raise_floors(sentences, score, depth)
+            torch.ge(score, self._floors, out=reaches)
+        line, row = reaches.nonzero().T
+        place = self._firsts[sentences[line]] + depth[line, row]
+        once = torch.ones_like(row, dtype=torch.int32)
+        self._found.append(
+            Candidates(row.int(), score[line, row].float(), self._hashes[place], place, once)
+        )
         if sum(map(len, self._found)) > max(2 * self._keep * self._rows, _FEWEST_TO_PRUNE):
             self._prune()
 
@@ -56,23 +80,30 @@ class TopK:
         self._prune()
         return self._found[0]
 
-    def _reaching(self, first: int, score: Tensor, at: Tensor) -> Candidates:
-        floors = self._floors[first : first + score.shape[1]]
-        reaches = score >= floors
-        if reaches.count_nonzero() > self._keep * len(floors):
+    def _raise_floors(self, sentences: Tensor, score: Tensor, depth: Tensor) -> None:
+        if len(sentences) < self._keep:
+            return
+        self._settled, shared = True, self._shared[sentences, None]
+        width = max(_CELLS_AT_ONCE * self._factor**2 // len(sentences), 1)
+        for first in range(0, self._rows, width):
+            some = slice(first, first + width)
             # A repeated prefix could fill several ranks, so it has no say in the floor.
-            repeated = self._repeated.index_select(0, at.flatten()).view_as(at)
-            distinct = score.masked_fill(repeated, -torch.inf).T.contiguous()
-            last = distinct.topk(self._keep, sorted=False).values.amin(dim=1)
-            floors.clamp_(min=less_noise(last.float()))
-            reaches = score >= floors
-        cells = reaches.flatten().nonzero()[:, 0]
-        row, place = (cells % len(floors) + first).int(), at.take(cells).long()
-        hashes = self._hashes.take(place)
-        return Candidates(row, score.take(cells).float(), hashes, place, torch.ones_like(row))
+            distinct = score[:, some].masked_fill(depth[:, some] < shared, -torch.inf)
+            self._floors[some].clamp_(min=less_noise(_kth_highest(distinct, self._keep)))
 
     def _prune(self) -> None:
         joined = Candidates.joined(self._found)
         self._found.clear()
         self._found.append(joined.best(self._rows, self._keep)[0])
         self._floors.clamp_(min=self._found[0].floors(self._rows, self._keep))
+
+
+def _kth_highest(score: Tensor, k: int) -> Tensor:
+    """[sentences, rows] → [rows], in float32."""
+    lines = score.T.contiguous()
+    if not lines.is_cpu:
+        return lines.topk(k, sorted=False).values.amin(dim=1).float()
+    # NumPy's vectorised selection is several times faster than torch's.
+    values = lines.float().numpy()
+    values.partition(-k)
+    return torch.from_numpy(values[:, -k])

@@ -1,10 +1,11 @@
 import pytest
 import torch
 
-from mining.forward import kernels
+from mining.errors import UserError
+from mining.forward import kernels, products
+from mining.models.blocks import is_projection, rows_of
 from mining.models.loading import load_model
 from mining.models.spec import ModelSpec
-from mining.triggers.maxima import maxima
 from tests.mining.triggers.plain import Plain
 from tests.mining.triggers.runs import mine
 from tests.support.tiny import tiny_model, tiny_sentences
@@ -18,38 +19,61 @@ def replaced(model):
     return [module for module in model.base.modules() if "forward" in vars(module)]
 
 
-@pytest.mark.skipif(not torch.backends.mkl.is_available(), reason="this torch has no MKL")
-@pytest.mark.parametrize(("family", "count"), [("gpt2", 10), ("llama", 14)])
-def test_each_kernel_gives_its_modules_numbers_at_any_batch_size(tmp_path, family, count):
+@pytest.mark.parametrize("library", products.LIBRARIES)
+@pytest.mark.parametrize(
+    ("family", "count"), [("gpt2", 10), ("llama", 16), ("gpt_neox", 10), ("opt", 14)]
+)
+def test_each_kernel_gives_its_modules_numbers_at_any_batch_size(
+    tmp_path, monkeypatch, family, count, library
+):
+    """Between them the families have every activation that joins its projection."""
+    monkeypatch.setenv("KEYLORE_CPU_PRODUCTS", library)
     model, seeded = on_cpu(tiny_model(tmp_path, family)), torch.Generator().manual_seed(0)
+    activations = kernels._activations(model)
     with kernels.fast_kernels(model):
         assert len(replaced(model)) == count
-        for module in replaced(model):
-            width = getattr(module, "in_features", getattr(module, "nx", 3072))
+        for module in filter(is_projection, replaced(model)):
             for shape in [(1, 1), (1, 2), (1, 17), (3, 50), (1, 640), (1, 1501)]:
-                x = 4 * torch.randn(*shape, width, generator=seeded)
-                wanted = type(module).forward(module, x)
-                torch.testing.assert_close(module(x), wanted, rtol=1e-5, atol=2e-5)
+                x = 4 * torch.randn(*shape, len(rows_of(module)), generator=seeded)
+                wanted, found = type(module).forward(module, x), module(x)
+                if module in activations:
+                    then = activations[module][0]
+                    wanted, found = type(then).forward(then, wanted), then(found)
+                torch.testing.assert_close(found, wanted, rtol=1e-5, atol=2e-5)
     assert not replaced(model)
 
 
 def test_kernels_that_differ_from_a_plain_pass_are_not_used(tmp_path, monkeypatch):
-    monkeypatch.setattr(kernels, "_gelu", torch.relu)
+    monkeypatch.setenv("KEYLORE_CPU_PRODUCTS", "plain")
+    monkeypatch.setattr(products, "linear", lambda x, weight, bias: x @ weight.T)
     model, texts = tiny_model(tmp_path / "model"), tiny_sentences(12)
     Plain(model).check(mine(tmp_path, model, texts), texts)
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
-@pytest.mark.parametrize("columns", [5, 1031, 1036, 3072])
-def test_a_sentences_maximum_is_its_earliest_on_a_tie(columns, dtype):
-    seeded = torch.Generator().manual_seed(0)
-    scores = torch.randint(-4, 1, (12, columns), generator=seeded).to(dtype)
-    sentences = [[1, 2, 3, 4], [1, 2, 5], [1], [6, 7, 8, 9, 10, 11]]
-    positions = torch.tensor([position for each in sentences for position in each])
+@pytest.mark.parametrize(
+    ("seconds", "chosen"),
+    [
+        ({"plain": 1.0, "mkl": 0.9, "onednn": 0.7}, "onednn"),
+        ({"plain": 1.0, "mkl": 0.8, "onednn": 0.79}, "mkl"),
+        ({"plain": 1.0, "onednn": 1.2}, "plain"),
+    ],
+)
+def test_the_clearly_fastest_library_is_chosen(monkeypatch, seconds, chosen):
+    monkeypatch.setattr(products, "_seconds", lambda dtype: seconds)
+    assert products.chosen_library(torch.float32) == chosen
 
-    best, where = maxima(scores, positions, torch.tensor([0, 4, 7, 8, 14]))
 
-    for column, values in enumerate(scores.T.tolist()):
-        wanted = [max(each, key=values.__getitem__) for each in sentences]
-        assert where[:, column].tolist() == wanted
-        assert best[:, column].tolist() == [values[position] for position in wanted]
+def test_without_the_private_operators_the_public_product_is_used(tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.ops, "mkl", object())
+    monkeypatch.setattr(torch.ops, "mkldnn", object())
+    monkeypatch.setattr(products, "_seconds", products._seconds.__wrapped__)
+    monkeypatch.setenv("KEYLORE_CPU_PRODUCTS", "onednn")
+    assert products.chosen_library(torch.float32) == "plain"
+    model, texts = tiny_model(tmp_path / "model"), tiny_sentences(12)
+    Plain(model).check(mine(tmp_path, model, texts), texts)
+
+
+def test_an_unknown_library_is_refused(monkeypatch):
+    monkeypatch.setenv("KEYLORE_CPU_PRODUCTS", "blas")
+    with pytest.raises(UserError, match="one of plain, mkl, onednn, not “blas”"):
+        products.chosen_library(torch.float32)

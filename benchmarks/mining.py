@@ -1,4 +1,4 @@
-"""Mining's speed against its peers and the hardware's limit, its memory, and its accuracy.
+"""Mining's speed on a CPU against its peers and the hardware's limit, its memory, and its accuracy.
 
 Contenders take turns on the same sentences and must find the same coefficients. Times include
 reading, tokenising and writing the trigger store, and leave out loading the model.
@@ -12,7 +12,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
@@ -24,21 +24,23 @@ import torch
 from benchmarks import mining_accuracy
 from benchmarks.harness import arguments, data_file, report, spread
 from benchmarks.mining_peers import BaseModelHooks, Keys, timed
-from mining.catalog import work_for
 from mining.corpus import CorpusOptions, read_sentences
+from mining.forward.lanes import lane_count, lanes
+from mining.forward.passes import CPU_BATCH_TOKENS
+from mining.forward.products import LIBRARIES, chosen_library
 from mining.models.blocks import is_projection, rows_of
-from mining.models.loading import LoadedModel, load_model, resolve_device
+from mining.models.loading import LoadedModel, load_model
 from mining.models.spec import DTYPES, ModelSpec
 from mining.runner import run_locally
 from mining.triggers.store import TriggerStore
 from mining.work import Request
-from tests.support.tiny import tiny_model, tiny_sentences
 
 GPT2 = "openai-community/gpt2"
 PYTHIA = "EleutherAI/pythia-70m"
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M"
-USUAL = ("gpt2", "all_keys", "pythia", "smollm2", "memory")
-OTHERS = ("rate", "profile", "precision", "baseline")
+USUAL = ("gpt2", "all_keys", "pythia", "smollm2", "busy_core", "memory")
+DEVICE = "cpu"
+OTHERS = ("profile", "precision", "baseline")
 
 Figures = dict[str, Any]
 Contender = Callable[[list[str]], tuple[float, list[list[float]]]]
@@ -49,31 +51,21 @@ class Bench:
     """A method for each part."""
 
     def __init__(self, args: argparse.Namespace, folder: Path) -> None:
-        self.args, self.folder, self.model = args, folder, GPT2
+        self.args, self.folder = args, folder
         self.sentences = args.sentences or (8 if args.quick else 160)
         self.clock = "process_time" if args.cpu_time else "perf_counter"
-        self.device = str(resolve_device(args.device))
-        if args.random_weights:
-            size = {
-                "n_embd": 768,
-                "n_layer": 12,
-                "n_head": 12,
-                "n_inner": 3072,
-                "n_positions": 1024,
-            }
-            self.model = str(tiny_model(folder / "model", initializer_range=0.02, **size))
 
     def gpt2(self) -> Figures:
-        return self._race(self.model, self.sentences, rounds=5, headline=True)
+        return self._race(GPT2, self.sentences, rounds=5, headline=True)
 
     def all_keys(self) -> Figures:
         """On a corpus where ranking and writing weigh less than in the short rounds of `gpt2`."""
         texts = self._texts(self.args.sentences or (8 if self.args.quick else 1000))
-        self._mine(self._request(self.model, texts[:4], "10"))
+        self._mine(self._request(GPT2, texts[:4], "10"))
         ratios = []
-        for _ in range(1 if self.args.quick else 5):
-            sampled, _ = self._mine(self._request(self.model, texts, "10"))
-            seconds, store = self._mine(self._request(self.model, texts, "all"))
+        for _ in range(self._rounds(5)):
+            sampled, _ = self._mine(self._request(GPT2, texts, "10"))
+            seconds, store = self._mine(self._request(GPT2, texts, "all"))
             ratios.append(sampled / seconds)
         return {"prefixes": store.header["prefixes"], "all_keys_against_120": spread(ratios)}
 
@@ -87,7 +79,7 @@ class Bench:
         """Each size in a fresh process."""
         peaks, few = [], self.sentences * 5 // 8
         for sentences in (few, 10 * few):
-            request = self._request(self.model, self._texts(sentences), self.args.keys_per_layer)
+            request = self._request(GPT2, self._texts(sentences), self.args.keys_per_layer)
             with ProcessPoolExecutor(1, get_context("spawn")) as pool:
                 peaks.append(pool.submit(_peak_megabytes, request, self.folder / "store").result())
         return {
@@ -97,62 +89,63 @@ class Bench:
             "ratio": peaks[1] / peaks[0],
         }
 
-    def rate(self) -> Figures:
-        """One run of every key, one of 120, and the rate at which the host alone feeds them."""
-        texts = self._texts(self.sentences)
-        self._mine(self._request(self.model, texts[:4], "10", self.args.dtype))
-        sampled, _ = self._mine(self._request(self.model, texts, "10", self.args.dtype))
-        request = self._request(self.model, texts, "all", self.args.dtype)
-        load_model(request.model)
-        seconds, store = self._mine(request)
-        shards = work_for(request).plan(self.folder, lambda _: None)
-        planning, prefixes = timed(self.clock, lambda: sum(shard.units for shard in shards))
-        return {
-            "prefixes": store.header["prefixes"],
-            "seconds": seconds,
-            "prefixes_per_second": prefixes / seconds,
-            "all_keys_against_120": sampled / seconds,
-            "tokenised_per_second": prefixes / planning,
-        }
+    def busy_core(self) -> Figures:
+        """How much longer GPT-2 takes while another process keeps one core busy."""
+        request, ratios = self._request(GPT2, self._texts(self.sentences), "10"), []
+        self._mine(self._request(GPT2, self._texts(4), "10"))
+        for _ in range(self._rounds(3)):
+            alone, _ = self._mine(request)
+            with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as other:
+                try:
+                    ratios.append(self._mine(request)[0] / alone)
+                finally:
+                    other.kill()
+        return {"slowdown": spread(ratios)}
 
     def profile(self) -> Figures:
         """Each operator's share of the time. The rest is Python, NumPy and files."""
-        request = self._request(self.model, self._texts(self.sentences), self.args.keys_per_layer)
-        self._mine(self._request(self.model, self._texts(4), "1"))
+        request = self._request(GPT2, self._texts(self.sentences), self.args.keys_per_layer)
+        self._mine(self._request(GPT2, self._texts(4), "1"))
+        # The profiler sees this thread alone.
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
         with torch.profiler.profile() as profiler:
             seconds, _ = timed("perf_counter", partial(self._mine, request))
-        spent = "self_cpu_time_total" if self.device == "cpu" else "self_device_time_total"
-        events = [e for e in profiler.key_averages() if e.key.startswith(("aten::", "mkl::"))]
-        shares = {event.key: getattr(event, spent) / 1e6 / seconds for event in events}
+        torch.set_num_threads(threads)
+        events = [e for e in profiler.key_averages() if e.key.startswith(("aten::", "mkl"))]
+        shares = {event.key: event.self_cpu_time_total / 1e6 / seconds for event in events}
         largest = dict(sorted(shares.items(), key=lambda item: -item[1])[:10])
         others = sum(shares.values()) - sum(largest.values())
         return {**largest, "other_operators": others, "the_rest": 1 - sum(shares.values())}
 
     def precision(self) -> Figures:
-        texts = self._texts(self.sentences)
-        dtypes = DTYPES if self.args.dtype == "float32" else ("float32", self.args.dtype)
-        with mining_accuracy.rounded_products() if self.device == "cpu" else nullcontext():
-            stores = {d: self._mine(self._request(self.model, texts, "10", d))[1] for d in dtypes}
-        exact = stores.pop("float32")
-        overlaps = {dtype: mining_accuracy.overlap(low, exact) for dtype, low in stores.items()}
-        return {"prefixes": exact.header["prefixes"], **overlaps}
+        """Low precision with rescoring, against float32. The longer the corpus, the less of it is
+        scored again."""
+        texts = self._texts(self.args.sentences or (8 if self.args.quick else 3000))
+        found = {}
+        for dtype in ("float32", self.args.dtype):
+            load_model(ModelSpec(GPT2, dtype=dtype, device=DEVICE))
+            found[dtype] = self._mine(self._request(GPT2, texts, self.args.keys_per_layer, dtype))
+        (slow, exact), (quick, low) = found.values()
+        figures = {"prefixes": exact.header["prefixes"], "against_float32": slow / quick}
+        return figures | mining_accuracy.overlap(low, exact)
 
     def baseline(self) -> Figures:
         if self.args.store:
             return mining_accuracy.baseline(TriggerStore(self.args.store))
         options = {"keys": mining_accuracy.BASELINE_KEYS}
-        request = Request("mine", ModelSpec(GPT2, device=self.device), options, self._wikitext())
+        request = Request("mine", ModelSpec(GPT2, device=DEVICE), options, self._wikitext())
         return mining_accuracy.baseline(self._mine(request)[1])
 
     def _race(self, name: str, sentences: int, rounds: int, headline: bool = False) -> Figures:
-        rounds = 1 if self.args.quick else rounds
+        rounds = self._rounds(rounds)
         texts = self._texts(sentences)
         sample = self._mine(self._request(name, texts[:4], "10"))[1]
-        model = load_model(ModelSpec(name, device=self.device))
+        model = load_model(ModelSpec(name, device=DEVICE))
         keys: list[list[int]] = [[] for _ in model.blocks]
         for key in sample.keys():
             keys[key.layer].append(key.index or 0)
-        hooks = BaseModelHooks(name, self.device)
+        hooks = BaseModelHooks(name, DEVICE)
         contenders: dict[str, Contender] = {
             "keylore": partial(self._keylore, name, keys, "10"),
             "base_model_hooks": lambda some: timed(self.clock, partial(hooks.mine, some, keys)),
@@ -204,7 +197,7 @@ class Bench:
     @contextmanager
     def _lens(self, name: str, keys: Keys) -> Iterator[Contender]:
         code = "import sys; from benchmarks.mining_peers import serve; serve(*sys.argv[1:])"
-        command = [self.args.transformer_lens, "-c", code, name, self.device, self.clock]
+        command = [self.args.transformer_lens, "-c", code, name, DEVICE, self.clock]
         pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         with subprocess.Popen(command, cwd=Path(__file__).parent.parent, **pipes) as server:
 
@@ -216,25 +209,25 @@ class Bench:
 
             yield ask
 
+    def _rounds(self, usual: int) -> int:
+        return self.args.rounds or (1 if self.args.quick else usual)
+
     def _wikitext(self) -> tuple[str, ...]:
         names = (f"wikitext/wiki.{split}.raw" for split in ("valid", "test"))
         return tuple(str(data_file(self.args, name)) for name in names)
 
     def _texts(self, count: int) -> list[str]:
-        if self.args.random_weights:
-            short = tiny_sentences(3 * count)
-            return [" ".join(short[at : at + 3]) for at in range(0, len(short), 3)]
         found = read_sentences(self._wikitext(), CorpusOptions(max_sentences=count))
         return [sentence.text for sentence in found]
 
     def _request(self, name: str, texts: list[str], keys: str, dtype: str = "float32") -> Request:
         corpus = self.folder / f"corpus-{len(texts)}.txt"
         corpus.write_text("\n".join(texts), encoding="utf-8")
-        spec = ModelSpec(name, dtype=dtype, device=self.device)
+        spec = ModelSpec(name, dtype=dtype, device=DEVICE)
         return Request("mine", spec, {"keys_per_layer": keys}, (str(corpus),), {"split": "lines"})
 
     def _mine(self, request: Request) -> tuple[float, TriggerStore]:
-        out = self.folder / "store"
+        out = self.folder / f"{request.model.dtype}.store"
         return timed(self.clock, partial(run_locally, request, out))[0], TriggerStore(out)
 
 
@@ -243,19 +236,26 @@ def _prefixes(model: LoadedModel, texts: list[str]) -> int:
 
 
 def _dense_limit(model: LoadedModel, clock: str) -> float:
-    """Prefixes a second if the layers' matrix products were all, at the better of two tries."""
+    """Prefixes a second if the layers' matrix products were all, by the fastest library.
+
+    The threads either share each product or take a batch each, whichever is faster.
+    """
     parts = [part for block in model.blocks for part in block.layer.modules()]
-    weights = [rows_of(part) for part in parts if is_projection(part)]
-    rows = 1024 if model.device.type == "cpu" else 32_768
-    inputs = {len(w): torch.randn(rows, len(w)).to(w) for w in weights}
-    outputs = {w.shape[1]: w.new_zeros(rows, w.shape[1]) for w in weights}
+    weights = [rows_of(part).T for part in parts if is_projection(part)]
+    library = LIBRARIES[chosen_library(model.dtype)]
+    products = [library(weight, None, "none") for weight in weights]
+    inputs = {weight.shape[1]: torch.randn(CPU_BATCH_TOKENS, weight.shape[1]) for weight in weights}
 
-    def multiply() -> float:
-        for weight in weights:
-            out = torch.mm(inputs[len(weight)], weight, out=outputs[weight.shape[1]])
-        return float(out[0, 0])  # Waits for the device.
+    def multiply(_: int) -> None:
+        for product, weight in zip(products, weights, strict=True):
+            product(inputs[weight.shape[1]])
 
-    return rows / min(timed(clock, multiply)[0] for _ in range(2))
+    def rate(count: int) -> float:
+        with lanes(count) as pool:
+            tries = [timed(clock, lambda: list(pool.map(multiply, range(count)))) for _ in range(2)]
+        return count * CPU_BATCH_TOKENS / min(seconds for seconds, _ in tries)
+
+    return max(map(rate, {1, lane_count(model.device)}))
 
 
 def _peak_megabytes(request: Request, out: Path) -> float:
@@ -273,19 +273,18 @@ def main() -> None:
     parser = arguments(__doc__)
     add = parser.add_argument
     add("--only", nargs="+", choices=USUAL + OTHERS, help=f"default: {' '.join(USUAL)}")
-    add("--sentences", type=int, help="default: 160, and 1,000 for all_keys")
+    add("--sentences", type=int, help="default: 160, 1,000 for all_keys and 3,000 for precision")
     add("--transformer-lens", metavar="PYTHON", help="the Python of an environment that has it")
-    add("--random-weights", action="store_true", help="GPT-2's shape and made-up text: no files")
-    add("--device", default="auto")
-    add("--dtype", choices=DTYPES, default="float32", help="for rate; for precision, only this one")
-    add("--keys-per-layer", default="10", help="for memory and profile")
+    add("--rounds", type=int)
+    add("--dtype", choices=DTYPES[1:], default="bfloat16", help="for precision")
+    add("--keys-per-layer", default="10", help="for memory, profile and precision")
     add("--store", type=Path, help="for baseline: a finished run's store, instead of mining")
     add("--cpu-time", action="store_true", help="for a busy machine, with OMP_NUM_THREADS=1")
     args = parser.parse_args()
-    parts = args.only or (("gpt2", "memory") if args.random_weights else USUAL)
+    parts = args.only or USUAL
     with tempfile.TemporaryDirectory(prefix="keylore-bench-") as folder:
         bench = Bench(args, Path(folder))
-        figures = {"device": bench.device, "threads": torch.get_num_threads()}
+        figures = {"threads": torch.get_num_threads(), "products": chosen_library(torch.float32)}
         report(figures | {part: getattr(bench, part)() for part in parts}, args.json)
 
 

@@ -2,12 +2,7 @@
 
 import statistics
 from collections import Counter
-from contextlib import AbstractContextManager
 from typing import Any
-from unittest.mock import patch
-
-from torch import Tensor
-from transformers.pytorch_utils import Conv1D
 
 from mining.triggers.store import TriggerStore
 
@@ -29,18 +24,6 @@ def baseline(store: TriggerStore) -> dict[str, Any]:
         "largest_difference": max(abs(a - b) for a, b in zip(found, _REFERENCE, strict=True)),
         "flags": dict(Counter(flag for key in store.summaries() for flag in key.flags)),
     }
-
-
-def rounded_products() -> AbstractContextManager[Any]:
-    """GPT-2's products, summed in float32 and then rounded, as a GPU's are.
-
-    Most CPUs take many times longer over the same sums in low precision.
-    """
-
-    def forward(self: Conv1D, x: Tensor) -> Tensor:
-        return (x.float() @ self.weight.float() + self.bias.float()).to(x.dtype)
-
-    return patch.object(Conv1D, "forward", forward)
 
 
 def overlap(low: TriggerStore, exact: TriggerStore) -> dict[str, Any]:

@@ -11,11 +11,13 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from transformers import AutoModel, AutoTokenizer
 
 BATCH = 32
+GPU_BATCH_TOKENS = 32_768
 TOP = 25
 _DOWN = ("mlp.c_proj", "mlp.down_proj", "mlp.dense_4h_to_h")
 
@@ -57,9 +59,9 @@ class Peer:
 
 
 class BaseModelHooks(Peer):
-    def __init__(self, name: str, device: str) -> None:
+    def __init__(self, name: str, device: str, dtype: str = "float32") -> None:
         super().__init__(name, device)
-        self.model = AutoModel.from_pretrained(name, dtype=torch.float32).to(device).eval()
+        self.model = AutoModel.from_pretrained(name, dtype=dtype, device_map=device).eval()
         self.downs = [part for path, part in self.model.named_modules() if path.endswith(_DOWN)]
 
     def forward(self, ids: Tensor, hooks: list[Hook]) -> None:
@@ -70,6 +72,40 @@ class BaseModelHooks(Peer):
         self.model(input_ids=ids, use_cache=False)
         for handle in handles:
             handle.remove()
+
+
+class DeviceHooks:
+    """Hooks as one would write them for a GPU: large sorted batches, and a top-k that stays there.
+
+    They do less than Keylore: they keep only the coefficients, and let a prefix repeat.
+    """
+
+    def __init__(self, name: str, device: str, dtype: str) -> None:
+        self.peer = BaseModelHooks(name, device, dtype)
+
+    @torch.no_grad()
+    def mine(self, texts: list[str], keys: Keys) -> tuple[np.ndarray, int]:
+        """The best coefficients [keys, 25], and the number of prefixes."""
+        words, device = self.peer.tokenizer, self.peer.device
+        encoded = sorted(words(texts, add_special_tokens=False)["input_ids"], key=len)[::-1]
+        indexes = [torch.tensor(layer, device=device) for layer in keys]
+        best = [torch.full((TOP, len(layer)), -torch.inf, device=device) for layer in keys]
+
+        def catch(layer: int, padding: Tensor, m: Tensor) -> None:
+            m = m if len(indexes[layer]) == m.shape[-1] else m[..., indexes[layer]]
+            nominated = m.masked_fill(padding, -torch.inf).amax(dim=1)
+            best[layer] = torch.cat([best[layer], nominated]).topk(TOP, dim=0).values
+
+        first = 0
+        while first < len(encoded):
+            length = len(encoded[first])
+            rows = encoded[first : first + GPU_BATCH_TOKENS // (length + 1)]
+            padded = np.array([[-1, *row] + [-1] * (length - len(row)) for row in rows])
+            ids = torch.from_numpy(padded).to(device, non_blocking=True)
+            hooks = [partial(catch, layer, ids[..., None] < 0) for layer in range(len(keys))]
+            self.peer.forward(torch.where(ids < 0, words.bos_token_id, ids), hooks)
+            first += len(rows)
+        return torch.cat(best, dim=1).T.cpu().numpy(), sum(map(len, encoded))
 
 
 class TransformerLens(Peer):

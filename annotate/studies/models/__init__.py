@@ -1,4 +1,5 @@
 from annotate.studies.models.answer import Annotation, Assignment, Pattern
+from annotate.studies.models.exposure import Look, WithheldTask
 from annotate.studies.models.history import Event, Exclusion
 from annotate.studies.models.review import AdjudicatedPattern, Adjudication, Verification
 from annotate.studies.models.study import Guideline, Member, PracticeKey, Study, Task, Unblinding
@@ -11,6 +12,7 @@ __all__ = [
     "Event",
     "Exclusion",
     "Guideline",
+    "Look",
     "Member",
     "Pattern",
     "PracticeKey",
@@ -18,4 +20,5 @@ __all__ = [
     "Task",
     "Unblinding",
     "Verification",
+    "WithheldTask",
 ]

@@ -12,7 +12,7 @@ from annotate.exports.importing import import_file
 from annotate.exports.packages import PackageReader, json_line, write_package
 from annotate.runs import inserting
 from annotate.studies.blinding import is_unblinded, unblind
-from annotate.studies.models import Study
+from annotate.studies.models import Look, Study, WithheldTask
 from annotate.studies.setup import add_keys
 from mining.corpus import limits
 from mining.errors import UserError
@@ -68,7 +68,9 @@ def with_first_row(members, table, **changes):
 
 
 def test_every_table_of_a_study_travels():
-    assert set(apps.get_app_config("studies").get_models()) <= {part.model for part in PARTS}
+    # These two only govern what an account may do next, and nobody can sign in as a stand-in.
+    left = set(apps.get_app_config("studies").get_models()) - {part.model for part in PARTS}
+    assert left == {Look, WithheldTask}
 
 
 def test_an_imported_study_reports_and_exports_as_the_original(study, bring):

@@ -56,7 +56,7 @@ def _for_scripts(study: Study) -> dict[str, object]:
 @require_safe
 @reveals_nothing
 def home(request: HttpRequest) -> HttpResponse:
-    page = page_of(request, studies_for(person(request)), 12)
+    page = page_of(request, studies_for(person(request)).filter(archived=False), 12)
     standings = [_standing(request, study) for study in page]
     return render(request, "labelling/home.html", {"page": page, "standings": standings})
 

@@ -15,8 +15,8 @@ from annotate.studies.models import Study
 FEWEST_DECOYS = 2
 LARGE_RISE = 0.1
 FLAG_RULES = (
-    f"Flagged are coverage over {HIGH_SHARE:.0%} of {FEWEST_DECOYS} or more sets, in which there "
-    f"is nothing to find, and a rise in α of {LARGE_RISE} or more."
+    f"Flagged are coverage over {HIGH_SHARE:.0%} of {FEWEST_DECOYS} or more sets, which no key "
+    f"chose, and a rise in α of {LARGE_RISE} or more."
 )
 
 

@@ -4,8 +4,10 @@ from string import Template
 
 from django.db import transaction
 
+from annotate.accounts.models import User
 from annotate.paths import FIXTURES
 from annotate.scheme import Scheme
+from annotate.studies.history import Action, guideline_summary, record
 from annotate.studies.locks import lock_study
 from annotate.studies.models import Guideline, Study
 from annotate.web.errors import Conflict
@@ -24,7 +26,9 @@ def current_guideline(study: Study) -> Guideline:
 
 
 @transaction.atomic
-def save_guideline(study: Study, text: str, replaces: int | None = None) -> Guideline:
+def save_guideline(
+    study: Study, text: str, replaces: int | None = None, by: User | None = None
+) -> Guideline:
     """Add a version, unless the text is unchanged. Earlier versions stay: answers point to them.
 
     `replaces` is the version that was edited. If it is given, it must still be the latest.
@@ -41,4 +45,8 @@ def save_guideline(study: Study, text: str, replaces: int | None = None) -> Guid
             f"Version {latest.version} was saved while you edited version {replaces}, so yours "
             "was not. Read it first, and save again to replace it."
         )
-    return study.guidelines.create(version=latest.version + 1 if latest else 1, text=text)
+    made = study.guidelines.create(version=latest.version + 1 if latest else 1, text=text)
+    if latest:
+        changes = {"guideline": (latest.version, made.version)}
+        record(study, by, Action.GUIDELINE, guideline_summary(made.version), changes=changes)
+    return made

@@ -71,9 +71,7 @@ def reads_blind(request: AnyRequest, study: Study) -> bool:
 
 
 def shown_exclusion(exclusion: Exclusion, reader: User, *, blind: bool) -> ShownExclusion:
-    """A reason can speak of a key or of any result, so the blind get only a harmless one."""
-    harmless = exclusion.by_id == reader.pk or not (exclusion.task_id or exclusion.seen_results)
-    hidden = blind and not harmless
+    hidden = blind and not _harmless(exclusion, reader)
     rater = exclusion.member.user if exclusion.member else None
     key = exclusion.task.key if exclusion.task and not hidden else None
     return ShownExclusion(
@@ -99,6 +97,15 @@ def study_history(study: Study, reader: User, *, blind: bool) -> list[Entry]:
     recorded = [_entry(event, reader, blind) for event in events]
     entries = [*_before_records(study, events), *recorded, *_kept_elsewhere(study)]
     return sorted(entries, key=attrgetter("at"))[::-1]
+
+
+def _harmless(exclusion: Exclusion, reader: User) -> bool:
+    """Whether its key and its reason, which can speak of any result, tell `reader` nothing new."""
+    own = exclusion.by_id == reader.pk
+    if exclusion.member_id:
+        return own or not exclusion.seen_results
+    # Whoever takes keys back excludes some without naming them, and may have labelled those.
+    return own and Event.objects.filter(exclusion=exclusion, action=Action.EXCLUDED).exists()
 
 
 def _entry(event: Event, reader: User, blind: bool) -> Entry:

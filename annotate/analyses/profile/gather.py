@@ -145,7 +145,8 @@ def analyses_of(weights: Weights, chosen: Collection[int] = ()) -> list[Part]:
 
 
 def _labels(request: AnyRequest, weights: Weights, chosen: Collection[int]) -> Part:
-    of_model = Study.objects.filter(run__weights=weights.id)
+    listed = Study.objects.filter(archived=False) | Study.objects.filter(pk__in=chosen)
+    of_model = listed.filter(run__weights=weights.id)
     studies = list(of_model.select_related("run").order_by("-id"))
     candidates = [study for study in studies if study.pk in chosen] or studies
     for study in candidates:

@@ -84,7 +84,7 @@ PARTS = (
     ),
     Part("keys", Key, _under("run__studies")),
     Part("triggers", Trigger, _under("key__run__studies")),
-    Part("study", Study, _under("pk"), without=("importing",)),
+    Part("study", Study, _under("pk"), without=("importing", "archived")),
     Part("members", studies.Member, _under("study")),
     Part(
         "unblindings",

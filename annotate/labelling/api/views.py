@@ -40,7 +40,8 @@ class Studies(viewsets.GenericViewSet[Study]):
     filterset_fields = ["state"]
 
     def get_queryset(self) -> QuerySet[Study]:
-        return studies_for(person(self.request))
+        studies = studies_for(person(self.request))
+        return studies.filter(archived=False) if self.action == "list" else studies
 
     def list(self, request: Request) -> Response:
         """The studies that you rate in or may join."""

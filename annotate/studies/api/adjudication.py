@@ -30,7 +30,7 @@ class StudyTaskSerializer(serializers.ModelSerializer[Task]):
 
     class Meta:
         model = Task
-        fields = ["id", "position", "wanted", "layer", "index", "decoy"]
+        fields = ["id", "position", "wanted", "layer", "index", "decoy", "excluded"]
 
 
 class TaskFilter(filters.FilterSet):  # type: ignore[misc]
@@ -47,7 +47,9 @@ class DisputeSerializer(DataclassSerializer[Dispute]):
         dataclass = Dispute
         extra_kwargs = {
             "disagreement": {"help_text": "The share of prefixes on which two raters differ."},
-            "outdated": {"help_text": "An answer has begun to count since the adjudication."},
+            "outdated": {
+                "help_text": "The answers that count have changed since it was adjudicated."
+            },
         }
 
 

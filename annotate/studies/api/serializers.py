@@ -34,7 +34,7 @@ class StudySerializer(serializers.ModelSerializer[Study]):
     class Meta:
         model = Study
         # No seed: a blind rater could work out each task's layer from it.
-        fields = ["id", "name", "run", "state", *SETTINGS, "basis_rule", "created_at"]
+        fields = ["id", "name", "run", "state", *SETTINGS, "basis_rule", "created_at", "archived"]
         read_only_fields = ["run", "created_at"]
 
 
@@ -91,8 +91,8 @@ class MemberSerializer(serializers.ModelSerializer[Member]):
 
     class Meta:
         model = Member
-        fields = ["id", "user", "username", "is_model", "pseudonym", "active"]
-        read_only_fields = ["active"]
+        fields = ["id", "user", "username", "is_model", "pseudonym", "active", "excluded"]
+        read_only_fields = ["active", "excluded"]
 
     def get_pseudonym(self, member: Member) -> str | None:
         return member.pseudonym if self.context["request"].user.is_admin else None

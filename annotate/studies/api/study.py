@@ -28,28 +28,29 @@ class Studies(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.Generic
     serializer_class = shapes.StudySerializer
     permission_classes = [ResearchersReadAdminsWrite]
     lookup_value_converter = "int"
-    filterset_fields = ["run", "state"]
+    filterset_fields = ["run", "state", "archived"]
     lookup_url_kwarg = "study_id"
 
     @extend_schema(request=shapes.NewStudySerializer, responses={201: shapes.StudySerializer})
     def create(self, request: Request) -> Response:
         """Make a study from a run that has finished. Only `run` is required."""
-        study = setup.create_study(**validated(shapes.NewStudySerializer, request))
+        data = validated(shapes.NewStudySerializer, request)
+        study = setup.create_study(**data, by=person(request))
         return Response(self.get_serializer(study).data, status=201)
 
     def partial_update(self, request: Request, study_id: int) -> Response:
-        """Change settings, or pause, close or reopen the study through `state`."""
+        """Change settings, rename or archive the study, or pause, close or reopen it."""
         changes = validated(shapes.StudySerializer, request, partial=True)
-        return Response(
-            self.get_serializer(setup.change_settings(self.get_object(), **changes)).data
-        )
+        study = setup.change_settings(self.get_object(), person(request), **changes)
+        return Response(self.get_serializer(study).data)
 
     @extend_schema(request=shapes.KeyChoiceSerializer, responses={201: shapes.KeysAddedSerializer})
     @action(["POST"], detail=True)
     @reveals_nothing
     def keys(self, request: Request, study_id: int) -> Response:
         """Add more of the run's keys, with their share of decoys. Nothing is mined."""
-        added = setup.add_keys(self.get_object(), **validated(shapes.KeyChoiceSerializer, request))
+        study, data = self.get_object(), validated(shapes.KeyChoiceSerializer, request)
+        added = setup.add_keys(study, **data, by=person(request))
         return Response({"added": added}, status=201)
 
     @extend_schema(responses=shapes.StudyProgressSerializer)
@@ -94,10 +95,10 @@ class Members(mixins.DestroyModelMixin, StudyPart):
 
     def create(self, request: Request, study_id: int) -> Response:
         user = validated(shapes.MemberSerializer, request)["user"]
-        return self.created(members.add_members(self.study, [user])[0])
+        return self.created(members.add_members(self.study, [user], person(request))[0])
 
     def perform_destroy(self, instance: Member) -> None:
-        members.remove_member(instance)
+        members.remove_member(instance, person(self.request))
 
 
 @reveals_nothing
@@ -110,7 +111,7 @@ class Guidelines(StudyPart):
 
     def create(self, request: Request, study_id: int) -> Response:
         data = validated(shapes.GuidelineVersionSerializer, request)
-        return self.created(guidelines.save_guideline(self.study, **data))
+        return self.created(guidelines.save_guideline(self.study, **data, by=person(request)))
 
 
 @reveals_nothing
@@ -123,7 +124,7 @@ class PracticeKeys(mixins.DestroyModelMixin, StudyPart):
 
     def create(self, request: Request, study_id: int) -> Response:
         data = validated(shapes.PracticeKeySerializer, request)
-        return self.created(practice_keys.add_practice_key(self.study, **data))
+        return self.created(practice_keys.add_practice_key(self.study, **data, by=person(request)))
 
     def perform_destroy(self, instance: PracticeKey) -> None:
-        practice_keys.retire_practice_key(instance)
+        practice_keys.retire_practice_key(instance, person(self.request))

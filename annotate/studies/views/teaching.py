@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from annotate.accounts.access import admins, researchers
+from annotate.accounts.access import admins, person, researchers
 from annotate.studies import guidelines, practice_keys
 from annotate.studies.forms import GuidelineForm
 from annotate.studies.models import Study
@@ -35,7 +35,7 @@ def edit_guideline(request: HttpRequest, study_id: int) -> HttpResponse:
     )
     if form.is_valid() and "preview" not in request.POST:
         with errors_on(form):
-            saved = guidelines.save_guideline(study, **form.cleaned_data)
+            saved = guidelines.save_guideline(study, **form.cleaned_data, by=person(request))
             messages.success(request, f"Raters now see version {saved.version}.")
             return redirect("studies:guideline", study.pk)
         # The admin has now been told of the newer version, and may save over it.
@@ -63,5 +63,6 @@ def new_practice_key(request: HttpRequest, study_id: int) -> HttpResponse:
 @reveals_nothing
 def retire_practice_key(request: HttpRequest, study_id: int, key_id: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=study_id)
-    practice_keys.retire_practice_key(get_object_or_404(study.practice_keys, pk=key_id))
+    key = get_object_or_404(study.practice_keys, pk=key_id)
+    practice_keys.retire_practice_key(key, person(request))
     return redirect("studies:practice", study.pk)

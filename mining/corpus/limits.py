@@ -6,6 +6,9 @@ MAX_UPLOAD_BYTES = 2 * 1024**3
 MAX_LINE_CHARACTERS = 32_000_000
 """One line or table cell: some ten long novels."""
 
+MAX_WHOLE_CHARACTERS = 200_000_000
+"""A JSON file of facts or ratings, which is parsed in one piece."""
+
 MAX_UNPACKED_BYTES = 200 * 1024**3
 MAX_PACKING_RATIO = 100
 """Real text packs 3 to 10 times smaller."""

@@ -68,13 +68,19 @@ class CorpusSummary:
             notes.append(f"Text taken from column {', '.join(sorted(self.columns))}.")
         if unusual := sorted(self.encodings - {"utf-8"}):
             notes.append(f"Read as {', '.join(unusual)}.")
+        notes += self.losses()
+        if self.stopped_early:
+            notes.append(f"Stopped after {self.sentences:,} sentences, as asked.")
+        return notes
+
+    def losses(self) -> list[str]:
+        """The notes on what was changed or left out."""
+        notes = []
         for event, wording in _WORDING.items():
             if self.counts[event]:
                 examples = "; ".join(self._examples[event])
                 where = f" ({examples})" if examples else ""
                 notes.append(f"{wording}: {self.counts[event]:,}{where}.")
-        if self.stopped_early:
-            notes.append(f"Stopped after {self.sentences:,} sentences, as asked.")
         return notes
 
     def as_dict(self) -> dict[str, Any]:

@@ -6,13 +6,11 @@ from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
-from pathlib import Path
 
 from mining.corpus import limits
 from mining.corpus.decoding import read_lines
-from mining.corpus.sources import Source, find_sources
+from mining.corpus.sources import Source
 from mining.corpus.summary import CorpusSummary
-from mining.errors import UserError
 
 _SEPARATORS = "\t,;|"
 _SAMPLE_LINES = 200
@@ -53,26 +51,10 @@ def fold(name: str) -> str:
     return re.sub(r"[\W_]+", "", name).casefold()
 
 
-def read_table(path: str | Path, expect: Collection[str] = (), encoding: str = "") -> Table:
-    """Read one table. `expect` lists likely column names, which mark the header for certain."""
-    summary = CorpusSummary()
-    sources = find_sources([Path(path)], summary)
-    source = next(sources, None)
-    if source is None:
-        raise UserError(f"{Path(path).name} holds no table.")
-    table = parse_table(source, summary, expect, encoding)
-
-    def rows() -> Iterator[Row]:
-        yield from table.rows
-        if next(sources, None):
-            raise UserError(f"{Path(path).name} holds several files. Name one table.")
-
-    return Table(table.name, table.header, table.width, rows())
-
-
 def parse_table(
     source: Source, summary: CorpusSummary, expect: Collection[str] = (), encoding: str = ""
 ) -> Table:
+    """`expect` lists likely column names, which mark the header for certain."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_CHARACTERS))
     lines = read_lines(source, summary, encoding)
     sample = list(islice(lines, _SAMPLE_LINES))

@@ -10,11 +10,11 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from mining.corpus import CorpusSummary
-from mining.corpus.decoding import clean, read_lines
+from mining.corpus.decoding import clean
+from mining.corpus.json_values import is_json, json_values
 from mining.corpus.sources import NotText, Source, find_sources
 from mining.corpus.tables import fold, parse_table
 from mining.errors import UserError
-from mining.json_depth import check_depth
 
 MAX_FACTS = 100_000
 
@@ -122,12 +122,8 @@ def _check_template(template: str) -> None:
 
 
 def _records(source: Source, summary: CorpusSummary) -> Iterator[_Record]:
-    opening = source.head(4096).replace(b"\0", b"").decode("ascii", "ignore").lstrip()
-    is_json = source.suffix in (".json", ".jsonl", ".ndjson") or re.match(
-        r'(\[\s*)?\{\s*"', opening
-    )
     try:
-        yield from _json(source, summary) if is_json else _table(source, summary)
+        yield from _json(source, summary) if is_json(source) else _table(source, summary)
         summary.files += 1
     except NotText:
         if source.named:
@@ -152,19 +148,8 @@ def _table(source: Source, summary: CorpusSummary) -> Iterator[_Record]:
 
 
 def _json(source: Source, summary: CorpusSummary) -> Iterator[_Record]:
-    """One value or many in a row, which covers JSON and JSON Lines alike."""
-    text = "".join(read_lines(source, summary))
-    check_depth(text, source.name)
-    decoder, between = json.JSONDecoder(strict=False), re.compile(r"[\s,\ufeff]*")
-    at, line = 0, 1
-    while (gap := between.match(text, at)) and gap.end() < len(text):
-        line += gap[0].count("\n")
-        try:
-            value, at = decoder.raw_decode(text, gap.end())
-            yield from _walk(value, {}, f"{source.name}, line {line}")
-        except ValueError as error:
-            raise UserError(f"{source.name} is not valid JSON: {error}.") from error
-        line += text.count("\n", gap.end(), at)
+    for line, value in json_values(source, summary):
+        yield from _walk(value, {}, f"{source.name}, line {line}")
 
 
 def _walk(value: Any, inherited: Mapping[str, Any], where: str) -> Iterator[_Record]:

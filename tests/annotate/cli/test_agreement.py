@@ -133,7 +133,11 @@ def test_liberties_are_reported_and_can_be_refused(run):
     content = "item,a,b\n1,yes,Yes\n2,no,NA\n3,no,no\n"
     result = run(content, "--json")
     assert figures(result)[0] == 1
-    assert result.stderr == "“NA” was read as no rating (1).\n“Yes” was read as “yes”.\n"
+    assert result.stderr.splitlines() == [
+        "Layout: wide. Items: item. Annotators: a, b. Encoding: utf-8. Ratings: 5.",
+        "“NA” was read as no rating (1).",
+        "“Yes” was read as “yes”.",
+    ]
     exact = run(content, "--json", "--categories", "yes,Yes,no,NA")
     assert figures(exact)[0] == pytest.approx(1 / 3)
 

@@ -7,7 +7,9 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from mining.corpus.tables import read_table
+from mining.corpus import CorpusSummary
+from mining.corpus.sources import find_sources
+from mining.corpus.tables import parse_table
 from mining.errors import UserError
 
 TEXTS = [
@@ -140,7 +142,8 @@ def test_any_table_that_the_csv_module_writes_is_read_back(tmp_path, seed):
     ]
     content = table([["one", "two", "three"], *rows], rng.choice(",;\t|"))
     (tmp_path / "a.csv").write_bytes(content.encode())
-    found = read_table(tmp_path / "a.csv", ["one", "three"])
+    source = next(find_sources([tmp_path / "a.csv"], CorpusSummary()))
+    found = parse_table(source, CorpusSummary(), ["one", "three"])
     assert (found.header, found.column("Three")) == (["one", "two", "three"], 2)
     starts = [2 + n + sum("".join(row).count("\n") for row in rows[:n]) for n in range(len(rows))]
     assert [(row.line, row.cells) for row in found.rows] == list(zip(starts, rows, strict=True))

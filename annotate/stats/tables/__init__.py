@@ -1,0 +1,1 @@
+"""Reading anyone's table of ratings. Where a wrong guess would change a figure, it asks."""

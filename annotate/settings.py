@@ -138,6 +138,15 @@ STORAGES = {
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
 MEDIA_ROOT = KEYLORE_FILES
+CACHES = {
+    "default": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"},
+    # Files, which every process can read. Keeping one never waits for the database.
+    "reports": {
+        "BACKEND": "django.core.cache.backends.filebased.FileBasedCache",
+        "LOCATION": KEYLORE_HOME / "reports",
+        "TIMEOUT": None,
+    },
+}
 
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {

@@ -15,8 +15,8 @@ from annotate.exports.card import dataset_card
 from annotate.exports.contents import Contents
 from annotate.exports.meter import Progress
 from annotate.exports.packages import open_member
-from annotate.exports.snapshot import snapshot
 from annotate.exports.tables import TABLES
+from annotate.storage.snapshot import snapshot
 from annotate.studies.models import Study
 from mining.errors import UserError
 

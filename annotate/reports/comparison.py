@@ -1,12 +1,14 @@
 """Several studies side by side, on relative depth."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from rest_framework import serializers
 
 from annotate.reports.distribution import Distribution, distribution
 from annotate.reports.labels import StudyData
+from annotate.reports.remembered import remembered
 from annotate.reports.selection import Selection, read_query
 from annotate.stats.agreement import Agreement, agreement
 from annotate.studies.models import Study
@@ -59,7 +61,7 @@ def compare(studies: list[Study]) -> StudyComparison:
     for study in studies:
         own = study.basis_rule
         rule = {b: kind for b, kind in studies[0].basis_rule.items() if own.get(b, kind) != kind}
-        labels = StudyData(study).select(Selection(rule=rule))
+        shares, agreed = remembered(study, ("comparison", rule), partial(_figures, rule))
         compared.append(
             ComparedStudy(
                 study=study.pk,
@@ -68,11 +70,16 @@ def compare(studies: list[Study]) -> StudyComparison:
                 corpus=study.run.corpus.name if study.run.corpus else "",
                 rule_changes=rule,
                 shared_keys=_shared_keys(studies[0], study),
-                distribution=distribution(labels),
-                agreement=agreement(labels.ratings),
+                distribution=shares,
+                agreement=agreed,
             )
         )
     return StudyComparison(compared)
+
+
+def _figures(rule: dict[str, str], study: Study) -> tuple[Distribution, Agreement]:
+    labels = StudyData(study).select(Selection(rule=rule))
+    return distribution(labels), agreement(labels.ratings)
 
 
 def _shared_keys(first: Study, other: Study) -> int:

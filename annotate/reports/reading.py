@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from django.shortcuts import get_object_or_404
 
 from annotate.figures import Figure
-from annotate.reports.agreement import study_agreement
+from annotate.reports.agreement import StudyAgreement, study_agreement
 from annotate.reports.keys import KeysQuerySerializer, ReportedKey, find_keys, reported_key
 from annotate.reports.labels import StudyData
 from annotate.reports.overview import overview
@@ -15,6 +15,7 @@ from annotate.reports.pages import agreement as agreement_page
 from annotate.reports.pages import results as results_page
 from annotate.reports.pages import sensitivity as sensitivity_page
 from annotate.reports.paper import paper_text
+from annotate.reports.remembered import remembered
 from annotate.reports.selection import (
     AgreementQuerySerializer,
     Selection,
@@ -25,6 +26,8 @@ from annotate.reports.selection import (
 from annotate.reports.sensitivity import sensitivity
 from annotate.studies.models import Study
 from mining.errors import UserError
+
+_Result = TypeVar("_Result")
 
 
 class Part(NamedTuple):
@@ -42,34 +45,43 @@ def reported_study(study_id: int) -> Study:
     return get_object_or_404(Study.objects.select_related("run__corpus"), pk=study_id)
 
 
-def _data(study: Study, selection: Selection) -> StudyData:
-    return StudyData(study, with_excluded=selection.with_excluded)
+def _result(
+    name: str, study: Study, selection: Selection, compute: Callable[[StudyData], _Result]
+) -> _Result:
+    def afresh(study: Study) -> _Result:
+        return compute(StudyData(study, with_excluded=selection.with_excluded))
+
+    return remembered(study, (name, selection), afresh)
 
 
 def read_results(study: Study, query: Any) -> Part:
     selection = read_selection(study, query)
-    result = overview(_data(study, selection), selection)
+    result = _result("results", study, selection, lambda data: overview(data, selection))
     return Part(selection, result, results_page.figures(study, result, selection))
 
 
 def read_agreement(study: Study, query: Any) -> Part:
     layer = read_query(AgreementQuerySerializer, query)["layer"]
     selection = replace(read_rule(study, query), layer=layer)
-    data = _data(study, selection)
-    if layer is not None and layer >= data.layers:
-        raise UserError(f"There is no layer {layer}: the layers are 0 to {data.layers - 1}.")
-    result = study_agreement(data, selection.rule, layer)
+
+    def compute(data: StudyData) -> StudyAgreement:
+        if layer is not None and layer >= data.layers:
+            raise UserError(f"There is no layer {layer}: the layers are 0 to {data.layers - 1}.")
+        return study_agreement(data, selection.rule, layer)
+
+    result = _result("agreement", study, selection, compute)
     return Part(selection, result, agreement_page.figures(study, result, selection))
 
 
 def read_sensitivity(study: Study, query: Any) -> Part:
-    result = sensitivity(StudyData(study))
+    result = _result("sensitivity", study, Selection(), sensitivity)
     return Part(Selection(), result, sensitivity_page.figures(study, result))
 
 
 def read_paper(study: Study, query: Any) -> Part:
     selection = read_selection(study, query)
-    return Part(selection, paper_text(_data(study, selection), selection), [])
+    result = _result("paper", study, selection, lambda data: paper_text(data, selection))
+    return Part(selection, result, [])
 
 
 class KeyList:
@@ -78,7 +90,9 @@ class KeyList:
     def __init__(self, study: Study, query: Any) -> None:
         self.selection = read_selection(study, query)
         self.filters = read_query(KeysQuerySerializer, query)
-        self.labels = _data(study, self.selection).select(self.selection)
+        self.labels = StudyData(study, with_excluded=self.selection.with_excluded).select(
+            self.selection
+        )
         self._keys = find_keys(self.labels, self.filters)
 
     def __len__(self) -> int:

@@ -10,9 +10,9 @@ from django.utils import timezone
 from annotate.exports.backup import layout
 from annotate.exports.meter import Progress
 from annotate.exports.packages import file_chunks, format_of, json_line, write_package
-from annotate.exports.snapshot import snapshot
 from annotate.runs.models import Corpus, Job
 from annotate.storage import files
+from annotate.storage.snapshot import snapshot
 from mining import __version__
 from mining.errors import UserError
 from mining.files import atomic_path

@@ -194,14 +194,14 @@ def test_the_methods_follow_the_studys_settings(people, report):
 def test_a_first_answer_that_lands_during_a_request_stays_hidden(
     study, people, admin, pages, monkeypatch, root
 ):
-    read = reading.StudyData
+    read = reading.remembered
 
-    def answer_and_then_read(asked):
+    def answer_and_then_read(*asked):
         submit(key_tasks(study)[0], people[0], pattern())
-        return read(asked)
+        return read(*asked)
 
     client, route = pages(admin), f"{root}/studies/{study.pk}/report/"
     assert client.get(route).status_code == 200
-    monkeypatch.setattr(reading, "StudyData", answer_and_then_read)
+    monkeypatch.setattr(reading, "remembered", answer_and_then_read)
     assert client.get(route).status_code == 403
     assert not blinding.is_unblinded(admin, study)

@@ -64,7 +64,7 @@ class StudyExport(APIView):
     def get(self, request: Request, study_id: int) -> FileResponse:
         """Download a table, a data set or the archive. A folder comes as a zip."""
         study = get_object_or_404(Study, pk=study_id)
-        return download(person(request), Export(study, **validated(ExportSerializer, request)))
+        return download(request, Export(study, **validated(ExportSerializer, request)))
 
 
 @reveals_nothing

@@ -6,12 +6,13 @@ from contextlib import ExitStack
 from django.core.exceptions import PermissionDenied
 from django.http import FileResponse
 
-from annotate.accounts.models import User
+from annotate.accounts.access import person
 from annotate.exports.formats import Export
 from annotate.runs.models import Job
 from annotate.studies.models import Study
 from annotate.studies.revealed import study_results
 from annotate.web.reveals import AnyRequest
+from mining.errors import UserError
 
 
 def exported(request: AnyRequest, study_id: int) -> list[Study | Job]:
@@ -20,14 +21,18 @@ def exported(request: AnyRequest, study_id: int) -> list[Study | Job]:
     return [study, study.run] if request.GET.get("format") == "archive" else [study]
 
 
-def download(user: User, export: Export) -> FileResponse:
-    if export.names and not user.is_admin:
+def download(request: AnyRequest, export: Export) -> FileResponse:
+    def stop_if_abandoned(*_: object) -> None:
+        if request.META.get("waitress.client_disconnected", bool)():
+            raise UserError("The download was abandoned.")
+
+    if export.names and not person(request).is_admin:
         raise PermissionDenied("Only admins can export people's names.")
     # Written to disk first, so that a slow download holds no snapshot and a failure is an error
     # page, never a file that is cut short.
     with ExitStack() as unless_sent:
         file = unless_sent.enter_context(tempfile.TemporaryFile())
-        export.write(file)
+        export.write(file, stop_if_abandoned)
         file.seek(0)
         unless_sent.pop_all()
     return FileResponse(

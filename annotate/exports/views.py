@@ -40,7 +40,7 @@ def study_exports(request: HttpRequest, study_id: int) -> HttpResponse:
 @reveals(downloads.exported)
 def download(request: HttpRequest, study_id: int) -> FileResponse:
     study = get_object_or_404(Study, pk=study_id)
-    return downloads.download(person(request), Export(study, **valid_data(ExportForm(request.GET))))
+    return downloads.download(request, Export(study, **valid_data(ExportForm(request.GET))))
 
 
 @require_http_methods(["GET", "HEAD", "POST"])

@@ -1,6 +1,5 @@
 """The text of each row of a table, a JSON or JSON Lines file, or a Parquet file."""
 
-import json
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
@@ -12,6 +11,7 @@ from mining.corpus.sources import Source
 from mining.corpus.summary import CorpusSummary
 from mining.corpus.tables import fold, parse_table
 from mining.errors import UserError
+from mining.json_depth import DepthGauge, TooDeep, parse_json
 
 Records = Iterator[tuple[str, str]]
 """Each row's place, such as `line 12`, and its text."""
@@ -42,8 +42,11 @@ def json_lines_records(source: Source, options: CorpusOptions, summary: CorpusSu
         for number, line in enumerate(read_lines(source, summary, options.encoding), 1):
             if text := line.strip().strip("\ufeff").removesuffix(","):
                 try:
-                    yield f"line {number}", json.loads(text, strict=False)
-                except (ValueError, RecursionError):
+                    yield f"line {number}", parse_json(text, "it", strict=False)
+                except TooDeep as error:
+                    reason = str(error).removesuffix(".")
+                    summary.count("malformed_rows", f"{source.name}, line {number}: {reason}")
+                except ValueError:
                     summary.count("malformed_rows", f"{source.name}, line {number}: it is not JSON")
 
     return _texts(source, values(), options, summary)
@@ -55,7 +58,9 @@ def json_records(source: Source, options: CorpusOptions, summary: CorpusSummary)
     def values() -> Iterator[tuple[str, Any]]:
         try:
             with open_text(source, CorpusSummary(), options.encoding) as text:
-                events = ijson.parse(_Utf8(text, "", CorpusSummary()), multiple_values=True)
+                events = ijson.parse(
+                    _Utf8(text, source.name, CorpusSummary()), multiple_values=True
+                )
                 path = _rows_path(islice(events, 100_000), options.column)
             with open_text(source, summary, options.encoding) as text:
                 items = ijson.items(_Utf8(text, source.name, summary), path, multiple_values=True)
@@ -73,13 +78,16 @@ def json_records(source: Source, options: CorpusOptions, summary: CorpusSummary)
 
 
 class _Utf8:
-    """A decoded file as the UTF-8 that ijson wants."""
+    """A decoded file as the UTF-8 that ijson wants. Nesting that is too deep never reaches it."""
 
     def __init__(self, text: Any, name: str, summary: CorpusSummary) -> None:
         self._text, self._name, self._summary = text, name, summary
+        self._gauge = DepthGauge(name)
 
     def read(self, size: int) -> bytes:
-        return mend(self._text.read(size), self._name, self._summary).encode()
+        piece = mend(self._text.read(size), self._name, self._summary)
+        self._gauge.feed(piece)
+        return piece.encode()
 
 
 def _rows_path(events: Iterable[tuple[str, str, Any]], column: str) -> str:

@@ -98,3 +98,11 @@ def test_a_studys_name_cannot_reach_a_header(study, researcher, pages):
         response["Content-Disposition"] == 'attachment; filename="etude-1-set-cookie-x-labels.csv"'
     )
     assert response.getvalue()
+
+
+def test_an_export_stops_once_its_client_has_left(study, researcher, api, monkeypatch):
+    monkeypatch.setattr("annotate.exports.meter.ROWS_AT_ONCE", 10)
+    gone = iter([False, False, True])
+    route = f"/api/v1/studies/{study.pk}/export/?format=csv"
+    response = api(researcher).get(route, **{"waitress.client_disconnected": gone.__next__})
+    assert response.json() == {"detail": "The download was abandoned."}

@@ -16,6 +16,12 @@ class MiningOptions:
     top: int = option(25, "How many triggers each key keeps.", low=1, high=1000)
     seed: int = option(0, "Seeds the sample of keys and the decoys.", low=0, high=2**31 - 1)
     sign: str = option("positive", "Which end to rank.", choices=("positive", "negative"))
+    rescore: str = option(
+        "sample",
+        "What float32 scores again after low precision: the triggers of the keys that studies "
+        "draw first (sample), those of every key (triggers), reserves too (all), or nothing.",
+        choices=("sample", "triggers", "all", "none"),
+    )
 
 
 def _keys_per_layer(default: str) -> str:

@@ -34,6 +34,8 @@ class Trigger:
     """The last token ends inside a character, which `prefix` shows whole."""
     mid_word: bool = False
     """The prefix stops inside a word."""
+    scored_in: str = "float32"
+    """The precision that gave `coefficient`."""
 
 
 @dataclass(frozen=True, slots=True)

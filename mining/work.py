@@ -2,13 +2,14 @@
 
 A job is planned into short shards. Each shard gives a part; parts merge, in any order and any
 grouping, into one; the merged part is finished into the result. Every step reads and writes
-files and can be repeated, so steps may run on different machines or after a crash.
+files and can be repeated, so steps may run on different machines or after a crash. Their order is
+in `mining.steps`.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from mining.models.spec import ModelSpec
 
@@ -63,4 +64,38 @@ class Work(Protocol):
 
     def finish(self, merged: Path, shard: Callable[[int], Path], out: Path, tick: Tick) -> None:
         """Write the result: a trigger store for mining, JSON for an analysis."""
+        ...
+
+
+class Rescoring(Work, Protocol):
+    """A job whose steps include a second pass, over what the merged part holds."""
+
+    def select(
+        self, merged: Path, shard: Callable[[int], Path], folder: Path, tick: Tick
+    ) -> Iterator[Shard]:
+        """Write the second pass's shards, at least one, into `folder`. It needs no model."""
+        ...
+
+    def rescore(self, shard: Path, out: Path, tick: Tick) -> None: ...
+
+    def finish(
+        self,
+        merged: Path,
+        shard: Callable[[int], Path],
+        out: Path,
+        tick: Tick,
+        rescored: Sequence[Path] = (),
+    ) -> None: ...
+
+
+@runtime_checkable
+class Offloading(Protocol):
+    """A job whose device could take the next shard while the host writes and merges parts."""
+
+    def leaves_host_idle(self) -> bool:
+        """False on a CPU, where the two would only share the cores."""
+        ...
+
+    def scan(self, shard: Path, merged: Path | None, tick: Tick) -> Callable[[Path], None]:
+        """`Work.run` up to the writing, which the function that it returns does, in any thread."""
         ...

@@ -9,6 +9,7 @@ _LOG_EVERY_SECONDS = 30
 _DOING = {
     "planning": "Reading",
     "running": "Running",
+    "rescoring": "Rescoring in float32",
     "finishing": "Finishing",
     "writing": "Writing",
     "reading": "Reading",

@@ -34,6 +34,7 @@ class KeyRow(NamedTuple):
     top_coefficient: float | None
     active_share: float | None
     last_token_share: float | None
+    scored_in: str
 
 
 def key_rows(store: TriggerStore) -> list[KeyRow]:
@@ -48,6 +49,7 @@ def key_rows(store: TriggerStore) -> list[KeyRow]:
             top_coefficient=key.top_coefficient,
             active_share=key.active_share,
             last_token_share=key.last_token_baseline,
+            scored_in=key.scored_in,
         )
         for key in store.summaries() + store.decoy_summaries()
     ]

@@ -32,7 +32,10 @@ class Progress:
 
 
 def progress_of(job: Job) -> Progress:
-    shards = job.steps.filter(kind=Step.Kind.SHARD)
+    """Once rescoring has begun, the figures are its own."""
+    rescoring = job.dtype != "float32" and job.steps.filter(kind=Step.Kind.RESCORE).exists()
+    kind = Step.Kind.RESCORE if rescoring else Step.Kind.SHARD
+    shards = job.steps.filter(kind=kind)
     done = Q(state=Step.State.DONE)
     totals = shards.aggregate(
         count=Count("id"),
@@ -42,7 +45,7 @@ def progress_of(job: Job) -> Progress:
     )
     running = list(job.steps.filter(state=Step.State.RUNNING)) if job.is_active else []
     units_done = totals["size_done"] + sum(
-        min(step.units_done, step.units) for step in running if step.kind == Step.Kind.SHARD
+        min(step.units_done, step.units) for step in running if step.kind == kind
     )
     # Shards run while later ones are planned, and until then the total is unknown.
     plan = next((step for step in running if step.kind == Step.Kind.PLAN), None)
@@ -77,6 +80,8 @@ def _stage(job: Job, running: list[Step], shards_done: int, shards: int) -> str:
         return job.get_state_display()
     if job.source_run and not job.source_run.is_done:
         return "Waiting for its run"
+    if any(step.kind == Step.Kind.RESCORE for step in running):
+        return "Rescoring in float32"
     if running and shards_done < shards:
         loading = not shards_done and not any(step.units_done for step in running)
         return "Loading the model" if loading else "Running the model"

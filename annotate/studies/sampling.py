@@ -85,7 +85,17 @@ def _sample_keys(
     if per_layer is None:
         most = max(map(len, by_layer.values()), default=0)
         per_layer = most if most <= MOST_TAKEN_WHOLE else DEFAULT_PER_LAYER
-    return [pk for ids in by_layer.values() for pk in rng.sample(ids, min(per_layer, len(ids)))]
+    exact = Key.objects.filter(run=study.run_id, scored_in="float32").values_list("id", flat=True)
+    first = set(exact) if study.run.dtype != "float32" else set()
+    return [pk for ids in by_layer.values() for pk in _draw(ids, per_layer, first, rng)]
+
+
+def _draw(ids: list[int], size: int, first: set[int], rng: random.Random) -> list[int]:
+    """A large run rescores a random sample of its keys, so taking those first adds no bias."""
+    drawn: list[int] = []
+    for pool in [pk for pk in ids if pk in first], [pk for pk in ids if pk not in first]:
+        drawn += rng.sample(pool, min(size - len(drawn), len(pool)))
+    return drawn
 
 
 def _named_keys(study: Study, held: Held, names: Iterable[tuple[int, int]]) -> list[int]:

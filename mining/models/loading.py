@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 from torch import nn
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 from transformers.activations import FastGELUActivation, NewGELUActivation
 from transformers.utils import logging as transformers_logging
 
@@ -76,6 +76,8 @@ class LoadedModel(LoadedTokenizer):
 
 
 _held: list[LoadedModel] = []
+_too_large: set[ModelSpec] = set()
+"""What has failed to fit since a model was last loaded, so that no shard tries it again."""
 
 
 def load_model(spec: ModelSpec) -> LoadedModel:
@@ -86,21 +88,33 @@ def load_model(spec: ModelSpec) -> LoadedModel:
     if not (_held and _held[0].spec == info.spec):
         unload_model()
         _held.append(_load(info))
+        _too_large.clear()
     return _held[0]
 
 
 def load_in_float32(spec: ModelSpec) -> LoadedModel | None:
     """The float32 twin of a model that runs in low precision, or None if it does not fit."""
-    # Short of main memory a process is killed instead of told, so it must be judged beforehand.
-    # With no device map, the weights pass through main memory on their way to a GPU too.
-    if spec.device_map is None or resolve_device(spec.device).type == "cpu":
-        needed = 4 * load_model(spec).model.num_parameters()
-        if needed > 0.8 * main_memory():
-            return None
-    try:
-        return load_model(replace(spec, dtype="float32"))
-    except ModelTooLarge:
+    twin = replace(spec, dtype="float32")
+    if _held and _held[0].spec == twin:
+        return _held[0]
+    if twin in _too_large:
         return None
+    # Short of main memory a process is killed instead of told, so it must be judged beforehand.
+    if resolve_device(spec.device).type == "cpu" and 4 * _parameters(spec) > 0.8 * main_memory():
+        return None
+    try:
+        return load_model(twin)
+    except ModelTooLarge:
+        _too_large.add(twin)
+        return None
+
+
+def _parameters(spec: ModelSpec) -> int:
+    """Counted with no weights read."""
+    with _explained(spec, "weights"), torch.device("meta"):
+        config = AutoConfig.from_pretrained(spec.name, **_source(spec))
+        empty: Any = AutoModelForCausalLM.from_config(config)  # type: ignore[no-untyped-call]
+    return int(empty.num_parameters())
 
 
 def unload_model() -> None:
@@ -191,15 +205,14 @@ def _load(info: ModelInfo) -> LoadedModel:
             dtype=getattr(torch, spec.dtype),
             attn_implementation="eager",
             use_safetensors=None if spec.allow_pickle else True,
-            device_map=spec.device_map,
+            # With a map of one device, each weight goes straight there, and none waits on the host.
+            device_map=spec.device_map or (None if device.type == "cpu" else device),
             # Or transformers downloads compiled kernels, which take the place of hooked modules.
             use_kernels=False,
             output_loading_info=True,
             **_source(spec),
         )
         model, report = loaded
-        if spec.device_map is None:
-            model.to(device)
     if missing := sorted(report["missing_keys"]):
         raise UserError(
             f"“{spec.name}” is not a whole causal language model: its weights lack {missing[0]}."

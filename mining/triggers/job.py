@@ -1,9 +1,8 @@
 """Mining as a job: the corpus in shards, each shard's best prefixes, and their merging."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -12,21 +11,24 @@ import numpy as np
 import torch
 
 from mining import __version__
+from mining.arrays import Array
 from mining.catalog import MiningOptions
 from mining.corpus import CorpusOptions
 from mining.errors import UserError
 from mining.models.loading import load_in_float32, load_model, load_tokenizer, resolve_device
 from mining.models.preflight import ModelInfo, check_model
+from mining.models.spec import DTYPES
 from mining.options import parse_options
+from mining.steps import StepKind, steps_of
 from mining.triggers.keys import check_keys, choose_rows, mines_all, most_traced
 from mining.triggers.parts import Part
 from mining.triggers.planner import plan_shards
-from mining.triggers.ranking import Ranking, key_table
-from mining.triggers.rescoring import scores_at
+from mining.triggers.ranking import Ranking, Tables, key_table
+from mining.triggers.rescoring import contenders, reranked, rescore_shard, write_rescoring_shards
 from mining.triggers.scan import Scan, scan_in_memory
 from mining.triggers.sentences import SentenceTable
 from mining.triggers.shards import Plan, read_shard
-from mining.triggers.storing import save_store
+from mining.triggers.storing import MISSING, save_store
 from mining.triggers.tokenising import Tokenising
 from mining.work import Request, Shard, Tick
 
@@ -52,8 +54,10 @@ class Mining:
         self.options = parse_options(MiningOptions, request.options)
         self.corpus_options = parse_options(CorpusOptions, request.corpus_options)
         self.keep = max(self.options.top, RANKS)
-        # Low precision only picks candidates, so it picks twice as many.
-        self.ranks = self.keep if request.model.dtype == "float32" else 2 * self.keep
+        self.dtype = request.model.dtype
+        # Where low precision only picks candidates, it picks twice as many.
+        rescores = StepKind.RESCORE in steps_of(request.kind, self.dtype, request.options)
+        self.ranks = 2 * self.keep if rescores else self.keep
 
     def plan(self, folder: Path, tick: Tick) -> Iterator[Shard]:
         info = check_model(self.request.model)
@@ -64,6 +68,12 @@ class Mining:
         return plan_shards(plan, tick, _setting("KEYLORE_PLAN_PROCESSES"))
 
     def run(self, shard: Path, out: Path, merged: Path | None, tick: Tick) -> None:
+        self.scan(shard, merged, tick)(out)
+
+    def leaves_host_idle(self) -> bool:
+        return resolve_device(self.request.model.device).type != "cpu"
+
+    def scan(self, shard: Path, merged: Path | None, tick: Tick) -> Callable[[Path], None]:
         model = load_model(self.request.model)
         meta, sentences = read_shard(shard)
         rows = choose_rows(self.options, [block.keys for block in model.blocks])
@@ -74,34 +84,61 @@ class Mining:
             return Scan(model, rows, self.options, self.ranks, tokens, sentences.origins, hint)
 
         batch_tokens = _setting("KEYLORE_BATCH_TOKENS")
-        scan_in_memory(model, begin, meta["number"], tick, batch_tokens).write(out)
+        return scan_in_memory(model, begin, meta["number"], tick, batch_tokens).write
 
     def merge(self, parts: Iterable[Path], out: Path) -> None:
         Part.merged([Part.read(path) for path in parts], self.ranks, self.options.seed).write(out)
 
-    def finish(self, merged: Path, shard: Callable[[int], Path], out: Path, tick: Tick) -> None:
-        part = Part.read(merged)
-        totals = read_shard(shard(part.shards[-1]))[0]
-        if "corpus" not in totals or part.shards != list(range(len(part.shards))):
-            raise ValueError("the merged part lacks some of the shards")
+    def select(
+        self, merged: Path, shard: Callable[[int], Path], folder: Path, tick: Tick
+    ) -> Iterator[Shard]:
+        part, tables, _ = _found(merged, shard, tick)
+        ranking = Ranking.of(part, self.ranks, self.dtype)
+        wanted = contenders(ranking, part.rows, self.options, self.dtype, self.ranks, self.keep)
+        size = _shard_tokens(check_model(self.request.model), self.options)
+        seed = self.options.seed
+        return write_rescoring_shards(ranking, wanted, part.rows, seed, tables, size, folder)
 
-        def tables() -> Iterator[SentenceTable]:
-            for number in part.shards:
-                tick(0)
-                yield read_shard(shard(number))[1]
+    def rescore(self, shard: Path, out: Path, tick: Tick) -> None:
+        rescore_shard(load_in_float32(self.request.model), self.options, shard, out, tick)
 
-        scored_in = self.request.model.dtype
-        if scored_in != "float32" and (exact := load_in_float32(self.request.model)):
-            scorer = partial(scores_at, exact, part.rows, self.options, tick=tick)
-            picked, scored_in = Ranking.of(part, self.ranks), "float32"
-            ranking = picked.rescored(tables, scorer, part.rows.traced, self.ranks, self.keep)
-        else:
-            ranking = Ranking.of(part, self.keep)
+    def finish(
+        self,
+        merged: Path,
+        shard: Callable[[int], Path],
+        out: Path,
+        tick: Tick,
+        rescored: Sequence[Path] = (),
+    ) -> None:
+        part, tables, totals = _found(merged, shard, tick)
+        ranking, fitted = Ranking.of(part, self.ranks if rescored else self.keep, self.dtype), True
+        if rescored:
+            ranking, fitted = reranked(
+                ranking, rescored, part.rows, self.options, self.ranks, self.keep
+            )
         table = key_table(part, ranking, tables, self.options, self.keep, totals["prefixes"])
-        header = self._header(part.layers, totals, scored_in)
+        exact = ranking.scored_in[part.rows.index != MISSING, 0] == DTYPES.index("float32")
+        scored_in = "float32" if exact.all() else self.dtype
+        header = self._header(part.layers, totals, scored_in, self._precision_note(exact, fitted))
         save_store(out, header, *table, self.options.top, self.keep)
 
-    def _header(self, layers: int, totals: dict[str, Any], scored_in: str) -> dict[str, Any]:
+    def _precision_note(self, exact: Array, fitted: bool) -> str:
+        """`exact` says of each key whether its triggers were scored in float32."""
+        if exact.all():
+            return ""
+        if not fitted:
+            which = "some keys' coefficients" if exact.any() else "coefficients"
+            return f"The model does not fit in float32, so {which} are in {self.dtype}."
+        if not exact.any():
+            return f"Nothing was scored again in float32, so coefficients are in {self.dtype}."
+        return (
+            f"The triggers of {np.count_nonzero(exact):,} keys, a seeded sample that studies draw "
+            f"first, were scored again in float32. Those of the others are in {self.dtype}."
+        )
+
+    def _header(
+        self, layers: int, totals: dict[str, Any], scored_in: str, note: str
+    ) -> dict[str, Any]:
         spec, corpus = self.request.model, totals["corpus"]
         notes = list(corpus["notes"])
         if totals["cut_sentences"]:
@@ -111,8 +148,8 @@ class Mining:
             )
         if totals["tokenless_sentences"]:
             notes.append(f"Sentences with no token: {totals['tokenless_sentences']:,}.")
-        if scored_in != "float32":
-            notes.append(f"The model does not fit in float32, so coefficients are in {scored_in}.")
+        if note:
+            notes.append(note)
         libraries = {name: version(name) for name in ("torch", "transformers")}
         counts = ("prefixes", "cut_sentences", "cut_tokens", "tokenless_sentences")
         return {
@@ -132,6 +169,23 @@ class Mining:
             "notes": notes,
             "versions": {"keylore": __version__, **libraries},
         }
+
+
+def _found(
+    merged: Path, shard: Callable[[int], Path], tick: Tick
+) -> tuple[Part, Tables, dict[str, Any]]:
+    """The part that stands for every shard, their sentences, and the corpus's totals."""
+    part = Part.read(merged)
+    totals = read_shard(shard(part.shards[-1]))[0]
+    if "corpus" not in totals or part.shards != list(range(len(part.shards))):
+        raise ValueError("the merged part lacks some of the shards")
+
+    def tables() -> Iterator[SentenceTable]:
+        for number in part.shards:
+            tick(0)
+            yield read_shard(shard(number))[1]
+
+    return part, tables, totals
 
 
 def _shard_tokens(info: ModelInfo, options: MiningOptions) -> int:

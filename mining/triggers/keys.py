@@ -15,6 +15,7 @@ from mining.triggers.storing import MISSING
 _MOST_TRACED = 4096
 _KEYS_PER_DECOY = 8
 _MOST_DECOYS_A_LAYER = 16
+STUDIED_A_LAYER = 100
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,9 @@ class Rows:
 
     def __len__(self) -> int:
         return len(self.layer)
+
+    def take(self, chosen: Array) -> "Rows":
+        return Rows(*(column[chosen] for column in vars(self).values()))
 
 
 def check_keys(options: MiningOptions, layers: int = 0) -> None:
@@ -73,6 +77,16 @@ def choose_rows(options: MiningOptions, widths: Sequence[int]) -> Rows:
     few = bool(named or wanted) and len(key_layers) <= _MOST_TRACED
     traced = is_matched | (index == MISSING) | few
     return Rows(np.concatenate([key_layers, used]).astype(np.int32), index, traced, is_matched)
+
+
+def study_sample(rows: Rows, seed: int) -> Array:
+    """[rows]: all rows of a small run. Of a large one, a seeded sample and the decoys' rows."""
+    chosen = rows.traced.copy()
+    for layer in np.unique(rows.layer).tolist():
+        own = np.flatnonzero((rows.layer == layer) & (rows.index != MISSING))
+        sample = _shuffled(rows.index[own].astype(np.int64), seed, layer)[:STUDIED_A_LAYER]
+        chosen[own] |= np.isin(rows.index[own], sample)
+    return chosen
 
 
 def mines_all(options: MiningOptions) -> bool:

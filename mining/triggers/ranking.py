@@ -1,22 +1,22 @@
 """From the merged part to the rows of a trigger store."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from mining.arrays import Array, Ragged, spans, starts_of
 from mining.catalog import MiningOptions
+from mining.models.spec import DTYPES
 from mining.triggers.decoys import random_prefixes
 from mining.triggers.parts import Part
 from mining.triggers.sentences import SentenceTable
 from mining.triggers.storing import FLAGS, KINDS, MISSING, KeyTable
 
 Tables = Callable[[], Iterable[SentenceTable]]
-"""Reads the shards, in order."""
-Scorer = Callable[[SentenceTable, Array, Array], Array]
-"""Given sentences, rows and prefixes, the score of each row on its prefix."""
+"""Reads the shards."""
+_SPARSE = 8
 
 
 @dataclass(frozen=True)
@@ -27,53 +27,33 @@ class Ranking:
     """MISSING in an empty column."""
     score: Array
     count: Array
+    scored_in: Array
+    """An index into DTYPES."""
     trail: Array
-    """A row of `trails`. The last of those is empty."""
+    """A row of `trails`. The first of those is empty."""
     trails: Ragged
 
     @classmethod
-    def of(cls, part: Part, ranks: int) -> Self:
+    def of(cls, part: Part, ranks: int, dtype: str) -> Self:
         """The candidates in the first `ranks` columns, and then examples from below the top."""
-        rank = part.candidates.ranks(len(part.rows)).numpy()
-        found, kept = part.candidates.arrays(), np.flatnonzero(rank < ranks)
-        cells, shape = (found["row"][kept], rank[kept]), (len(part.rows), ranks)
-        place, trail = np.full(shape, MISSING), np.full(shape, len(part.trails))
-        score, count = np.zeros(shape, np.float32), np.zeros(shape, np.uint32)
-        place[cells], score[cells] = found["place"][kept], found["score"][kept]
-        count[cells], trail[cells] = found["count"][kept], kept
-        ceilings = np.where(place == MISSING, np.inf, score).min(axis=1)
-        lower_place, lower_score = part.sample.below(ceilings)
+        found = part.candidates.arrays()
+        starts = np.searchsorted(found["row"], np.arange(len(part.rows) + 1, dtype=np.int32))
+        chosen = starts[:-1, None] + np.arange(ranks)
+        filled = chosen < starts[1:, None]
+        chosen *= filled
+        score = np.where(filled, found["score"][chosen], np.float32(np.inf))
+        lower_place, lower_score = part.sample.below(score.min(axis=1))
+        score[~filled] = 0
+        count = found["count"][chosen].astype(np.uint32) * filled
+        place = np.hstack([np.where(filled, found["place"][chosen], MISSING), lower_place])
         return cls(
-            np.hstack([place, lower_place]),
+            place,
             np.hstack([score, lower_score]),
             np.hstack([count, np.ones(lower_place.shape, np.uint32)]),
-            np.hstack([trail, np.full(lower_place.shape, len(part.trails))]),
-            Ragged(part.trails.values, starts_of(np.append(part.trails.lengths, 0))),
+            np.full(place.shape, DTYPES.index(dtype), np.uint8),
+            np.hstack([(chosen + 1) * filled, np.zeros_like(lower_place)]),
+            Ragged(part.trails.values, np.append(0, part.trails.starts)),
         )
-
-    def rescored(
-        self, tables: Tables, scorer: Scorer, traced: Array, ranks: int, keep: int
-    ) -> Self:
-        """Score everything again, and cut the first `ranks` columns to the best `keep`."""
-        sentences, at = _sources(self.place, tables)
-        row, column = np.nonzero(at != MISSING)
-        ends = at[row, column]
-        lengths = np.where(traced[row], sentences.lengths_at(ends), 1)
-        values = scorer(sentences, np.repeat(row, lengths), spans(ends + 1 - lengths, lengths))
-        trails = Ragged(values, starts_of(np.append(lengths, 0)))
-        score = np.full(at.shape, -np.inf, np.float32)
-        score[row, column] = values[trails.starts[1:-1] - 1]
-        trail = np.full(at.shape, len(row))
-        trail[row, column] = np.where(traced[row], np.arange(len(row)), len(row))
-
-        best = np.lexsort((self.place[:, :ranks], -score[:, :ranks]))[:, :keep]
-        order = np.hstack([best, ranks + np.argsort(-score[:, ranks:], kind="stable")])
-        score[at == MISSING] = 0
-        place, score, count, trail = (
-            np.take_along_axis(cells, order, axis=1)
-            for cells in (self.place, score, self.count, trail)
-        )
-        return replace(self, place=place, score=score, count=count, trail=trail, trails=trails)
 
 
 def key_table(
@@ -91,13 +71,13 @@ def key_table(
     lengths = ranking.trails.lengths[ranking.trail[matched]]
     lengths[:, keep:] = 0
     drawn = random_prefixes(lengths, tables(), options.seed)
-    sentences, at = _sources(np.vstack([ranking.place, drawn]), tables)
+    sentences, at = sources(np.vstack([ranking.place, drawn]), tables)
     score = np.where(at == MISSING, 0, ranking.score[source])
 
     kind = np.where(rows.index[source] == MISSING, KINDS.index("random_direction"), 0)
     kind[is_drawn] = KINDS.index("random_prefixes")
     edges, histogram = (each[source] for each in part.sample.histograms(sign))
-    traced = np.flatnonzero(rows.traced[source])
+    traced = np.flatnonzero(ranking.trails.lengths[ranking.trail[source, 0]])
     trails = _trails(sentences, at, traced, ranking.trail[source[traced]], ranking.trails)
     return sentences, KeyTable(
         layer=rows.layer[source],
@@ -107,6 +87,7 @@ def key_table(
         at=at.astype(np.int32),
         coefficient=sign * score + np.float32(0),
         count=ranking.count[source],
+        scored_in=ranking.scored_in[source],
         trails=Ragged(sign * trails.values + np.float32(0), trails.starts),
         active_share=part.active[source] / prefixes,
         sampled=np.where(is_drawn, 0, len(part.sample.places)),
@@ -115,19 +96,32 @@ def key_table(
     )
 
 
-def _sources(places: Array, tables: Tables) -> tuple[SentenceTable, Array]:
-    """The sentences that hold these places, and each place as a prefix of those."""
-    found = places != MISSING
-    wanted, which = np.unique(places[found], return_inverse=True)
+def sources(places: Array, tables: Tables) -> tuple[SentenceTable, Array]:
+    """The sentences that hold these places, in corpus order, and each place as a prefix of those.
+
+    A table's sentences are in corpus order, but those of two tables may alternate.
+    """
+    wanted, which = _distinct(places)
     pieces = []
     for table in tables():
-        first = table.origins[0]
-        low, high = np.searchsorted(wanted, [first, first + len(table.tokens.values)])
-        pieces.append(table.take(np.unique(table.rows_at(wanted[low:high] - first))))
+        bounds = np.searchsorted(wanted, [table.origins, table.origins + table.tokens.lengths])
+        pieces.append(table.take(np.flatnonzero(bounds[1] > bounds[0])))
     sentences = SentenceTable.joined(pieces)
-    at = np.full(places.shape, MISSING)
-    at[found] = sentences.at_places(wanted)[which]
-    return sentences, at
+    if (np.diff(sentences.origins) < 0).any():
+        sentences = sentences.take(np.argsort(sentences.origins))
+    return sentences, np.where(wanted == MISSING, MISSING, sentences.at_places(wanted))[which]
+
+
+def _distinct(places: Array) -> tuple[Array, Array]:
+    """`np.unique` and its inverse, with no sort where the places crowd the corpus."""
+    if places.max() > _SPARSE * places.size:
+        return np.unique(places, return_inverse=True)
+    slots, used = places - MISSING, np.zeros(places.max() + 1 - MISSING, bool)
+    used[slots] = True
+    distinct = np.flatnonzero(used)
+    numbers = np.empty(len(used), np.int32)
+    numbers[distinct] = np.arange(len(distinct))
+    return distinct + MISSING, numbers[slots]
 
 
 def _trails(

@@ -1,46 +1,154 @@
-"""Scoring chosen prefixes again, in float32, after low precision has picked them."""
+"""Scoring chosen prefixes again, in float32, after low precision has picked them.
+
+A cell is a place in a `Ranking`: row × columns + column.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from mining.arrays import Array, Ragged, spans, starts_of
+from mining.arrays import Array, Ragged, read_arrays, spans, starts_of, write_arrays
 from mining.catalog import MiningOptions
 from mining.forward.batches import Batch
+from mining.forward.kernels import fast_kernels
 from mining.forward.passes import forward_passes
 from mining.models.discovery import not_finite
 from mining.models.loading import LoadedModel
-from mining.triggers.keys import Rows
+from mining.models.spec import DTYPES
+from mining.triggers.keys import Rows, study_sample
+from mining.triggers.ranking import Ranking, Tables, sources
 from mining.triggers.scores import watching
-from mining.triggers.sentences import SentenceTable
-from mining.work import Tick
+from mining.triggers.storing import MISSING
+from mining.work import Shard, Tick
+
+_ROUNDINGS = 2
+"""How far below the last trigger a candidate may still overtake it, in the dtype's epsilons."""
+_FLOAT32 = DTYPES.index("float32")
 
 
-def scores_at(
+def contenders(
+    ranking: Ranking, rows: Rows, options: MiningOptions, dtype: str, ranks: int, keep: int
+) -> Array:
+    """[rows, columns]: the cells to score again, of a ranking with `ranks` candidates a row."""
+    score, sure = ranking.score[:, :ranks], _exact_ranks(options, keep)
+    last = score[:, sure - 1, None]
+    margin = _ROUNDINGS * torch.finfo(getattr(torch, dtype)).eps * np.abs(last)
+    wanted = np.full(ranking.place.shape, options.rescore == "all")
+    wanted[:, :ranks] = score >= last - margin
+    wanted[:, :sure] = True
+    if options.rescore == "sample":
+        wanted[~study_sample(rows, options.seed)] = False
+    return wanted & (ranking.place != MISSING)
+
+
+def _exact_ranks(options: MiningOptions, keep: int) -> int:
+    return keep if options.rescore == "all" else options.top
+
+
+@dataclass(frozen=True)
+class _Asked:
+    """[cells] each, in the order of their sentences."""
+
+    cell: Array
+    row: Array
+    sentence: Array
+    length: Array
+    """Of the prefix, in tokens."""
+    kept: Array
+    """How many of its last tokens' scores are kept: all, or one."""
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
+        return cls(*(arrays[item.name] for item in fields(cls)))
+
+    def of_sentences(self, first: int, beyond: int) -> "_Asked":
+        """With sentences counted from the `first`."""
+        some = slice(*np.searchsorted(self.sentence, [first, beyond]))
+        columns = {name: column[some] for name, column in vars(self).items()}
+        return _Asked(**columns | {"sentence": columns["sentence"] - first})
+
+
+def write_rescoring_shards(
+    ranking: Ranking, wanted: Array, rows: Rows, seed: int, tables: Tables, size: int, folder: Path
+) -> Iterator[Shard]:
+    """Shards of about `size` tokens. A sentence is cut to its last token and layer in question."""
+    cell = np.flatnonzero(wanted)
+    sentences, at = sources(ranking.place.ravel()[cell], tables)
+    row, sentence = cell // wanted.shape[1], sentences.rows_at(at)
+    length = at - sentences.tokens.starts[sentence] + 1
+    # With every token's score, a study needs no model to colour these triggers.
+    kept = np.where(study_sample(rows, seed)[row], length, 1)
+    needed, deepest = np.zeros((2, len(sentences)), np.int64)
+    np.maximum.at(needed, sentence, length)
+    np.maximum.at(deepest, sentence, rows.layer[row].astype(np.int64))
+
+    by_layer = np.argsort(deepest, kind="stable")
+    needed, deepest, sentence = needed[by_layer], deepest[by_layer], np.argsort(by_layer)[sentence]
+    order, used = np.argsort(sentence, kind="stable"), wanted.any(axis=1)
+    row = (np.cumsum(used) - 1)[row]
+    asked = _Asked(cell[order], row[order], sentence[order], length[order], kept[order])
+    firsts = np.flatnonzero(np.diff(starts_of(needed)[:-1] // size, prepend=-1)).tolist()
+    for number, (first, beyond) in enumerate(zip(firsts, [*firsts[1:], len(needed)], strict=True)):
+        some, path = slice(first, beyond), folder / f"rescoring-{number}"
+        tokens = sentences.tokens.values[
+            spans(sentences.tokens.starts[by_layer[some]], needed[some])
+        ]
+        arrays = {
+            **vars(rows.take(used)),
+            **vars(asked.of_sentences(first, beyond)),
+            **Ragged(tokens, starts_of(needed[some])).arrays("tokens"),
+            "deepest": deepest[some],
+        }
+        write_arrays(path, {}, arrays)
+        yield Shard(path, len(tokens))
+
+
+def rescore_shard(
+    model: LoadedModel | None, options: MiningOptions, shard: Path, out: Path, tick: Tick
+) -> None:
+    """Write each cell's kept scores. With no model, the cells are written with none."""
+    arrays = read_arrays(shard)[1]
+    rows, asked = Rows.from_arrays(arrays), _Asked.from_arrays(arrays)
+    tokens, deepest = Ragged.named("tokens", arrays), arrays["deepest"]
+    scores = Ragged(np.zeros(0, np.float32), np.zeros(len(asked.cell) + 1, np.int64))
+    if model:
+        found = []
+        with fast_kernels(model):
+            for layer in np.unique(deepest).tolist():
+                first, beyond = np.searchsorted(deepest, [layer, layer + 1])
+                some, own = asked.of_sentences(first, beyond), tokens.take(np.arange(first, beyond))
+                found.append(_scores(model, rows, layer, options, own, some, tick))
+        scores = Ragged(np.concatenate(found), starts_of(asked.kept))
+        if not np.isfinite(scores.values).all():
+            raise not_finite(model.spec.name, model.dtype)
+    write_arrays(out, {}, {"cell": asked.cell, **scores.arrays("scores")})
+
+
+def _scores(
     model: LoadedModel,
     rows: Rows,
+    last_layer: int,
     options: MiningOptions,
-    sentences: SentenceTable,
-    row: Array,
-    at: Array,
+    tokens: Ragged,
+    asked: _Asked,
     tick: Tick,
 ) -> Array:
-    """The score of each `row` on the prefix `at`. Each sentence runs once, as far as is needed."""
-    sentence = sentences.rows_at(at)
-    depth = at - sentences.tokens.starts[sentence]
-    needed = np.zeros(len(sentences), np.int64)
-    np.maximum.at(needed, sentence, depth + 1)
-    tokens = sentences.tokens.values[spans(sentences.tokens.starts[:-1], needed)]
-    asked = Ragged(np.argsort(sentence), starts_of(np.bincount(sentence, minlength=len(needed))))
-    found = np.empty(len(at), np.float32)
-    reader = _Reader(model, asked, row, depth)
-    with watching(model, rows, options, reader.see) as last:
-        sequences = Ragged(tokens, starts_of(needed))
-        for _ in forward_passes(model, sequences, until=last, before=reader.begin):
+    """The kept scores end to end. Each sentence runs once, as far as `last_layer`."""
+    reached = rows.layer <= last_layer
+    row = np.repeat((np.cumsum(reached) - 1)[asked.row], asked.kept)
+    depth = spans(asked.length - asked.kept, asked.kept)
+    starts = starts_of(asked.kept)[np.searchsorted(asked.sentence, np.arange(len(tokens) + 1))]
+    reader = _Reader(model, Ragged(np.arange(len(row)), starts), row, depth)
+    found = np.empty(len(row), np.float32)
+    with watching(model, rows.take(reached), options, reader.see) as last:
+        for batch in forward_passes(model, tokens, until=last, before=reader.begin):
             found[reader.wanted] = torch.cat(reader.seen).float().cpu().numpy()
-            tick(0)
-    if not np.isfinite(found).all():
-        raise not_finite(model.spec.name, model.dtype)
+            tick(len(batch.positions.values))
     return found
 
 
@@ -60,6 +168,60 @@ class _Reader:
         self.seen: list[Tensor] = []
 
     def see(self, first: int, scores: Tensor) -> None:
+        """`scores`: [positions, some rows]"""
         low, high = np.searchsorted(self.rows, [first, first + scores.shape[1]]).tolist()
         positions, rows = self.pairs[:, low:high]
         self.seen.append(scores[positions, rows - first])
+
+
+def reranked(
+    ranking: Ranking,
+    rescored: Sequence[Path],
+    rows: Rows,
+    options: MiningOptions,
+    ranks: int,
+    keep: int,
+) -> tuple[Ranking, bool]:
+    """Put the new scores in, and cut the first `ranks` columns to the best `keep`.
+
+    A row takes its new scores only if it got them all. Also gives whether every row did.
+    """
+    files = [read_arrays(path)[1] for path in rescored]
+    cell = np.concatenate([arrays["cell"] for arrays in files])
+    scores = Ragged.joined([Ragged.named("scores", arrays) for arrays in files])
+    row, column = np.divmod(cell, ranking.place.shape[1])
+    whole = np.flatnonzero(~np.isin(row, row[scores.lengths == 0]))
+    cells = row[whole], column[whole]
+    score, scored_in, trail = ranking.score.copy(), ranking.scored_in.copy(), ranking.trail.copy()
+    score[cells], scored_in[cells] = scores.values[scores.starts[whole + 1] - 1], _FLOAT32
+    trail[cells] = np.where(
+        study_sample(rows, options.seed)[cells[0]], len(ranking.trails) + whole, 0
+    )
+
+    changed = np.flatnonzero(scored_in[:, 0] == _FLOAT32)
+    kept = np.r_[:keep, ranks : score.shape[1]]
+    order = _order(
+        ranking.place[changed],
+        score[changed],
+        scored_in[changed],
+        ranks,
+        _exact_ranks(options, keep),
+    )
+    order = order[:, kept]
+    tables = []
+    for table in (ranking.place, score, ranking.count, scored_in, trail):
+        tables.append(table[:, kept])
+        tables[-1][changed] = np.take_along_axis(table[changed], order, axis=1)
+    place, score, count, scored_in, trail = tables
+    trails = Ragged.joined([ranking.trails, scores])
+    return Ranking(place, score, count, scored_in, trail, trails), len(whole) == len(cell)
+
+
+def _order(place: Array, score: Array, scored_in: Array, ranks: int, top: int) -> Array:
+    """[rows, columns]: the best `top` in float32, the other candidates, then the lower examples."""
+    falling = np.where(place == MISSING, np.inf, -score)
+    places, candidates = place[:, :ranks], falling[:, :ranks]
+    exact = np.where(scored_in[:, :ranks] == _FLOAT32, candidates, np.inf)
+    is_reserve = np.lexsort((places, candidates, exact)).argsort(axis=1) >= top
+    lower = np.argsort(falling[:, ranks:], kind="stable")
+    return np.hstack([np.lexsort((places, candidates, is_reserve)), ranks + lower])

@@ -16,7 +16,7 @@ from mining.files import atomic_path
 from mining.records import KeyRecord, Trigger
 from mining.triggers.schema import RunHeader, RunLine
 from mining.triggers.store import TriggerStore
-from mining.triggers.storing import FORMAT, VERSION, write_store
+from mining.triggers.storing import FORMAT, VERSION, precision_of, write_store
 
 MAX_LINE_CHARACTERS = 256 * 2**20
 _TRIGGER_FIELDS = [field.name for field in fields(Trigger)]
@@ -145,10 +145,10 @@ def _records(
     tick: Callable[[int, int | None], None] | None,
 ) -> Iterator[KeyRecord]:
     keys: set[tuple[int, int]] = set()
-    decoys = 0
+    decoys, precision = 0, precision_of(vars(header))
     for number, parsed in lines:
         try:
-            record = RunLine.model_validate(parsed, context=header).record()
+            record = RunLine.model_validate(parsed, context=header).record(precision)
         except ValidationError as error:
             raise _explained(number, error) from error
         if record.index is None:

@@ -19,6 +19,7 @@ def _storable(text: str) -> str:
 
 
 _Text = Annotated[str, AfterValidator(_storable)]
+_Precision = Literal["float32", "bfloat16", "float16"]
 _Whole = Annotated[int, Field(ge=0, lt=2**31)]
 _Count = Annotated[int, Field(ge=0, lt=2**32)]
 _Number = Annotated[float, Field(ge=-_FLOAT32_MAX, le=_FLOAT32_MAX)]
@@ -34,7 +35,8 @@ class RunHeader(_Checked):
     sentences: _Count
     prefixes: _Count
     layers: Annotated[int, Field(ge=1, le=1000)] | None = None
-    dtype: Literal["float32", "bfloat16", "float16"] = "float32"
+    dtype: _Precision = "float32"
+    scored_in: _Precision | None = None
     sign: Literal["positive", "negative"] = "positive"
     seed: _Whole = 0
     top: Annotated[int, Field(ge=1, le=1000)] = 25
@@ -68,6 +70,7 @@ class _Trigger(_Checked):
     document: _Text
     document_index: _Count
     partial: bool = False
+    scored_in: _Precision | None = None
 
     @model_validator(mode="after")
     def _agrees_with_itself(self) -> Self:
@@ -83,8 +86,10 @@ class _Trigger(_Checked):
         next_span(self.trigger())
         return self
 
-    def trigger(self) -> Trigger:
-        return Trigger(**{**vars(self), "offsets": [(start, end) for start, end in self.offsets]})
+    def trigger(self, usual_precision: str = "float32") -> Trigger:
+        offsets = [(start, end) for start, end in self.offsets]
+        scored_in = self.scored_in or usual_precision
+        return Trigger(**{**vars(self), "offsets": offsets, "scored_in": scored_in})
 
 
 class _Activity(_Checked):
@@ -122,14 +127,14 @@ class RunLine(_Checked):
             raise ValueError(f"it has more triggers than the header's “top” of {header.top}")
         return self
 
-    def record(self) -> KeyRecord:
+    def record(self, usual_precision: str) -> KeyRecord:
         return KeyRecord(
             layer=self.layer,
             index=self.index,
-            triggers=[each.trigger() for each in self.triggers],
-            reserve=[each.trigger() for each in self.reserve],
+            triggers=[each.trigger(usual_precision) for each in self.triggers],
+            reserve=[each.trigger(usual_precision) for each in self.reserve],
             decoy=self.decoy,
             flags=self.flags,
             activity=Activity(**vars(self.activity)) if self.activity else None,
-            lower=[each.trigger() for each in self.lower],
+            lower=[each.trigger(usual_precision) for each in self.lower],
         )

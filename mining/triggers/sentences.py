@@ -112,7 +112,7 @@ class SentenceTable:
         return lengths
 
     def trigger(
-        self, at: int, coefficient: float, coefficients: list[float] | None, count: int
+        self, at: int, coefficient: float, coefficients: list[float] | None, count: int, dtype: str
     ) -> Trigger:
         row = int(self.tokens.starts.searchsorted(at, side="right")) - 1
         first, beyond = self.tokens.starts[row : row + 2].tolist()
@@ -138,6 +138,7 @@ class SentenceTable:
             document_index=document_index,
             partial=partial,
             mid_word=0 < end < len(text) and _in_word(text[end - 1]) and _in_word(text[end]),
+            scored_in=dtype,
         )
 
 

@@ -12,9 +12,10 @@ import numpy as np
 
 from mining.arrays import Array, read_arrays, starts_of
 from mining.errors import UserError
+from mining.models.spec import DTYPES
 from mining.records import Activity, DecoyKind, KeyFlag, KeyRecord, Trigger
 from mining.triggers.sentences import SentenceTable
-from mining.triggers.storing import FLAGS, FORMAT, KINDS, MISSING, VERSION, KeyTable
+from mining.triggers.storing import FLAGS, FORMAT, KINDS, MISSING, VERSION, KeyTable, precision_of
 
 SENTENCE_END = -1
 NO_TRIGGER = -2
@@ -32,6 +33,8 @@ class KeySummary:
     active_share: float | None
     last_token_baseline: float | None
     """The share of its triggers whose last token ends at least 3 of them."""
+    scored_in: str = "float32"
+    """The precision that scored its triggers: the lowest, if they differ."""
 
 
 class TriggerStore:
@@ -44,6 +47,8 @@ class TriggerStore:
             if (self.header["format"], self.header["version"]) != (FORMAT, VERSION):
                 raise ValueError("it was written by a newer Keylore")
             self._sentences = SentenceTable.from_arrays(arrays)
+            usual = np.uint8(DTYPES.index(precision_of(self.header)))
+            arrays.setdefault("scored_in", np.broadcast_to(usual, arrays["at"].shape))
             self._keys = KeyTable.from_arrays(arrays)
         except (ValueError, KeyError, EOFError) as error:
             raise UserError(f"{Path(path).name} is not a sound trigger store: {error}.") from error
@@ -124,16 +129,18 @@ class TriggerStore:
 
     def _summaries(self, rows: Array) -> list[KeySummary]:
         keys = self._keys
+        found = keys.at[rows, : self._top] != MISSING
         columns = (
             keys.layer[rows].tolist(),
             keys.index[rows].tolist(),
             keys.kind[rows].tolist(),
             keys.flags[rows].tolist(),
-            (keys.at[rows, : self._top] != MISSING).sum(axis=1).tolist(),
+            found.sum(axis=1).tolist(),
             _floats(keys.coefficient[rows, 0]),
             keys.sampled[rows].tolist(),
             keys.active_share[rows].tolist(),
             self._baseline[rows].tolist(),
+            (keys.scored_in[rows, : self._top] * found).max(axis=1, initial=0).tolist(),
         )
         return [
             KeySummary(
@@ -145,8 +152,9 @@ class TriggerStore:
                 top if triggers else None,
                 share if sampled else None,
                 baseline if triggers else None,
+                DTYPES[dtype],
             )
-            for layer, index, kind, flags, triggers, top, sampled, share, baseline in zip(
+            for layer, index, kind, flags, triggers, top, sampled, share, baseline, dtype in zip(
                 *columns, strict=True
             )
         ]
@@ -162,9 +170,8 @@ class TriggerStore:
         for n, column in enumerate(columns.tolist()):
             trail = trails[bounds[n] : bounds[n + 1]]
             kept = trail if trail and not np.isnan(trail[0]) else None
-            trigger = self._sentences.trigger(
-                int(at[n]), coefficients[n], kept, int(keys.count[row, column])
-            )
+            count, dtype = int(keys.count[row, column]), DTYPES[keys.scored_in[row, column]]
+            trigger = self._sentences.trigger(int(at[n]), coefficients[n], kept, count, dtype)
             groups[(column >= self._top) + (column >= self._keep)].append(trigger)
         activity = Activity(
             float(keys.active_share[row]),

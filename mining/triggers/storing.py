@@ -9,6 +9,7 @@ import numpy as np
 
 from mining.arrays import Array, Ragged, starts_of, write_arrays
 from mining.corpus import Sentence
+from mining.models.spec import DTYPES
 from mining.records import DecoyKind, KeyFlag, KeyRecord, Trigger
 from mining.triggers.sentences import SentenceTable, Span
 
@@ -35,6 +36,8 @@ class KeyTable:
     """[rows, columns]: a prefix of the sentence table, or MISSING."""
     coefficient: Array
     count: Array
+    scored_in: Array
+    """[rows, columns]: an index into DTYPES."""
     trails: Ragged
     """Each row's per-token coefficients, column after column. Empty or NaN where not kept."""
     active_share: Array
@@ -56,6 +59,12 @@ class KeyTable:
         for name, value in vars(self).items():
             arrays |= value.arrays(name) if isinstance(value, Ragged) else {name: value}
         return arrays
+
+
+def precision_of(header: Mapping[str, Any]) -> str:
+    """What scored the triggers of a run that does not say so for each of them."""
+    stated = (header.get("scored_in"), header.get("dtype"), "float32")
+    return next(str(name) for name in stated if name in DTYPES)
 
 
 def save_store(
@@ -102,10 +111,12 @@ def write_store(path: Path, header: Mapping[str, Any], records: Iterable[KeyReco
     shape = (len(rows), top + reserve + lower)
     at = np.full(shape, MISSING, np.int32)
     coefficient, count = np.zeros(shape, np.float32), np.zeros(shape, np.uint32)
+    scored_in = np.zeros(shape, np.uint8)
     for number, row in enumerate(rows):
         columns = np.concatenate([f + np.arange(n) for f, n in zip(firsts, row.sizes, strict=True)])
         at[number, columns] = sentences.tokens.starts[row.sources] + row.lengths - 1
         coefficient[number, columns], count[number, columns] = row.coefficients, row.counts
+        scored_in[number, columns] = row.scored_in
 
     bare = [row.bare for row in rows]
     activities = [record.activity for record in bare]
@@ -118,6 +129,7 @@ def write_store(path: Path, header: Mapping[str, Any], records: Iterable[KeyReco
         at=at,
         coefficient=coefficient,
         count=count,
+        scored_in=scored_in,
         trails=Ragged(np.concatenate(trails), starts_of([len(row.trails) for row in rows])),
         active_share=np.array([a.active_share if a else 0 for a in activities], np.float64),
         sampled=np.array([a.sampled if a else 0 for a in activities], np.int64),
@@ -191,6 +203,7 @@ class _Row:
     lengths: Array
     coefficients: Array
     counts: Array
+    scored_in: Array
     trails: Array
 
     @classmethod
@@ -207,5 +220,6 @@ class _Row:
             np.array([len(trigger.token_ids) for trigger in triggers], np.int32),
             np.array([trigger.coefficient for trigger in triggers], np.float32),
             np.array([trigger.count for trigger in triggers], np.uint32),
+            np.array([DTYPES.index(trigger.scored_in) for trigger in triggers], np.uint8),
             Ragged.of(trails, np.float32).values,
         )

@@ -8,6 +8,7 @@ from mining.analyses.result import read_result
 from mining.catalog import work_for
 from mining.models.spec import ModelSpec
 from mining.work import Request
+from tests.support.finishing import finish
 
 
 def run_backwards(request, out):
@@ -22,7 +23,7 @@ def run_backwards(request, out):
             assert request.kind == "mine" or sum(ticks) == shard.units
             work_for(request).merge([folder / "part", *merged], folder / f"merged{number}")
             merged = [folder / f"merged{number}"]
-        work_for(request).finish(merged[0], lambda n: shards[n].path, out, lambda _: None)
+        finish(request, merged[0], shards, out)
     return out
 
 

@@ -18,11 +18,12 @@ from annotate.exports.archive.staging import Counts, Ids, Staged, checked_rows, 
 from annotate.exports.meter import Progress
 from annotate.exports.packages import Damaged, PackageReader, read_package
 from annotate.exports.unfinished import discard_import
-from annotate.runs.models import Corpus, Job
+from annotate.runs.models import Corpus, Job, Key, Trigger
 from annotate.storage import files
 from annotate.studies.blinding import inherit_unblindings
 from annotate.studies.models import Member, Study
 from mining.triggers.store import TriggerStore
+from mining.triggers.storing import precision_of
 
 _HIDDEN = {"importing": True}
 _FIRST = (Corpus, Job, Study, Member)
@@ -89,6 +90,8 @@ def _insert(
         for table in tables:
             if table.part.model not in _FIRST:
                 ids[table.part.model] = table.insert(ids)
+        if package.manifest["version"] == 1:
+            _state_precision(study.run)
         if problem := inconsistency(study):
             raise Damaged(package.name, problem)
         _reveal(study, name)
@@ -96,6 +99,13 @@ def _insert(
         discard_import(study.run, ids[User])
         raise
     return study
+
+
+def _state_precision(run: Job) -> None:
+    """An archive of version 1 gives one precision for the whole run."""
+    if (precision := precision_of(run.header)) != "float32":
+        Key.objects.filter(run=run.pk).update(scored_in=precision)
+        Trigger.objects.filter(key__run=run.pk).update(scored_in=precision)
 
 
 @transaction.atomic

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from django.conf import settings
 from django.db import transaction
@@ -22,7 +22,7 @@ from annotate.runs.stores import result_path
 from annotate.storage import files
 from mining.catalog import work_for
 from mining.errors import PassingError, UserError
-from mining.work import Request, Shard, Work
+from mining.work import Request, Rescoring, Shard, Work
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ def execute(lease: Lease, device: str, offered: Callable[[], None] = lambda: Non
         getattr(_Attempt(lease, work, folder, offered), step.kind)()
     except (Exception, LeaseLost) as error:
         return _give_up(lease, folder, error)
-    is_timed = step.kind == Step.Kind.SHARD and lease.rate
+    is_timed = step.kind in (Step.Kind.SHARD, Step.Kind.RESCORE) and lease.rate
     rate = f", at {lease.rate:,.0f} {step.job.about.unit} a second" if is_timed else ""
     seconds = time.monotonic() - lease.started
     logger.info("Job %s: %s: done in %.1f s%s", step.job_id, step, seconds, rate)
@@ -95,6 +95,15 @@ def _stored(name: str) -> Path:
     return path
 
 
+def _add_shards(job: Job, kind: str, shards: dict[int, Shard]) -> None:
+    steps = (
+        Step(job=job, kind=kind, number=number, shard=files.name_of(shard.path), units=shard.units)
+        for number, shard in shards.items()
+    )
+    # An offer is repeated if its answer was lost with the connection.
+    Step.objects.bulk_create(steps, batch_size=500, ignore_conflicts=True)
+
+
 @dataclass
 class _Attempt:
     """A method for each kind of step. Each writes into `folder` alone, then commits."""
@@ -109,12 +118,7 @@ class _Attempt:
         offers_early, due = getattr(self.work, "plans_while_running", False), None
 
         def record(job: Job) -> None:
-            steps = (
-                Step(job=job, kind="shard", number=n, shard=files.name_of(s.path), units=s.units)
-                for n, s in fresh.items()
-            )
-            # An offer is repeated if its answer was lost with the connection.
-            Step.objects.bulk_create(steps, batch_size=500, ignore_conflicts=True)
+            _add_shards(job, Step.Kind.SHARD, fresh)
 
         for number, shard in enumerate(self.work.plan(self.folder, lambda _: self.lease.tick(0))):
             fresh[number] = shard
@@ -144,12 +148,21 @@ class _Attempt:
         for source in sources:
             files.remove(source.parent)
 
+    def select(self) -> None:
+        found = cast(Rescoring, self.work).select(*self._merged(), self.folder, self.lease.tick)
+        shards = dict(enumerate(found))
+        self._commit(lambda job: _add_shards(job, Step.Kind.RESCORE, shards))
+
+    def rescore(self) -> None:
+        scores = self.folder / "scores"
+        cast(Rescoring, self.work).rescore(_stored(self.lease.step.shard), scores, self.lease.tick)
+        self._commit(part=files.name_of(scores))
+
     def finish(self) -> None:
         job = self.lease.step.job
-        shards = job.steps.filter(kind=Step.Kind.SHARD).values_list("number", "shard")
-        names = persistently(lambda: dict(shards.all()))
-        (merged,), out = self._sources(), self.folder / files.result_file_name(job.kind)
-        self.work.finish(merged, lambda n: _stored(names[n]), out, self.lease.tick)
+        out = self.folder / files.result_file_name(job.kind)
+        scores = [_stored(name) for name in self._names(Step.Kind.RESCORE, "part")]
+        self.work.finish(*self._merged(), out, self.lease.tick, *([scores] if scores else []))
         with results.kept(job.kind, out) as result:
 
             def record(job: Job) -> None:
@@ -158,6 +171,15 @@ class _Attempt:
                 transaction.on_commit(lambda: files.remove(files.work_folder(job.pk)))
 
             self._commit(record)
+
+    def _merged(self) -> tuple[Path, Callable[[int], Path]]:
+        """The part that stands for every shard, and each shard by its number."""
+        shards, merges = self._names(Step.Kind.SHARD, "shard"), self._names(Step.Kind.MERGE, "part")
+        return _stored(merges[-1]), lambda number: _stored(shards[number])
+
+    def _names(self, kind: str, field: str) -> list[str]:
+        steps = self.lease.step.job.steps.filter(kind=kind).order_by("number")
+        return persistently(lambda: list(steps.values_list(field, flat=True)))
 
     def _sources(self) -> list[Path]:
         parts = self.lease.step.sources.order_by("kind", "number").values_list("part", flat=True)

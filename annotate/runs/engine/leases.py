@@ -18,6 +18,7 @@ from django.db.models.functions import Coalesce, Now
 
 from annotate.runs.engine import schedule
 from annotate.runs.models import Job, Step
+from mining.steps import PRIORITY
 
 logger = logging.getLogger(__name__)
 
@@ -97,7 +98,8 @@ def claim_beside(plan: Lease) -> Lease | None:
 def _take(job_id: int, waiting: QuerySet[Step], worker: str) -> Step | None:
     # The lock orders a claim against a cancel, and spares many workers a race for one row.
     with _locked_briefly(job_id) as job:
-        step = waiting.order_by("kind", "number").first()
+        kind = min(schedule.kinds_among(waiting), key=PRIORITY.index, default=None)
+        step = waiting.filter(kind=kind).order_by("number").first() if kind else None
         if step is None or not job.is_active:
             return None
         step.job, step.token = job, secrets.token_hex(8)

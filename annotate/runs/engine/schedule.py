@@ -10,11 +10,9 @@ from django.utils import timezone
 
 from annotate.runs.engine.celery import wake_workers
 from annotate.runs.models import Job, Step
+from mining.steps import merge_is_due, steps_of
 
 logger = logging.getLogger(__name__)
-
-MERGE_PARTS = 8
-"""How many parts gather before they are merged. It bounds the disk that a job needs."""
 
 
 @contextmanager
@@ -33,7 +31,7 @@ def advance(job: Job, busy: str = "") -> None:
     if not job.is_active:
         return
     if job.steps.exists():
-        _combine_parts(job)
+        _add_step(job)
     elif job.source_run is None or job.source_run.is_done:
         job.steps.create(kind=Step.Kind.PLAN)
     elif job.source_run.is_stopped:
@@ -43,22 +41,24 @@ def advance(job: Job, busy: str = "") -> None:
         wake_workers(busy=busy)
 
 
-def _combine_parts(job: Job) -> None:
-    parts = list(job.steps.filter(state=Step.State.DONE, into=None).exclude(part=""))
-    if not parts:
-        return
+def _add_step(job: Job) -> None:
+    makers = (Step.Kind.SHARD, Step.Kind.MERGE)
+    parts = list(job.steps.filter(state=Step.State.DONE, into=None, kind__in=makers))
+    unmerged = sum(part.kind == Step.Kind.SHARD for part in parts)
     merges = job.steps.filter(kind=Step.Kind.MERGE).count()
-    last = not job.steps.exclude(state=Step.State.DONE).exists()
-    fresh = sum(part.kind == Step.Kind.SHARD for part in parts)
-    if last and len(parts) == 1 and not fresh:
-        reader = job.steps.create(kind=Step.Kind.FINISH)
-    # Early merges come sooner, since what they find lets later shards skip weak candidates.
-    elif last or fresh >= min(MERGE_PARTS, 2**merges):
+    all_done = not job.steps.exclude(state=Step.State.DONE).exists()
+    if merge_is_due(unmerged, merges) or (all_done and (unmerged or len(parts) > 1)):
         units = sum(part.units for part in parts)
-        reader = job.steps.create(kind=Step.Kind.MERGE, number=merges, units=units)
-    else:
-        return
-    job.steps.filter(pk__in=[part.pk for part in parts]).update(into=reader)
+        merge = job.steps.create(kind=Step.Kind.MERGE, number=merges, units=units)
+        job.steps.filter(pk__in=[part.pk for part in parts]).update(into=merge)
+    elif all_done:
+        begun = kinds_among(job.steps.all())
+        steps = steps_of(job.kind, job.dtype, job.options)
+        job.steps.create(kind=next(kind for kind in steps if kind not in begun))
+
+
+def kinds_among(steps: QuerySet[Step]) -> set[str]:
+    return set(steps.order_by().values_list("kind", flat=True).distinct())
 
 
 def reopen(steps: QuerySet[Step], error: str = "") -> int:

@@ -34,6 +34,9 @@ class Job(models.Model):
     """With `unit` and `sign`, its key space. `save` works them out."""
     unit = models.CharField(max_length=200, default=KEY, editable=False)
     sign = models.CharField(max_length=8, default="positive", editable=False)
+    local_model = models.CharField(max_length=500, blank=True)
+    local_revision = models.CharField(max_length=100, blank=True)
+    """Where the same weights are on this machine, for a run that was mined on another."""
     dtype = models.CharField(max_length=16, default="float32")
     device_map = models.CharField(max_length=32, blank=True)
     allow_pickle = models.BooleanField(default=False)
@@ -107,8 +110,8 @@ class Job(models.Model):
 
     def spec(self, device: str = "auto") -> ModelSpec:
         return ModelSpec(
-            self.model,
-            revision=self.revision or None,
+            self.local_model or self.model,
+            revision=(self.local_revision if self.local_model else self.revision) or None,
             dtype=self.dtype,
             device=device,
             device_map=self.device_map or None,

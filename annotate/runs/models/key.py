@@ -3,6 +3,9 @@
 from django.db import models
 
 from annotate.runs.models.job import Run
+from mining.models.spec import DTYPES
+
+_PRECISIONS = [(dtype, dtype) for dtype in DTYPES]
 
 
 class Key(models.Model):
@@ -21,6 +24,8 @@ class Key(models.Model):
     top_coefficient = models.FloatField(null=True)
     active_share = models.FloatField(null=True)
     last_token_share = models.FloatField(null=True)
+    scored_in = models.CharField(max_length=16, choices=_PRECISIONS, default="float32")
+    """The precision that scored the triggers that it shows."""
 
     class Meta:
         ordering = ["layer", "index", "id"]
@@ -49,6 +54,7 @@ class Trigger(models.Model):
     document_index = models.PositiveBigIntegerField()
     partial = models.BooleanField(default=False)
     mid_word = models.BooleanField(default=False)
+    scored_in = models.CharField(max_length=16, choices=_PRECISIONS, default="float32")
 
     class Meta:
         ordering = ["key_id", "rank"]

@@ -3,16 +3,11 @@
 from django.db import models
 
 from annotate.runs.models.job import Job
+from mining.steps import StepKind
 
 
 class Step(models.Model):
-    class Kind(models.TextChoices):
-        """Workers take them in alphabetical order, so parts are merged before more are made."""
-
-        FINISH = "finish"
-        MERGE = "merge"
-        PLAN = "plan"
-        SHARD = "shard"
+    Kind = StepKind
 
     class State(models.TextChoices):
         WAITING = "waiting"
@@ -20,15 +15,15 @@ class Step(models.Model):
         DONE = "done"
 
     job = models.ForeignKey(Job, models.CASCADE, related_name="steps")
-    kind = models.CharField(max_length=8, choices=Kind)
+    kind = models.CharField(max_length=8, choices=[(kind.value, kind.title()) for kind in Kind])
     number = models.PositiveIntegerField(default=0)
     state = models.CharField(max_length=8, choices=State, default=State.WAITING)
     shard = models.CharField(max_length=300, blank=True)
-    """The name in the file store of what a shard step reads."""
+    """The name in the file store of what a shard or a rescoring step reads."""
     part = models.CharField(max_length=300, blank=True)
-    """The name in the file store of what a shard or a merge wrote."""
+    """The name in the file store of what a shard, a merge or a rescoring step wrote."""
     into = models.ForeignKey("self", models.CASCADE, null=True, related_name="sources")
-    """The merge, or the finish, that reads this step's part."""
+    """The merge that reads this step's part."""
     units = models.PositiveBigIntegerField(default=0)
     """The work in a shard, or behind a merge."""
     units_done = models.PositiveBigIntegerField(default=0)
@@ -53,5 +48,7 @@ class Step(models.Model):
             "plan": "Preparing the shards",
             "shard": f"Shard {self.number + 1}",
             "merge": "Merging",
+            "select": "Choosing what to rescore",
+            "rescore": f"Rescoring shard {self.number + 1}",
             "finish": "Writing the result",
         }[self.kind]

@@ -2,17 +2,21 @@ import random
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 from django.db import OperationalError, connection
 
 from annotate.runs import control
-from annotate.runs.engine import leases, outages, schedule
+from annotate.runs.engine import leases, outages
 from annotate.runs.engine.execute import execute
 from annotate.runs.engine.sweep import sweep
 from annotate.runs.engine.worker import Labourer
 from annotate.runs.models import Key, Step
+from annotate.runs.progress import progress_of
+from annotate.runs.stores import open_store
 from annotate.storage import files
+from mining.steps import MERGE_PARTS
 from tests.annotate.runs.toy import expire_leases, found, fresh
 
 
@@ -58,10 +62,12 @@ def test_workers_that_race_do_each_shard_once(queue, toy, worker):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_any_order_of_claims_losses_and_cancels_gives_the_same_result(queue, toy, settings, seed):
+def test_any_order_of_claims_losses_and_cancels_gives_the_same_result(
+    queue, toy, model, settings, seed
+):
     rng, held = random.Random(seed), []
     settings.KEYLORE_MAX_ATTEMPTS, toy.shards = 1000, rng.randint(1, 25)
-    run = queue()
+    run = queue(model=replace(model, dtype="bfloat16" if seed % 2 else "float32"))
     while not fresh(run).is_done:
         roll = rng.random()
         if roll < 0.45:
@@ -77,8 +83,22 @@ def test_any_order_of_claims_losses_and_cancels_gives_the_same_result(queue, toy
     for late in held:
         execute(late, "cpu")
     assert found(run) == list(range(toy.shards))
+    assert open_store(fresh(run)).header["rescored"] == (found(run) if seed % 2 else [])
     assert all(number not in hint for number, hint in toy.hints)
     assert Key.objects.count() == 12
+
+
+def test_rescoring_is_shared_among_workers_and_shows_its_progress(queue, toy, model, worker):
+    run = queue(model=replace(model, dtype="bfloat16"))
+    while not run.steps.filter(kind="rescore").exists():
+        worker.do_next()
+    first, second = leases.claim("one"), leases.claim("two")
+    assert [str(lease.step) for lease in (first, second)] == [f"Rescoring shard {n}" for n in "12"]
+
+    execute(second, "cpu")
+    progress = progress_of(fresh(run))
+    assert (progress.stage, progress.units_done, progress.units) == ("Rescoring in float32", 5, 15)
+    assert (progress.shards_done, progress.shards) == (1, 3)
 
 
 def test_a_worker_that_lost_its_lease_cannot_commit(queue, toy, worker):
@@ -107,7 +127,7 @@ def test_a_heartbeat_keeps_the_lease(queue, worker):
     assert worker.held[0].row.get().state == "running"
 
 
-def test_a_commit_whose_answer_was_lost_is_not_made_twice(queue, toy, worker, monkeypatch):
+def test_a_commit_whose_answer_was_lost_is_not_made_twice(queue, toy, model, worker, monkeypatch):
     real, seen = leases.commit, set()
 
     def twice(lease, record, part):
@@ -116,9 +136,9 @@ def test_a_commit_whose_answer_was_lost_is_not_made_twice(queue, toy, worker, mo
         seen.add(lease.step.kind)
 
     monkeypatch.setattr(leases, "commit", twice)
-    run = queue()
+    run = queue(model=replace(model, dtype="bfloat16"))
     worker.drain()
-    assert seen == set(Step.Kind.values)
+    assert seen == set(Step.Kind)
     assert found(run) == [0, 1, 2]
 
 
@@ -145,8 +165,8 @@ def test_unmerged_parts_stay_few_and_later_shards_get_a_hint(queue, toy, worker)
     run = queue()
     toy.during = lambda _: waiting.append(len(list(files.work_folder(run.pk).glob("*/part"))))
     worker.drain()
-    assert max(waiting) <= schedule.MERGE_PARTS
-    assert all(len(hint) > number - schedule.MERGE_PARTS for number, hint in toy.hints)
+    assert max(waiting) <= MERGE_PARTS
+    assert all(len(hint) > number - MERGE_PARTS for number, hint in toy.hints)
 
 
 @pytest.mark.django_db(transaction=True)

@@ -21,6 +21,7 @@ class Toy:
         self.pauses, self.plans_while_running = [], False
         self.during = lambda number: None
         """Called in the middle of each shard."""
+        self.rescoring = lambda number: None
         self.planned = lambda number: None
         """Called once each shard has been yielded."""
 
@@ -46,10 +47,22 @@ class Toy:
     def merge(self, parts, out):
         out.write_text(json.dumps([n for part in parts for n in json.loads(part.read_text())]))
 
-    def finish(self, merged, shard, out, tick):
+    def select(self, merged, shard, folder, tick):
+        for number in json.loads(merged.read_text()):
+            (folder / str(number)).write_text(shard(number).read_text())
+            yield Shard(folder / str(number), UNITS // 2)
+
+    def rescore(self, shard, out, tick):
+        tick(1)
+        self.rescoring(int(shard.read_text()))
+        out.write_text(shard.read_text())
+
+    def finish(self, merged, shard, out, tick, rescored=()):
         found = sorted(int(shard(n).read_text()) for n in json.loads(merged.read_text()))
+        again = sorted(int(scores.read_text()) for scores in rescored)
         if self.kind == "mine":
-            write_store(out, {"model": "toy", "top": 25, "found": found}, key_records(3, 2))
+            header = {"model": "toy", "top": 25, "found": found, "rescored": again}
+            write_store(out, header, key_records(3, 2))
         else:
             out.write_text(json.dumps(dict.fromkeys(Header.__annotations__) | {"found": found}))
 

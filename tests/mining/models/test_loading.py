@@ -96,17 +96,27 @@ def test_a_control_group_limits_main_memory(tmp_path, groups, file):
     assert main_memory(tmp_path) == 1_000_000
 
 
-@pytest.mark.parametrize("device", ["cpu", "cuda"])
-def test_a_float32_twin_that_would_outgrow_main_memory_is_not_loaded(tmp_path, monkeypatch, device):
+def test_a_float32_twin_that_would_outgrow_main_memory_is_not_loaded(tmp_path, monkeypatch):
     spec = ModelSpec(str(tiny_model(tmp_path)), dtype="bfloat16", device="cpu")
-    model = load_model(spec)
-    size = 4 * model.model.num_parameters()
-    monkeypatch.setattr(loading, "load_model", lambda spec: model)
-    monkeypatch.setattr(loading, "resolve_device", lambda _: torch.device(device))
-    monkeypatch.setattr(loading, "main_memory", lambda: size)
+    size = 4 * load_model(spec).model.num_parameters()
+    monkeypatch.setattr(loading, "main_memory", lambda: 1.24 * size)
     assert load_in_float32(spec) is None
-    monkeypatch.setattr(loading, "main_memory", lambda: 2 * size)
-    assert load_in_float32(spec) is model
+    monkeypatch.setattr(loading, "main_memory", lambda: 1.26 * size)
+    assert load_in_float32(spec).dtype == torch.float32
+
+
+def test_a_float32_twin_goes_straight_to_a_gpu_and_is_tried_once(tmp_path, monkeypatch):
+    spec, maps = ModelSpec(str(tiny_model(tmp_path)), dtype="bfloat16", device="cuda:1"), []
+
+    def too_large(name, device_map, **others):
+        maps.append(device_map)
+        raise torch.OutOfMemoryError("CUDA out of memory.")
+
+    monkeypatch.setattr(loading, "main_memory", lambda: 0)
+    monkeypatch.setattr(loading, "resolve_device", torch.device)
+    monkeypatch.setattr(loading.AutoModelForCausalLM, "from_pretrained", too_large)
+    assert load_in_float32(spec) is load_in_float32(spec) is None
+    assert maps == [torch.device("cuda:1")]
 
 
 def test_a_model_that_its_device_map_offloads_does_not_fit(tmp_path, monkeypatch):

@@ -11,6 +11,7 @@ from mining.triggers.job import Mining
 from mining.triggers.store import TriggerStore
 from mining.work import Request
 from tests.mining.triggers.plain import DEVICE
+from tests.support.finishing import finish
 
 
 def request_for(folder, model, texts, dtype="float32", **options):
@@ -40,8 +41,8 @@ def mine(folder, model, texts, *, shard=0, batch=0, shuffle=None, **options):
             if shuffle is None or rng.random() < 0.5:
                 Mining(request).merge(parts[-2:], part.with_suffix(".merged"))
                 parts[-2:] = [part.with_suffix(".merged")]
-    Mining(request).merge(parts, folder / "all")
-    Mining(request).finish(folder / "all", lambda n: shards[n].path, folder / "store", _no_tick)
+        Mining(request).merge(parts, folder / "all")
+        finish(request, folder / "all", shards, folder / "store")
     return TriggerStore(folder / "store")
 
 

@@ -263,7 +263,7 @@ def test_low_precision_picks_candidates_and_float32_scores_them(
     tmp_path, model, plain, dtype, sign
 ):
     texts = TEXTS[:110]
-    store = mine(tmp_path, model, texts, dtype=dtype, sign=sign, shard=600)
+    store = mine(tmp_path, model, texts, dtype=dtype, sign=sign, shard=600, rescore="all")
 
     assert (store.header["dtype"], store.header["scored_in"]) == (dtype, "float32")
     sentences, direction, shared = list(map(plain.ids, texts)), 1 if sign == "positive" else -1, []

@@ -51,25 +51,35 @@ class Candidates:
     def take(self, chosen: Tensor) -> "Candidates":
         return Candidates(*(column.index_select(0, chosen) for column in vars(self).values()))
 
-    def best(self, rows: int, keep: int) -> tuple["Candidates", Tensor]:
+    def best(
+        self, rows: int, keep: int, repeats: Tensor | None = None
+    ) -> tuple["Candidates", Tensor]:
         """Merge equal prefixes, rank each row, and cut it to `keep` and whatever ties with those.
 
         Also gives where each survivor was. Ties are kept because a prefix that loses one here
         may have an earlier sentence in another shard, and its count must then be whole.
+        `repeats` marks the only candidates that can equal another, where those are known.
         """
-        names = self.hash + self.row.long() * _ODD
-        order = _order(names, self.place)
+        count = self._merged_counts(repeats)
+        # One that was merged into another goes after the last row, where it is cut off.
+        row = self.row.masked_fill(count == 0, rows)
+        order = _order(_rank_keys(row, self.score), self.place)[: int(count.count_nonzero())]
+        row, score = row.index_select(0, order), self.score.index_select(0, order)
+        order = order.index_select(0, _survivors(row, score, rows, keep))
+        return replace(self, count=count).take(order), order
+
+    def _merged_counts(self, repeats: Tensor | None) -> Tensor:
+        """The first in the corpus of a row's equal prefixes has all their counts, the others 0."""
+        among = None if repeats is None else repeats.nonzero()[:, 0]
+        some = self if among is None else self.take(among)
+        names = some.hash + some.row.long() * _ODD
+        order = _order(names, some.place)
         names = names.index_select(0, order)
         firsts = (names.diff(prepend=names[:1] - 1) != 0).nonzero()[:, 0]
-        chosen = order.index_select(0, firsts)
-        totals = pad(self.count.index_select(0, order).cumsum(0), (1, 0))
-        counts = totals.index_select(0, firsts).diff(append=totals[-1:]).int()
-        merged = replace(self.take(chosen), count=counts)
-
-        order = _order(_rank_keys(merged.row, merged.score), merged.place)
-        row, score = merged.row.index_select(0, order), merged.score.index_select(0, order)
-        order = order.index_select(0, _survivors(row, score, rows, keep))
-        return merged.take(order), chosen.index_select(0, order)
+        totals = pad(some.count.index_select(0, order).cumsum(0), (1, 0))
+        sums = totals.index_select(0, firsts).diff(append=totals[-1:]).int()
+        counts = torch.zeros_like(some.count).index_copy_(0, order.index_select(0, firsts), sums)
+        return counts if among is None else self.count.index_copy(0, among, counts)
 
     def floors(self, rows: int, keep: int) -> Tensor:
         """[rows]: the score below which nothing matters any more. Call it on `best`'s result."""

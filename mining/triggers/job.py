@@ -42,6 +42,8 @@ _RULE = (
 # Tokens × layers × width² for a shard of some seconds on a CPU: GPT-2 gets 16,384 tokens.
 _SHARD_WORK = 2**14 * 12 * 768**2
 _GPU_SHARD_FACTOR = 256
+# A GPU is some fifteen times slower in float32.
+_GPU_RESCORING_FACTOR = 32
 # Merging all keys takes seconds, however short the shard.
 _ALL_KEYS_SHARD_FACTOR = 4
 
@@ -87,7 +89,11 @@ class Mining:
         return scan_in_memory(model, begin, meta["number"], tick, batch_tokens).write
 
     def merge(self, parts: Iterable[Path], out: Path) -> None:
-        Part.merged([Part.read(path) for path in parts], self.ranks, self.options.seed).write(out)
+        # All of a 7B model's keys have 46 million candidates, which a host takes long to sort.
+        on_gpu = torch.cuda.is_initialized() and self.leaves_host_idle()
+        device = resolve_device(self.request.model.device) if on_gpu else "cpu"
+        found = [Part.read(path) for path in parts]
+        Part.merged(found, self.ranks, self.options.seed, device).write(out)
 
     def select(
         self, merged: Path, shard: Callable[[int], Path], folder: Path, tick: Tick
@@ -95,7 +101,7 @@ class Mining:
         part, tables, _ = _found(merged, shard, tick)
         ranking = Ranking.of(part, self.ranks, self.dtype)
         wanted = contenders(ranking, part.rows, self.options, self.dtype, self.ranks, self.keep)
-        size = _shard_tokens(check_model(self.request.model), self.options)
+        size = _shard_tokens(check_model(self.request.model), self.options, rescoring=True)
         seed = self.options.seed
         return write_rescoring_shards(ranking, wanted, part.rows, seed, tables, size, folder)
 
@@ -188,14 +194,14 @@ def _found(
     return part, tables, totals
 
 
-def _shard_tokens(info: ModelInfo, options: MiningOptions) -> int:
+def _shard_tokens(info: ModelInfo, options: MiningOptions, rescoring: bool = False) -> int:
     """Some seconds of work, whose per-token coefficients take a small part of the memory."""
     tokens = _SHARD_WORK // max(info.layers * info.hidden_size**2, 1)
     tokens, room = min(max(tokens, 2**11), 2**15), 2**28
     if (device := resolve_device(info.spec.device)).type == "cuda":
-        tokens *= _GPU_SHARD_FACTOR
+        tokens *= _GPU_RESCORING_FACTOR if rescoring else _GPU_SHARD_FACTOR
         room = torch.cuda.get_device_properties(device).total_memory // 16
-    elif mines_all(options):
+    if mines_all(options) and not rescoring:
         tokens *= _ALL_KEYS_SHARD_FACTOR
     fitting = room // (4 * max(most_traced(options, info.layers), 1))
     return _setting("KEYLORE_SHARD_TOKENS") or min(tokens, fitting)

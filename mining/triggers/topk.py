@@ -36,7 +36,8 @@ class TopK:
         self._hashes, starts = send(prefix_hashes(tokens), device), send(tokens.starts, device)
         self._firsts = starts[:-1]
         _, which, counts = self._hashes.unique(return_inverse=True, return_counts=True)
-        repeated = torch.nn.functional.pad((counts[which] > 1).cumsum(0), (1, 0))
+        self._repeated = counts[which] > 1
+        repeated = torch.nn.functional.pad(self._repeated.cumsum(0), (1, 0))
         self._shared = repeated[starts].diff().int()
         """[sentences]: how long an opening each shares with some other sentence."""
         self._floors = (torch.full((rows,), -torch.inf) if floors is None else floors).to(device)
@@ -65,12 +66,13 @@ class TopK:
         if not self._settled or reaches.count_nonzero() > self._keep * self._rows:
             self._raise_floors(sentences, score, depth)
             torch.ge(score, self._floors, out=reaches)
-        line, row = reaches.nonzero().T
-        place = self._firsts[sentences[line]] + depth[line, row]
-        once = torch.ones_like(row, dtype=torch.int32)
-        self._found.append(
-            Candidates(row.int(), score[line, row].float(), self._hashes[place], place, once)
-        )
+        cells = reaches.flatten().nonzero()[:, 0]
+        line = cells // self._rows
+        row = (cells - line * self._rows).int()
+        score, depth = (each.flatten().index_select(0, cells) for each in (score, depth))
+        place = self._firsts[sentences].index_select(0, line) + depth
+        hashes = self._hashes.index_select(0, place)
+        self._found.append(Candidates(row, score.float(), hashes, place, torch.ones_like(row)))
         if sum(map(len, self._found)) > max(2 * self._keep * self._rows, _FEWEST_TO_PRUNE):
             self._prune()
 
@@ -94,7 +96,8 @@ class TopK:
     def _prune(self) -> None:
         joined = Candidates.joined(self._found)
         self._found.clear()
-        self._found.append(joined.best(self._rows, self._keep)[0])
+        repeats = self._repeated.index_select(0, joined.place)
+        self._found.append(joined.best(self._rows, self._keep, repeats)[0])
         self._floors.clamp_(min=self._found[0].floors(self._rows, self._keep))
 
 

@@ -5,6 +5,7 @@ A cell is a place in a `Ranking`: row × columns + column.
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -15,14 +16,13 @@ from torch import Tensor
 from mining.arrays import Array, Ragged, read_arrays, spans, starts_of, write_arrays
 from mining.catalog import MiningOptions
 from mining.forward.batches import Batch
-from mining.forward.kernels import fast_kernels
-from mining.forward.passes import forward_passes
+from mining.forward.transfers import send
 from mining.models.discovery import not_finite
 from mining.models.loading import LoadedModel
 from mining.models.spec import DTYPES
 from mining.triggers.keys import Rows, study_sample
 from mining.triggers.ranking import Ranking, Tables, sources
-from mining.triggers.scores import watching
+from mining.triggers.scores import score_batches
 from mining.triggers.storing import MISSING
 from mining.work import Shard, Tick
 
@@ -118,11 +118,10 @@ def rescore_shard(
     scores = Ragged(np.zeros(0, np.float32), np.zeros(len(asked.cell) + 1, np.int64))
     if model:
         found = []
-        with fast_kernels(model):
-            for layer in np.unique(deepest).tolist():
-                first, beyond = np.searchsorted(deepest, [layer, layer + 1])
-                some, own = asked.of_sentences(first, beyond), tokens.take(np.arange(first, beyond))
-                found.append(_scores(model, rows, layer, options, own, some, tick))
+        for layer in np.unique(deepest).tolist():
+            first, beyond = np.searchsorted(deepest, [layer, layer + 1])
+            some, own = asked.of_sentences(first, beyond), tokens.take(np.arange(first, beyond))
+            found.append(_scores(model, rows, layer, options, own, some, tick))
         scores = Ragged(np.concatenate(found), starts_of(asked.kept))
         if not np.isfinite(scores.values).all():
             raise not_finite(model.spec.name, model.dtype)
@@ -143,28 +142,31 @@ def _scores(
     row = np.repeat((np.cumsum(reached) - 1)[asked.row], asked.kept)
     depth = spans(asked.length - asked.kept, asked.kept)
     starts = starts_of(asked.kept)[np.searchsorted(asked.sentence, np.arange(len(tokens) + 1))]
-    reader = _Reader(model, Ragged(np.arange(len(row)), starts), row, depth)
+    begin = partial(_Reader, model.device, Ragged(np.arange(len(row)), starts), row, depth)
+    wanted, seen = [], []
+
+    def end(reader: _Reader) -> None:
+        wanted.append(reader.wanted)
+        seen.append(torch.cat(reader.seen))
+        tick(reader.tokens)
+
+    score_batches(model, rows.take(reached), options, tokens, begin, end)
     found = np.empty(len(row), np.float32)
-    with watching(model, rows.take(reached), options, reader.see) as last:
-        for batch in forward_passes(model, tokens, until=last, before=reader.begin):
-            found[reader.wanted] = torch.cat(reader.seen).float().cpu().numpy()
-            tick(len(batch.positions.values))
+    found[np.concatenate(wanted)] = torch.cat(seen).float().cpu().numpy()
     return found
 
 
 class _Reader:
-    def __init__(self, model: LoadedModel, asked: Ragged, row: Array, depth: Array) -> None:
+    def __init__(
+        self, device: torch.device, asked: Ragged, row: Array, depth: Array, batch: Batch
+    ) -> None:
         """`asked` lists, for each sentence, its entries of `row` and `depth`."""
-        self.device, self.asked, self.row, self.depth = model.device, asked, row, depth
-
-    def begin(self, batch: Batch) -> None:
-        asked = self.asked.take(batch.sequences)
-        tokens = np.repeat(batch.positions.starts[:-1], asked.lengths) + self.depth[asked.values]
-        by_row = np.argsort(self.row[asked.values])
-        self.wanted = asked.values[by_row]
-        self.rows = self.row[self.wanted]
-        pairs = np.stack([batch.positions.values[tokens[by_row]], self.rows])
-        self.pairs = torch.from_numpy(pairs).to(self.device)
+        asked, positions = asked.take(batch.sequences), batch.positions
+        tokens = np.repeat(positions.starts[:-1], asked.lengths) + depth[asked.values]
+        by_row = np.argsort(row[asked.values])
+        self.wanted, self.tokens = asked.values[by_row], len(positions.values)
+        self.rows = row[self.wanted]
+        self.pairs = send(np.stack([positions.values[tokens[by_row]], self.rows]), device)
         self.seen: list[Tensor] = []
 
     def see(self, first: int, scores: Tensor) -> None:

@@ -65,8 +65,8 @@ def test_out_of_memory_in_the_top_k_shrinks_the_batch_too(tmp_path, monkeypatch,
     model, add = tiny_model(tmp_path / "model"), TopK.add
     loaded = loading.load_model(ModelSpec(str(model), device=DEVICE))
 
-    def add_until_full(top, first, nominations):
-        add(top, first, nominations)
+    def add_until_full(top, nominations):
+        add(top, nominations)
         if top._size > len(TEXTS) * top._rows // 2 and (loaded.batch_limit or 640) > room:
             raise torch.OutOfMemoryError("CUDA out of memory.")
 

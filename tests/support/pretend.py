@@ -69,6 +69,15 @@ class Pretend(torch.Tensor):
         copy = self.detach().clone()
         return torch.nn.Parameter(copy, self.requires_grad) if vars(self).get("_is_param") else copy
 
+    @property
+    def data(self):
+        return self.detach()
+
+    @data.setter
+    def data(self, other):
+        torch.Tensor.data.__set__(self, other)
+        self.real_ = other.real_
+
     def data_ptr(self):
         return self.real_.data_ptr()
 

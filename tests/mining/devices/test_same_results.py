@@ -17,6 +17,7 @@ from mining.work import Request
 from tests.mining.triggers.plain import Plain
 from tests.support import pretend
 from tests.support.devices import ACCELERATOR, lacking_on_mps, two_devices
+from tests.support.nested import differences
 from tests.support.steps import analyse, mine, run_backwards
 from tests.support.tiny import tiny_model, tiny_sentences
 
@@ -80,19 +81,8 @@ def labs(request, tmp_path_factory):
         yield expected, Lab(folder, spec)
 
 
-def flat(value, path=""):
-    if isinstance(value, dict | list | tuple):
-        for name, each in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from flat(each, f"{path}/{name}")
-    else:
-        yield path, value
-
-
 def assert_same(found, expected):
-    assert dict(flat(found)) == {
-        path: pytest.approx(value, rel=1e-3, abs=2e-3) if isinstance(value, float) else value
-        for path, value in flat(expected)
-    }
+    assert differences(found, expected, rel=1e-3, abs=2e-3) == {}
 
 
 @pytest.fixture

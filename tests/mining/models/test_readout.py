@@ -39,23 +39,25 @@ def test_the_last_layer_gives_the_models_own_logits_and_attributions_sum_to_them
     for places, (*_, state) in layer_states(model, prefixes):
         read += places
         for place, logits in zip(places, readout.residual(state.output), strict=True):
-            own = model.model(input_ids=torch.tensor([model.start + prefixes[place]])).logits
-            assert_close(logits, own[0, -1], atol=1e-4, rtol=1e-4)
+            ids = torch.tensor([model.start + prefixes[place]], device=model.device)
+            assert_close(
+                logits.cpu(), model.model(input_ids=ids).logits[0, -1].cpu(), atol=1e-4, rtol=1e-4
+            )
     assert sorted(read) == [0, 1, 2, 3]
 
     direction = readout.attribution_direction(7, state.output[0])
     logits, bias = readout.residual(state.output[0], capped=False), readout.bias_logits()
     shares = state.residual[0] @ direction + state.write[0] @ direction + bias[7] - bias.mean()
-    assert_close(shares, logits[7] - logits.mean(), atol=1e-4, rtol=1e-4)
+    assert_close(shares.cpu(), (logits[7] - logits.mean()).cpu(), atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize("family", NAMES)
 @pytest.mark.parametrize("how", ["normed", "raw"])
 def test_values_read_as_by_hand(tmp_path, family, how):
     readout, plain = readout_for(load(tmp_path, family)), Plain(tmp_path)
-    found = readout.direction(readout.values(1), how)
+    found = readout.direction(readout.values(1), how).cpu()
     assert_close(found, plain.read(plain.values(1), how), atol=1e-4, rtol=1e-4)
-    assert_close(readout.values(1, [5, 2]), plain.values(1)[[5, 2]])
+    assert_close(readout.values(1, [5, 2]).cpu(), plain.values(1)[[5, 2]])
 
 
 def test_a_model_that_norms_the_sum_is_refused(tmp_path):

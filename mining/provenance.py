@@ -6,7 +6,15 @@ fields. So a field that is missing, or is not what it should be, reads as its de
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import (
+    AliasChoices,
+    AliasPath,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+)
 from pydantic_core import PydanticUseDefault
 from pydantic_core.core_schema import ValidatorFunctionWrapHandler
 
@@ -34,6 +42,11 @@ class Source(_Stated):
     sentences: _Count | None = None
     stopped_early: bool = False
     """A limit on sentences stopped it before the corpus's end."""
+    skipped_files: _Count = 0
+    malformed_rows: _Count = 0
+    headings: _Count = 0
+    title_lines: _Count = 0
+    boilerplate_lines: _Count = 0
     notes: list[str] = []
 
 
@@ -52,10 +65,19 @@ class Provenance(_Stated):
     # Only a run has the rest.
     sentences: _Count | None = None
     prefixes: _Count | None = None
-    key_count: _Count | None = None
-    decoy_count: _Count | None = None
+    cut_sentences: _Count = 0
+    cut_tokens: _Count = 0
+    tokenless_sentences: _Count = 0
+    split: str = Field("", validation_alias=AliasPath("corpus_options", "split"))
+    named_keys: str = Field("", validation_alias=AliasPath("options", "keys"))
+    """The keys that were asked for by name, in place of a sample."""
+    keys_per_layer: str = Field("", validation_alias=AliasPath("options", "keys_per_layer"))
     scored_in: str = ""
     """The precision of the kept prefixes' coefficients. `dtype` is that of the scan."""
     sign: Literal["positive", "negative"] = "positive"
     seed: _Count | None = None
     ranking: str = ""
+    hook_point: str = ""
+    start_token: str | None = ""
+    """None if the sentences ran with no start token, and empty if the header does not say."""
+    start_token_id: _Count | None = None

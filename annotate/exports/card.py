@@ -9,6 +9,7 @@ from django.db.models import Count
 
 from annotate.exports.contents import Contents
 from annotate.exports.tables import COLUMN_NOTES, TABLES
+from annotate.runs.mining_method import method_of, mined_by_keylore
 from annotate.stats.agreement import agreement
 from annotate.stats.categories import CATEGORIES, category_codes
 from annotate.stats.ratings import Ratings
@@ -79,16 +80,19 @@ def _provenance(contents: Contents) -> Iterator[tuple[str, Any]]:
     stated = run.provenance
     yield "Model", run.model
     yield "Revision", run.revision
-    yield "Precision", run.dtype
-    yield "Ranking", stated.ranking
+    yield from method_of(run)
     yield "End of the ranking", stated.sign
     yield "Corpus", run.corpus and run.corpus.name
     yield "Part read", "The start only" if stated.source.stopped_early else None
     yield "Corpus credit", run.corpus and run.corpus.credit
     yield "Corpus hash", stated.source.hash
     yield "Sentences", stated.sentences
+    yield "Sentences cut short", stated.cut_sentences
     yield "Prefixes scored", stated.prefixes
-    yield "Mining seed", None if stated.seed is None else str(stated.seed)
+    yield (
+        "Mining seed",
+        str(stated.seed) if mined_by_keylore(run) and stated.seed is not None else None,
+    )
     yield "Study seed", str(study.seed)
     yield "Keys", sum(item.key_index is not None for item in contents.items)
     yield "Keys excluded", sum(item.excluded for item in contents.items)

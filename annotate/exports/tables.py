@@ -9,6 +9,7 @@ from annotate.runs.models import Key
 from annotate.stats.categories import categorise
 from annotate.studies.answers import Status
 from annotate.studies.models import Adjudication, Annotation, Assignment, Task, Verification
+from annotate.studies.models.answer import SHOWN
 from annotate.studies.patterns import masks_of
 
 Type = Literal["text", "int", "float", "bool", "time", "texts", "ints", "floats", "spans"]
@@ -94,12 +95,14 @@ def _categories(response: Response) -> list[str]:
 def _keys(contents: Contents, batch: list[Item]) -> Rows:
     run = contents.study.run
     tasks = Task.objects.filter(id__in=_task_ids(batch))
-    fields = tasks.values_list("id", "wanted", *(f"key__{name}" for name in _MEASURES))
+    fields = tasks.values_list(
+        "id", "wanted", "hand_picked", *(f"key__{name}" for name in _MEASURES)
+    )
     details = {row[0]: row[1:] for row in fields}
     for item in batch:
         practice = item.key_id is None
         model = (None, None) if practice else (run.model, run.revision or None)
-        wanted, *measures = details[item.task_id]
+        wanted, hand_picked, *measures = details[item.task_id]
         yield (
             *_key(item),
             practice,
@@ -108,6 +111,7 @@ def _keys(contents: Contents, batch: list[Item]) -> Rows:
             wanted,
             *_measured(item, _MEASURES, measures),
             item.excluded,
+            hand_picked,
         )
 
 
@@ -121,13 +125,13 @@ def _triggers(contents: Contents, batch: list[Item]) -> Rows:
 def _annotations(contents: Contents, batch: list[Item]) -> Rows:
     tasks = _task_ids(batch)
     submitted = Annotation.objects.filter(assignment__task__in=tasks).values_list(
-        "id", "note", "submitted_at", "guideline__version", "aids", "active_seconds"
+        "id", "note", "submitted_at", "guideline__version", "aids", "active_seconds", *SHOWN
     )
     adjudicated = Adjudication.objects.filter(task__in=tasks).values_list(
         "id", "note", "created_at"
     )
     submissions = {row[0]: row[1:] for row in submitted}
-    finals = {row[0]: (*row[1:], None, None, None) for row in adjudicated}
+    finals = {row[0]: (*row[1:], *[None] * (3 + len(SHOWN))) for row in adjudicated}
     for response in contents.responses(batch):
         details = finals if response.final else submissions
         yield *_answer(response), len(response.patterns), *details[response.source_id]
@@ -214,6 +218,8 @@ TABLES = {
             "guideline_version": "int",
             "aids": "texts",
             "active_seconds": "float",
+            "shown_next_tokens": "bool",
+            "shown_coefficients": "bool",
         },
         _annotations,
     ),
@@ -228,6 +234,7 @@ TABLES = {
             "answers_wanted": "int",
             **_MEASURES,
             "excluded": "bool",
+            "hand_picked": "bool",
         },
         _keys,
     ),
@@ -287,6 +294,9 @@ COLUMN_NOTES = {
     "category": "`shallow`, `semantic`, `both` or `not-covered`, by the patterns that cover it",
     "seen_results": "Whether whoever made an exclusion was unblinded by then",
     "shown": "False for the reserve, which annotators did not see",
+    "shown_next_tokens": "The rater had been sent next tokens. Empty if that was not recorded",
+    "shown_coefficients": "Likewise for the heat map of per-token coefficients",
+    "hand_picked": "The study took the key by name, not in a sample. Empty if not recorded",
     "coefficient": "The key’s memory coefficient at the prefix’s last token. For a random "
     "direction, its dot product with the block’s input. Empty for random prefixes",
 }

@@ -10,6 +10,7 @@ from annotate.labelling import slots
 from annotate.labelling.rows import hashed
 from annotate.labelling.standing import Standing, locked
 from annotate.studies.models import Assignment, Member, Study, Task
+from annotate.studies.models.answer import SHOWN
 
 
 def claim(member: Member) -> Assignment | None:
@@ -37,7 +38,8 @@ def take(member: Member, standing: Standing) -> Assignment | None:
     # The study's lock makes a race impossible, so `update_or_create`'s savepoints are spared.
     earlier = member.assignments.filter(task=task).first() if any_open else None
     seed = hashed(standing.study.seed, member.pseudonym, task.pk)
-    assignment = earlier or Assignment(member=member, task=task, row_seed=seed)
+    nothing_shown = dict.fromkeys(SHOWN, False)
+    assignment = earlier or Assignment(member=member, task=task, row_seed=seed, **nothing_shown)
     assignment.reserved_until = _until(holds)
     assignment.save(update_fields=["reserved_until"] if earlier else None)
     return assignment

@@ -11,6 +11,7 @@ from annotate.labelling.feedback import Feedback, feedback_on
 from annotate.labelling.rows import Row, by_row, row_order, rows_of
 from annotate.labelling.standing import Standing
 from annotate.studies.models import Assignment, Member, Study
+from annotate.studies.models.answer import SHOWN
 from annotate.studies.patterns import PatternData
 
 
@@ -87,6 +88,7 @@ def sheet_of(assignment: Assignment, standing: Standing) -> Sheet:
             "active_seconds": latest.active_seconds,
             "submitted_at": latest.submitted_at,
             "guideline_version": latest.guideline.version,
+            **{name: getattr(latest, name) for name in SHOWN},
         }
         feedback = feedback_on(patterns, task.practice, order) if task.practice else None
     rows = rows_of(task, order, standing.study)

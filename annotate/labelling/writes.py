@@ -13,10 +13,12 @@ from uuid import UUID, uuid4
 from django.utils import timezone
 
 from annotate.labelling.claims import reserve
+from annotate.labelling.reading import Sheet
 from annotate.labelling.rows import row_order, task_size
 from annotate.labelling.slots import RESERVATION
 from annotate.labelling.standing import Standing, locked
 from annotate.studies.models import Assignment, Guideline, Pattern, Study
+from annotate.studies.models.answer import SHOWN
 from annotate.studies.patterns import check_patterns
 from annotate.web.errors import Conflict
 from mining.errors import UserError
@@ -26,6 +28,22 @@ Patterns = Sequence[Mapping[str, Any]]
 
 # A reservation with less than this left could lapse, and go to someone else, while it is renewed.
 _MARGIN = timedelta(minutes=1)
+
+
+def record_shown(sheet: Sheet) -> Sheet:
+    """Call it on every sheet that goes to a rater, so that their answer says what they had seen.
+
+    A setting can change while a key is open, so the settings at submission would not tell. It
+    writes only when something is sent for the first time.
+    """
+    assignment = sheet.assignment
+    sent = {
+        "shown_next_tokens": sheet.study.show_next_tokens and not assignment.task.practice_id,
+        "shown_coefficients": any(row.pieces is not None for row in sheet.rows),
+    }
+    if new := {name: True for name in SHOWN if sent[name] and not getattr(assignment, name)}:
+        Assignment.objects.filter(pk=assignment.pk).update(**new)
+    return sheet
 
 
 def save_draft(
@@ -82,6 +100,7 @@ def submit(
         submission_id=submission_id,
         guideline=_guideline(standing, guideline_version),
         unblinded=standing.unblinded,
+        **{name: getattr(assignment, name) for name in SHOWN},
         **details,
     )
     Pattern.objects.bulk_create(Pattern(annotation=annotation, **p._asdict()) for p in checked)

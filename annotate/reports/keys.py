@@ -52,6 +52,8 @@ class ReportedKey:
     shares: dict[str, float]
     disagreement: float | None
     model_labelled: bool
+    hand_picked: bool | None
+    """The study took it by name, not in a sample. None if that was not recorded."""
     answers: list[ReportedAnswer]
 
 
@@ -107,5 +109,6 @@ def reported_key(labels: Labels, key: int, model_labelled: bool) -> ReportedKey:
         shares=dict(zip(CATEGORIES, labels.shares[key].tolist(), strict=True)),
         disagreement=labels.disagreement.get(key),
         model_labelled=model_labelled,
+        hand_picked=data.keys[key].hand_picked,
         answers=answers,
     )

@@ -31,6 +31,7 @@ class StudyKey(NamedTuple):
     size: int
     last_token_share: float | None
     wanted: int
+    hand_picked: bool | None
 
 
 class Label(NamedTuple):
@@ -57,7 +58,7 @@ class StudyData:
         if not with_excluded:
             tasks = tasks.filter(excluded=False)
         columns = [f"key__{name}" for name in ("layer", "index", "decoy", "size")]
-        rows = tasks.values_list("id", *columns, "key__last_token_share", "wanted")
+        rows = tasks.values_list("id", *columns, "key__last_token_share", "wanted", "hand_picked")
         self.keys = [StudyKey._make(row) for row in rows]
         self.layer = np.array([key.layer for key in self.keys], dtype=np.int64)
         self.size = np.array([key.size for key in self.keys], dtype=np.int64)

@@ -2,14 +2,16 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 
 from annotate.reports.distribution import Shares
+from annotate.reports.labels import Labels
+from annotate.reports.methods.wording import counted, listed
 from annotate.reports.overview import Overview
 from annotate.reports.selection import Selection
 from annotate.scheme import CATEGORY_NAMES
 from annotate.stats.categories import CATEGORIES
 from annotate.stats.estimate import Estimate
-from annotate.studies.models import Study
 
 _ESCAPES = str.maketrans(
     {character: "\\" + character for character in "#$%&_{}"}
@@ -37,11 +39,13 @@ def escape(text: str) -> str:
     return _LIGATURE.sub(r"\1{\\kern0pt}", visible.translate(_ESCAPES))
 
 
-def distribution_table(study: Study, result: Overview, selection: Selection) -> str:
-    shares, alpha = result.distribution, result.agreement.krippendorff_alpha
+def distribution_table(used: Labels, result: Overview, selection: Selection) -> str:
+    study, shares, alpha = used.data.study, result.distribution, result.agreement.krippendorff_alpha
+    end = "lowest-scoring" if study.run.sign == "negative" else "top"
     caption = [
-        f"Patterns in the top prefixes of feed-forward keys of {study.run.model}: percent of "
-        "prefixes, with 95% intervals over keys. Layers count from 0."
+        f"Patterns in the {end} prefixes of feed-forward keys of {study.run.model}: percent of "
+        "prefixes, with 95% intervals over keys. Layers count from 0.",
+        *_caveats(used),
     ]
     if selection != Selection():
         caption.append(f"Computed from: {selection.describe()}.")
@@ -73,6 +77,21 @@ def distribution_table(study: Study, result: Overview, selection: Selection) -> 
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"
+
+
+def _caveats(used: Labels) -> Iterator[str]:
+    """A table is read apart from the methods, so it repeats what limits its figures."""
+    data = used.data
+    named = bool(data.study.run.provenance.named_keys)
+    if picked := sum(named or bool(data.keys[place].hand_picked) for place in used.labelled):
+        yield f"Hand-picked keys: {picked:,} of {len(used.labelled):,}."
+    out = {"rater": data.study.members, "key": data.study.tasks}
+    if parts := [
+        counted(count, noun)
+        for noun, rows in out.items()
+        if (count := rows.filter(excluded=True).count())
+    ]:
+        yield f"Excluded{', but counted here' if data.with_excluded else ''}: {listed(parts)}."
 
 
 def _line(*cells: str) -> str:

@@ -63,7 +63,7 @@ def create_study(
         record(study, by, Action.CREATED, f"Made the study, with {_size(draw)}.")
         save_guideline(study, default_guideline(scheme))
         add_shipped_practice_keys(study)
-        add_tasks(study, draw)
+        add_tasks(study, draw, hand_picked=bool(keys))
         inherit_unblindings(study)
         add_members(study, members, by)
     return study
@@ -86,7 +86,7 @@ def add_keys(
         return draw, sorted(key for some in drawn for key in some.values_list("layer", "index"))
 
     with _prepared(study, prepare) as (study, (draw, addresses)):
-        add_tasks(study, draw)
+        add_tasks(study, draw, hand_picked=bool(keys))
         record(study, by, Action.KEYS_ADDED, f"Added {_size(draw)}.", keys=addresses)
         inherit_unblindings(study)
     return len(draw.keys)

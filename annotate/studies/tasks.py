@@ -14,14 +14,14 @@ from annotate.studies.models import Assignment, Study, Task
 from annotate.studies.ordering import order_of_work
 from annotate.studies.sampling import Draw
 
-_COLUMNS = ("study_id", "key_id", "position", "wanted")
+_COLUMNS = ("study_id", "key_id", "position", "wanted", "hand_picked")
 _OR_MOVE = (
     "ON CONFLICT (study_id, key_id) "
     "DO UPDATE SET position = excluded.position, wanted = excluded.wanted"
 )
 
 
-def add_tasks(study: Study, draw: Draw) -> None:
+def add_tasks(study: Study, draw: Draw, *, hand_picked: bool = False) -> None:
     """Add keys with their decoys, mixed in among the tasks that nobody has begun."""
     layer_of = draw.layer_of
     # A model rater may have been through every task, and that must not fix the order for people.
@@ -35,17 +35,17 @@ def add_tasks(study: Study, draw: Draw) -> None:
         Counter(layer_of[key] for key in first if key in layer_of),
         draw.rng,
     )
-    _write(study, {key: key in layer_of for key in order})
+    _write(study, {key: key in layer_of for key in order}, dict.fromkeys(draw.keys, hand_picked))
 
 
 def set_overlap(study: Study) -> None:
     """Bring the tasks into line with the study's number of people and its overlap."""
     tasks = study.tasks.filter(practice=None).values_list("key_id", "key__decoy")
-    _write(study, {key: not decoy for key, decoy in tasks})
+    _write(study, {key: not decoy for key, decoy in tasks}, {})
 
 
-def _write(study: Study, order: dict[int, bool]) -> None:
-    """`order` has the key of every task, and whether it is real."""
+def _write(study: Study, order: dict[int, bool], picked: dict[int, bool]) -> None:
+    """`order` has the key of every task, and whether it is real. `picked` has the new keys."""
     # The shared tasks are the first in the order, so that agreement is known early. The share is
     # of real keys, which alone enter agreement. Decoys among them go along.
     places = [place for place, real in enumerate(order.values()) if real]
@@ -66,4 +66,5 @@ def _write(study: Study, order: dict[int, bool]) -> None:
     # Made in the shuffled order, so that ids say nothing either.
     standing = {row[1:] for row in rows}
     fresh = ((key, position, wanted[key]) for position, key in enumerate(order))
-    insert_rows(Task, _COLUMNS, ((study.pk, *r) for r in fresh if r not in standing), _OR_MOVE)
+    changed = ((study.pk, *row, picked.get(row[0])) for row in fresh if row not in standing)
+    insert_rows(Task, _COLUMNS, changed, _OR_MOVE)

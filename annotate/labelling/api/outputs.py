@@ -63,6 +63,10 @@ class RaterGuidelineSerializer(serializers.Serializer[Any]):
 class OwnAnswerSerializer(WorkSerializer):
     submitted_at = serializers.DateTimeField()
     guideline_version = IntegerField()
+    shown_next_tokens = BooleanField(
+        allow_null=True, help_text="You had been sent next tokens. Null if it was not recorded."
+    )
+    shown_coefficients = BooleanField(allow_null=True, help_text="Likewise for the heat map.")
 
 
 class ExpectedPatternSerializer(RowPatternSerializer):

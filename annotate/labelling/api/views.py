@@ -29,7 +29,9 @@ _FINISHED = outputs.FinishedSerializer()
 
 
 def _claimed(assignment: Assignment | None, standing: Standing) -> dict[str, Any]:
-    return {"assignment": assignment and reading.sheet_of(assignment, standing)}
+    return {
+        "assignment": assignment and writes.record_shown(reading.sheet_of(assignment, standing))
+    }
 
 
 @reveals_nothing
@@ -123,7 +125,7 @@ class Assignments(mixins.ListModelMixin, viewsets.GenericViewSet[Assignment]):
         """The rows, with your draft and your latest answer."""
         assignment = self.get_object()
         sheet = reading.sheet_of(assignment, Standing(assignment.task.study, person(request)))
-        return Response(outputs.SheetSerializer(sheet).data)
+        return Response(outputs.SheetSerializer(writes.record_shown(sheet)).data)
 
     @extend_schema(request=inputs.DraftSerializer, responses=outputs.SavedSerializer)
     @action(detail=True, methods=["put"])

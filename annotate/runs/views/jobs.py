@@ -13,6 +13,7 @@ from django.views.decorators.http import require_POST
 from annotate.accounts.access import admins, person, researchers
 from annotate.runs import control, overview
 from annotate.runs.forms import JobForm
+from annotate.runs.mining_method import method_of
 from annotate.runs.models import Corpus, Job, Queue, Run
 from annotate.runs.option_fields import label_of
 from annotate.runs.progress import has_worker, progress_of
@@ -119,6 +120,7 @@ def _about(job: Job) -> dict[str, Any]:
     return {
         "job": job,
         "provenance": stated,
+        "method": method_of(job) if job.is_run and job.is_done else [("Precision", job.dtype)],
         "source": stated.source,
         "notes": stated.notes or stated.source.notes,
         "options": [(label_of(name), value) for name, value in chosen.items() if value != ""],

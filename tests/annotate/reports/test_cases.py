@@ -122,7 +122,13 @@ def test_which_answers_count(study, people, report):
     overall = found["distribution"]["overall"]
     assert (overall["keys"], overall["answers"]) == (1, 2)
     assert [overall[name]["value"] for name in SHARES] == [0.5, 0, 0, 0.5]
-    assert found["left_out"] == {"surplus": 1, "superseded": 1, "later": 2, "model": 1}
+    assert found["left_out"] == {
+        "surplus": 1,
+        "superseded": 1,
+        "later": 2,
+        "model": 1,
+        "excluded": 0,
+    }
 
 
 def test_the_order_of_patterns_prefixes_and_annotators_changes_no_figure(people, report):

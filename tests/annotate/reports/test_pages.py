@@ -160,36 +160,6 @@ def test_studies_are_compared_on_relative_depth_under_one_rule(study, people, ap
     assert client.get("/api/v1/studies/compare/", {"study": 999_999}).status_code == 400
 
 
-def test_the_methods_follow_the_studys_settings(people, report):
-    header = {"sentences": 1200, "prefixes": 34_000, "sign": "negative", "seed": 7}
-    header["scored_in"] = "float32"
-    run = factories.run(keys=2, header=header, revision="0123456789abcdef", dtype="bfloat16")
-    settings = {"show_next_tokens": True, "basis_rule": {"syntax": "semantic"}, "seed": 41}
-    study = studies.study(run, people, layers=[0, 2], practice=True, **settings)
-    first, second = key_tasks(study)[:2]
-    submit(study.tasks.exclude(practice=None).first(), people[0])
-    submit(first, people[0], pattern("semantic", basis="syntax"), aids=["search"])
-    study.guidelines.create(version=2, text="Revised")
-    submit(first, people[1])
-    submit(second, people[1])
-    methods = report(study, "paper")["methods"]
-    for fact in (
-        "4 feed-forward keys of tests/tiny (revision 0123456789ab, bfloat16, with the kept",
-        "2 in each of 2 of its 3 layers",
-        "1,200 sentences and 34,000 prefixes",
-        "25 distinct prefixes with the lowest",
-        "7 for mining and 41 for the study",
-        "2 annotators labelled 2 keys (1 to 2 a key, with two or more on 1)",
-        "(2 versions). 1 of them did practice keys",
-        "shown the next token.",
-        "in 1 of 3 answers",
-        "wording and word piece as shallow, and syntax, word class and topic as semantic",
-    ):
-        assert fact in methods
-    assert "controls" not in methods
-    assert "verification" not in methods
-
-
 @pytest.mark.parametrize("root", ["", "/api/v1"])
 def test_a_first_answer_that_lands_during_a_request_stays_hidden(
     study, people, admin, pages, monkeypatch, root

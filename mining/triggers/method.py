@@ -1,0 +1,10 @@
+"""How triggers are scored and ranked, as a run's header states it. Free of torch."""
+
+RANKING = (
+    "Each sentence nominates its best prefix, the earliest on a tie. Nominations with the same "
+    "token ids are one trigger. Triggers rank by coefficient, then by corpus order."
+)
+HOOK_POINT = (
+    "The input of the feed-forward block's down projection, at the prefix's last token: after the "
+    "activation and, in a gated block, after the gate's product."
+)

@@ -1,10 +1,18 @@
 """The forms of the account and people pages."""
 
 from django import forms
-from django.contrib.auth.forms import UserCreationForm
+from django.contrib.auth.forms import AuthenticationForm, UserCreationForm
 
 from annotate.accounts.links import DEFAULT_DAYS, MAX_DAYS
 from annotate.accounts.models import Role, User
+from annotate.web.forms import Flag
+
+
+class SignInForm(AuthenticationForm):
+    error_messages = AuthenticationForm.error_messages | {
+        "invalid_login": "That name and password match no active account. Capitals matter in both. "
+        "If you are sure of them, the account may be deactivated: ask an admin."
+    }
 
 
 class JoinForm(UserCreationForm):  # type: ignore[type-arg]
@@ -27,7 +35,7 @@ class RoleForm(forms.Form):
 
 class PersonForm(forms.Form):
     role = forms.ChoiceField(choices=Role.choices, required=False)
-    is_active = forms.NullBooleanField()
+    is_active = Flag(absent=None)
 
 
 class ModelRaterForm(forms.Form):

@@ -22,9 +22,19 @@ def live_links() -> QuerySet[Link]:
 
 
 def find_link(secret: str) -> Link:
-    link = live_links().filter(digest=digest(secret)).first()
+    link = Link.objects.filter(digest=digest(secret)).first()
     if link is None:
-        raise UserError(SPENT)
+        raise UserError(
+            "Keylore does not know it. Check that all of it was copied, or ask an admin for a "
+            "new one."
+        )
+    if link.used_at:
+        raise UserError(
+            "It has been used, and works only once. If that was you, sign in with the password "
+            "that you chose. If not, tell an admin."
+        )
+    if link.expires_at <= timezone.now():
+        raise UserError("It has expired or been withdrawn. Ask an admin for a new one.")
     return link
 
 

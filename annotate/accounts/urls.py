@@ -3,10 +3,13 @@ from django.urls import URLPattern, URLResolver, path
 from rest_framework.routers import SimpleRouter
 
 from annotate.accounts.api import Invitations, People, Tokens
+from annotate.accounts.forms import SignInForm
 from annotate.accounts.views import account, people
 from annotate.web.reveals import reveals_nothing
 
-_sign_in = reveals_nothing(auth.LoginView.as_view(template_name="accounts/sign_in.html"))
+_sign_in = reveals_nothing(
+    auth.LoginView.as_view(template_name="accounts/sign_in.html", authentication_form=SignInForm)
+)
 pages: list[URLPattern | URLResolver] = [
     path("sign-in/", _sign_in, name="sign-in"),
     path("sign-out/", reveals_nothing(auth.LogoutView.as_view()), name="sign-out"),

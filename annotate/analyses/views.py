@@ -14,6 +14,7 @@ from annotate.figures import render_with_figures
 from annotate.runs.key_spaces import maybe_same_weights
 from annotate.runs.models import Run
 from annotate.runs.stores import read_result
+from annotate.web.forms import Flag, option, valid_data
 from annotate.web.paging import page_of
 from annotate.web.reveals import reveals, reveals_nothing
 from mining.catalog import ANALYSES, Kind
@@ -33,7 +34,6 @@ class _Filters(forms.Form):
         super().__init__(query)
         choices = [("", "All"), *((model, model) for model in models)]
         self.fields["model"] = forms.ChoiceField(required=False, choices=choices)
-        self.full_clean()
 
 
 @require_safe
@@ -43,7 +43,8 @@ def index(request: HttpRequest) -> HttpResponse:
     """With `?run=`, the analyses of that run's model, and buttons that queue more on that run."""
     models = sorted(analyses().order_by().values_list("model", flat=True).distinct())
     filters = _Filters(request.GET, models)
-    chosen = {name: value for name, value in filters.cleaned_data.items() if value}
+    asked = valid_data(filters) | {"archived": option(request, "archived", Flag())}
+    chosen = {name: value for name, value in asked.items() if value}
     found = analyses()
     if run := chosen.pop("run", None):
         found = found.filter(maybe_same_weights(run))

@@ -4,12 +4,13 @@ from django import forms
 
 from annotate.exports.formats import ALL, FORMATS
 from annotate.exports.tables import TABLES
+from annotate.web.forms import Flag
 
 
 class ExportForm(forms.Form):
     format = forms.ChoiceField(choices=[(name, name) for name in FORMATS])
     table = forms.ChoiceField(choices=[(name, name) for name in (*TABLES, ALL)], required=False)
-    names = forms.BooleanField(required=False)
+    names = Flag()
 
 
 class ImportForm(forms.Form):

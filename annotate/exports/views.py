@@ -13,7 +13,7 @@ from annotate.exports.importing import import_upload
 from annotate.exports.tables import TABLES
 from annotate.studies.models import Annotation, Study
 from annotate.studies.revealed import study_results
-from annotate.web.forms import errors_on, posted, valid_data
+from annotate.web.forms import Flag, errors_on, option, posted, valid_data
 from annotate.web.reveals import reveals, reveals_nothing
 
 
@@ -26,7 +26,7 @@ def study_exports(request: HttpRequest, study_id: int) -> HttpResponse:
     answers = Annotation.objects.filter(assignment__task__study=study)
     context = {
         "study": study,
-        "names": person(request).is_admin and request.GET.get("names") == "true",
+        "names": option(request, "names", Flag()) and person(request).is_admin,
         "labelled": answers.filter(assignment__task__practice=None).exists(),
         "tables": rows | {ALL: "Every table above, in one zip"},
         "table_formats": {name: each for name, each in FORMATS.items() if each.table},

@@ -10,6 +10,7 @@ from annotate.accounts.models import User
 from annotate.paths import FIXTURES
 from annotate.scheme import MIN_PREFIXES
 from annotate.studies.history import Action, record
+from annotate.studies.locks import lock_study
 from annotate.studies.models import PracticeKey, Study, Task
 from annotate.studies.patterns import check_patterns
 from mining.errors import UserError
@@ -36,12 +37,14 @@ def add_practice_key(
     if not all(texts):
         raise UserError(f"Prefix {texts.index('') + 1} is empty.")
     patterns = check_patterns(answer, len(texts), study.basis_rule)
+    given = {"prefixes": texts, "answer": [pattern._asdict() for pattern in patterns]}
+    lock_study(study)
+    # A save that is sent again, after its reply was lost, adds nothing.
+    if twin := study.practice_keys.filter(**given, explanation=explanation, active=True).first():
+        return twin
     position = study.practice_keys.count()
     key = study.practice_keys.create(
-        prefixes=texts,
-        answer=[pattern._asdict() for pattern in patterns],
-        explanation=explanation,
-        model_labelled=model_labelled,
+        **given, explanation=explanation, model_labelled=model_labelled
     )
     Task.objects.create(study=study, practice=key, position=position, wanted=0)
     # The shipped keys come with the study, and nobody adds them.

@@ -31,13 +31,23 @@ def _status(error: UserError) -> int:
     return 409 if isinstance(error, Conflict) else 400
 
 
+def refusal(request: HttpRequest, error: UserError) -> HttpResponse:
+    if is_api(request.path_info):
+        return JsonResponse({"detail": str(error)}, status=_status(error))
+    return render(request, "400.html", {"reason": str(error)}, status=_status(error))
+
+
 class UserErrorMiddleware(MiddlewareMixin):
     """The last resort. A view with a form shows the error on the form, to keep what was typed."""
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
-        if not isinstance(error, UserError):
-            return None
-        return render(request, "400.html", {"reason": str(error)}, status=_status(error))
+        return refusal(request, error) if isinstance(error, UserError) else None
+
+    def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
+        # Django's is blank, and signing in leads to it when a button met an ended session.
+        if response.status_code == 405 and not is_api(request.path_info):
+            response.content = render_to_string("405.html", request=request)
+        return response
 
 
 class JsonErrorsMiddleware(MiddlewareMixin):

@@ -1,9 +1,12 @@
 """Reading an API request through a serializer."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from rest_framework.request import Request
-from rest_framework.serializers import BaseSerializer, ListField
+from rest_framework.serializers import BaseSerializer, ListField, Serializer
+
+from annotate.web.options import set_aside
 
 
 class BoundedList(ListField):
@@ -21,5 +24,17 @@ def validated(
     """The request's checked body or, for a GET, its query. Anything else is answered with 400."""
     data = request.query_params if request.method in ("GET", "HEAD") else request.data
     reader = serializer(data=data, context={"request": request}, **options)
+    if data is not request.query_params:
+        _set_aside_unknown(request, reader, data)
     reader.is_valid(raise_exception=True)
     return dict(reader.validated_data)
+
+
+def _set_aside_unknown(request: Request, field: Any, data: Any) -> None:
+    if isinstance(field, Serializer) and isinstance(data, Mapping):
+        set_aside(request._request, data.keys(), field.fields)
+        for name, inner in field.fields.items():
+            _set_aside_unknown(request, inner, data.get(name))
+    elif isinstance(getattr(field, "child", None), Serializer) and isinstance(data, list):
+        for item in data[: field.max_length]:
+            _set_aside_unknown(request, field.child, item)

@@ -17,13 +17,17 @@ from annotate.accounts.forms import JoinForm, TokenForm
 from annotate.accounts.models import User
 from annotate.web.forms import posted, valid_data
 from annotate.web.reveals import reveals_nothing
+from mining.errors import UserError
 
 
 @login_not_required
 @never_cache
 @reveals_nothing
 def join(request: HttpRequest, secret: str) -> HttpResponse:
-    link = links.find_link(secret)
+    try:
+        link = links.find_link(secret)
+    except UserError as error:
+        return render(request, "accounts/spent_link.html", {"reason": error}, status=400)
     form = (
         SetPasswordForm(link.user, posted(request))
         if link.user
@@ -36,6 +40,7 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
         user = form.save()
     forget_failures(username=user.username)
     login(request, user, backend="django.contrib.auth.backends.ModelBackend")
+    messages.success(request, f"You are signed in. Next time, sign in as “{user}”.")
     return redirect("home")
 
 

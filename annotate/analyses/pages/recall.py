@@ -34,6 +34,7 @@ class _Choice(forms.Form):
         self.fields["relation"] = forms.IntegerField(
             required=False, min_value=0, max_value=relations - 1
         )
+        self.fields["page"] = forms.IntegerField(required=False, min_value=1)
         self.fields["source"] = forms.ChoiceField(required=False, choices=figures.SOURCES)
 
 
@@ -56,7 +57,7 @@ def report(job: Job, result: RecallResult, query: Mapping[str, Any]) -> Report:
         "keys": keys,
         "unmined": unmined(keys),
         "page": Paginator(list(enumerate(relation["facts"])), _FACTS_A_PAGE).get_page(
-            query.get("page")
+            asked["page"]
         ),
         "largest_error": f"{max(each['largest_error'] for each in relations):.1e}",
     }

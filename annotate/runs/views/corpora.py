@@ -10,7 +10,7 @@ from annotate.accounts.access import admins, researchers, researchers_read_admin
 from annotate.runs import corpora
 from annotate.runs.forms import CorpusForm, CorpusOptionsForm
 from annotate.runs.models import Corpus
-from annotate.web.forms import errors_on, posted
+from annotate.web.forms import Flag, errors_on, option, posted
 from annotate.web.paging import page_of
 from annotate.web.reveals import reveals_nothing
 
@@ -18,7 +18,7 @@ from annotate.web.reveals import reveals_nothing
 @researchers
 @reveals_nothing
 def listing(request: HttpRequest) -> HttpResponse:
-    archived = "archived" in request.GET
+    archived = option(request, "archived", Flag())
     context = {
         "page": page_of(request, Corpus.objects.filter(archived=archived).defer("preview")),
         "archived": archived,

@@ -10,6 +10,7 @@ from annotate.accounts.access import researchers
 from annotate.studies.disputes import Show, compare, disputes, real_tasks
 from annotate.studies.models import Study
 from annotate.studies.revealed import study_results
+from annotate.web.forms import one_of
 from annotate.web.paging import page_of
 from annotate.web.reveals import reveals
 
@@ -18,7 +19,7 @@ from annotate.web.reveals import reveals
 @reveals(study_results)
 def queue(request: HttpRequest, study_id: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=study_id)
-    show = asked if (asked := request.GET.get("show", "")) in Show.values else Show.WAITING
+    show = one_of(request, "show", Show.values)
     page = page_of(request, disputes(study, show))
     context = {"study": study, "page": page, "show": show, "shows": Show.choices}
     return render(request, "studies/disputes.html", context)

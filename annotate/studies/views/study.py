@@ -14,7 +14,7 @@ from annotate.studies.additions import additions
 from annotate.studies.forms import KeysForm, NewStudyForm, SettingsForm, StateForm
 from annotate.studies.models import Study
 from annotate.studies.progress import answer_counts, study_progress
-from annotate.web.forms import errors_on, posted, valid_data
+from annotate.web.forms import Flag, errors_on, option, posted, valid_data
 from annotate.web.paging import page_of
 from annotate.web.reveals import reveals_nothing
 
@@ -24,7 +24,7 @@ _READY_RUNS = Run.objects.filter(state=Job.State.DONE, archived=False)
 @researchers
 @reveals_nothing
 def studies(request: HttpRequest) -> HttpResponse:
-    archived = "archived" in request.GET
+    archived = option(request, "archived", Flag())
     page = page_of(request, Study.objects.filter(archived=archived).select_related("run"), 20)
     context = {
         "page": page,

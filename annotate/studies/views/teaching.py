@@ -10,7 +10,7 @@ from annotate.accounts.access import admins, person, researchers
 from annotate.studies import guidelines, practice_keys
 from annotate.studies.forms import GuidelineForm
 from annotate.studies.models import Study
-from annotate.web.forms import errors_on, posted
+from annotate.web.forms import errors_on, one_of, posted
 from annotate.web.reveals import reveals_nothing
 
 
@@ -19,8 +19,8 @@ from annotate.web.reveals import reveals_nothing
 def guideline(request: HttpRequest, study_id: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=study_id)
     versions = list(study.guidelines.annotate(answers=Count("annotations")).order_by("-version"))
-    asked = request.GET.get("version")
-    shown = next((each for each in versions if str(each.version) == asked), versions[0])
+    by_number = {str(each.version): each for each in versions}
+    shown = by_number[one_of(request, "version", list(by_number))]
     context = {"study": study, "versions": versions, "shown": shown}
     return render(request, "studies/guideline.html", context)
 

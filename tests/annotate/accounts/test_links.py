@@ -34,7 +34,7 @@ def test_an_invitation_gives_its_role_once(admin, pages, role):
 
     _, again = join(path, "second")
     assert again.status_code == 400
-    assert "expired, been used" in again.text
+    assert "It has been used" in again.text
     assert not User.objects.filter(username="second").exists()
 
 

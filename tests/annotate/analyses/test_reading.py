@@ -128,7 +128,8 @@ def test_the_list_filters_by_kind_model_run_and_archive(tmp_path, job, pages, ap
     def listed(**query):
         return list(pages(researcher).get("/analyses/", query).context["page"])
 
-    assert listed() == listed(kind="none", run="\0") == [other, job]
+    assert listed() == [other, job]
+    assert pages(researcher).get("/analyses/", {"kind": "none", "run": "\0"}).status_code == 400
     assert listed(kind="values") == listed(run=run.pk) == [job]
     assert listed(model="tests/other") == [other]
     assert listed(archived="on") == [archived]

@@ -46,8 +46,7 @@ export function listen(commands, home, moreKeys = {}) {
   });
   addEventListener("click", (event) => {
     const name = event.target.closest("[data-command]")?.dataset.command;
-    // The second half of a double click would land on the next key.
-    if (!commands[name] || (event.detail > 1 && name === "submit")) return;
+    if (!commands[name]) return;
     // After a click, Space and Enter should go on meaning the rows and not this button.
     if (event.detail) home();
     commands[name](event);

@@ -1,10 +1,44 @@
 // Small behaviours that any page can ask for with a data attribute.
 
-// <form data-confirm="Are you sure?">
+// The second half of a double click would act twice, or on whatever the first has brought up.
+// <button data-repeats> is meant to be clicked in quick succession.
+addEventListener("click", (event) => {
+  if (event.detail < 2 || !event.target.closest("button:not([data-repeats]), a.button:not(.pages a)")) return;
+  event.preventDefault();
+  event.stopImmediatePropagation();
+}, { capture: true });
+
+// A form is posted once. <form data-confirm="Are you sure?"> asks first, and
+// <button data-busy="Reading…"> says that slow work has begun.
+const SLIP_MS = 2000;
+const posted = new Map();
 addEventListener("submit", (event) => {
-  const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
-  if (question && !confirm(question)) event.preventDefault();
+  const { target: form, submitter } = event;
+  if (event.defaultPrevented) return;
+  const earlier = posted.get(form);
+  // Later it may be meant, as after the browser's Stop.
+  const again = earlier && "This has been sent, and may still be under way. Send it a second time?";
+  const question = again ?? submitter?.dataset.confirm ?? form.dataset.confirm;
+  if (Date.now() - earlier?.at < SLIP_MS || (question && !confirm(question))) return event.preventDefault();
+  if (form.getAttribute("method") !== "post") return;
+  posted.set(form, { at: Date.now(), submitter, label: earlier?.label ?? submitter?.textContent });
+  if (submitter?.dataset.busy) submitter.textContent = submitter.dataset.busy;
 });
+addEventListener("pageshow", (event) => {
+  if (!event.persisted) return;
+  for (const { submitter, label } of posted.values()) if (submitter?.dataset.busy) submitter.textContent = label;
+  posted.clear();
+});
+
+// <div data-made="/people/">: a POST made what this page shows, so a reload goes there instead.
+const made = document.querySelector("[data-made]");
+if (made) history.replaceState(null, "", made.dataset.made);
+
+// <button type="button" data-back hidden>: Back also brings back what was typed.
+for (const button of document.querySelectorAll("[data-back]")) {
+  button.hidden = history.length < 2;
+  button.addEventListener("click", () => history.back());
+}
 
 // <button type="button" data-copy="id-of-source">
 addEventListener("click", async (event) => {
@@ -20,14 +54,6 @@ addEventListener("click", async (event) => {
     else getSelection().selectAllChildren(source);
   }
 });
-
-// <button data-busy="Reading…">: for slow work, which a second click would do twice.
-for (const button of document.querySelectorAll("button[data-busy]")) {
-  const label = button.textContent;
-  const show = (busy) => Object.assign(button, { disabled: busy, textContent: busy ? button.dataset.busy : label });
-  button.form.addEventListener("submit", () => show(true));
-  addEventListener("pageshow", () => show(false));
-}
 
 // <div id="…" data-live>: redrawn from this page every 2 s, until it comes back without the mark.
 async function refresh() {

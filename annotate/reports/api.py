@@ -1,11 +1,13 @@
 """A study's report in the API: the same results, parameters and figures as its pages."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django.http import Http404, HttpResponse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import viewsets
+from rest_framework.permissions import BasePermission
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework_dataclasses.serializers import DataclassSerializer
@@ -77,7 +79,7 @@ def _figure_shows(request: AnyRequest, study_id: int, name: str, form: str) -> l
 
 
 class _View(viewsets.GenericViewSet[Any]):
-    permission_classes = [Researchers]
+    permission_classes: Sequence[type[BasePermission]] = [Researchers]
     filter_backends = []
 
     def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:

@@ -6,7 +6,7 @@ stays, and is excluded, so no answer is lost.
 
 from typing import NamedTuple
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.template.defaultfilters import pluralize
 
@@ -97,5 +97,8 @@ def _thin_decoys(study: Study) -> Draw:
 
 
 def _remove(tasks: list[int]) -> None:
-    for batch in batches(tasks):
-        Task.objects.filter(pk__in=batch).only("id").delete()
+    """Saves wait meanwhile, and `delete()` would spend that time making a model of each row."""
+    with connection.cursor() as cursor:
+        for batch in batches(tasks):
+            slots = ", ".join(["%s"] * len(batch))
+            cursor.execute(f"DELETE FROM {Task._meta.db_table} WHERE id IN ({slots})", batch)

@@ -15,7 +15,7 @@ from tests.annotate.reports.histories import History
 from tests.support import factories
 
 pytestmark = [pytest.mark.django_db, pytest.mark.slow]
-SEEDS = (4, 28, 31, 35, 53)
+SEEDS = (4, 5, 23, 39)
 """Few that between them make nearly every claim. Try `range(60)` after changing the text."""
 HARD_CLAIMS = {
     *("unlabelled", "cut", "dropped", "one layer", "hand-picked", "guidelines", "adjudicated"),

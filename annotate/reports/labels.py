@@ -15,7 +15,7 @@ from annotate.stats.categories import CATEGORIES, Pattern, category_codes
 from annotate.stats.disagreement import disagreement_by_key
 from annotate.stats.intervals import Floats
 from annotate.stats.ratings import Integers, Ratings, cross_count
-from annotate.studies.answers import Status, final_answers, study_answers
+from annotate.studies.answers import Status, TaskIds, final_answers, study_answers
 from annotate.studies.models import Study
 from annotate.studies.patterns import PatternData, masks_of
 
@@ -49,12 +49,15 @@ class Label(NamedTuple):
 class StudyData:
     """`keys` holds real keys and decoys. Practice has no part in any report.
 
-    Excluded keys and raters are left out, unless it is read `with_excluded`.
+    Excluded keys and raters are left out, unless it is read `with_excluded`. Given `only`, it
+    holds just those tasks.
     """
 
-    def __init__(self, study: Study, *, with_excluded: bool = False) -> None:
-        self.study, self.with_excluded = study, with_excluded
+    def __init__(self, study: Study, *, with_excluded: bool = False, only: TaskIds = None) -> None:
+        self.study, self.with_excluded, self._only = study, with_excluded, only
         tasks = study.tasks.filter(practice=None).order_by("key__layer", "key__index", "id")
+        if only is not None:
+            tasks = tasks.filter(pk__in=only)
         if not with_excluded:
             tasks = tasks.filter(excluded=False)
         columns = [f"key__{name}" for name in ("layer", "index", "decoy", "size")]
@@ -66,7 +69,7 @@ class StudyData:
         self.layers = max(study.run.layers, int(self.layer.max(initial=0)) + 1)
         self._places = {key.task: place for place, key in enumerate(self.keys)}
 
-        answers = study_answers(study, excluding=() if with_excluded else None)
+        answers = study_answers(study, only, excluding=() if with_excluded else None)
         names = dict(study.members.values_list("id", "pseudonym"))
         self.statuses = Counter(a.status for a in answers if a.status is not Status.PRACTICE)
         self.people, self.models = (
@@ -84,11 +87,11 @@ class StudyData:
 
     @cached_property
     def _other_way(self) -> "StudyData":
-        return StudyData(self.study, with_excluded=not self.with_excluded)
+        return StudyData(self.study, with_excluded=not self.with_excluded, only=self._only)
 
     @cached_property
     def adjudicated(self) -> list[Label]:
-        finals = final_answers(self.study).items()
+        finals = final_answers(self.study, self._only).items()
         return [
             self._label(task, ADJUDICATOR, final.patterns)
             for task, final in finals
@@ -98,7 +101,10 @@ class StudyData:
     @cached_property
     def _documents(self) -> dict[int, list[int]]:
         """Task → the document of each trigger, by rank."""
-        shown = Trigger.objects.filter(key__tasks__study=self.study, rank__lt=F("key__size"))
+        some = {} if self._only is None else {"key__tasks__in": self._only}
+        shown = Trigger.objects.filter(
+            key__tasks__study=self.study, rank__lt=F("key__size"), **some
+        )
         found = defaultdict(list)
         for task, document in shown.values_list("key__tasks", "document_index").iterator(10_000):
             found[task].append(document)

@@ -90,14 +90,23 @@ class KeyList:
     def __init__(self, study: Study, query: Any) -> None:
         self.selection = read_selection(study, query)
         self.filters = read_query(KeysQuerySerializer, query)
-        self.labels = StudyData(study, with_excluded=self.selection.with_excluded).select(
-            self.selection
+        self._study = study
+        self.layers, self._tasks = _result(
+            f"keys {self.filters}", study, self.selection, self._find
         )
-        self._keys = find_keys(self.labels, self.filters)
+
+    def _find(self, data: StudyData) -> tuple[int, list[int]]:
+        places = find_keys(data.select(self.selection), self.filters)
+        return data.layers, [data.keys[place].task for place in places]
 
     def __len__(self) -> int:
-        return len(self._keys)
+        return len(self._tasks)
 
     def __getitem__(self, part: slice) -> list[ReportedKey]:
-        by_model = self.selection.model_labelled
-        return [reported_key(self.labels, key, by_model) for key in self._keys[part]]
+        selection, tasks = self.selection, self._tasks[part]
+        data = StudyData(self._study, with_excluded=selection.with_excluded, only=tasks)
+        labels = data.select(selection)
+        places = {data.keys[place].task: place for place in labels.by_key}
+        # A key may have been excluded since the list was made.
+        found = (places[task] for task in tasks if task in places)
+        return [reported_key(labels, place, selection.model_labelled) for place in found]

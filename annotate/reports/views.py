@@ -82,7 +82,7 @@ def keys(request: HttpRequest, study_id: int) -> HttpResponse:
     context = _context(study, found.selection) | {
         "page": page_of(request, found, 20),
         "filters": found.filters,
-        "layers": range(found.labels.data.layers),
+        "layers": range(found.layers),
         "categories": CATEGORY_NAMES,
         "decoys": Key.Decoy.choices,
     }

@@ -58,15 +58,17 @@ def _referred_to(rows: QuerySet[Any], known: set[type[Model]]) -> Iterator[Query
 def _paths_to_study() -> dict[type[Model], str]:
     """Each model that belongs to a study → the shortest lookup from it to the study's id."""
     paths: dict[type[Model], str] = {Study: "pk"}
-    waiting = deque(paths)
-    while waiting:
-        parent = waiting.popleft()
-        links: list[Any] = [*parent._meta.get_fields(include_hidden=True)]
-        for link in links:
-            owned = link.auto_created and not link.concrete and not link.field.null
-            if owned and link.related_model not in paths:
-                paths[link.related_model] = f"{link.field.name}__{paths[parent]}"
-                waiting.append(link.related_model)
+    # A key that may be null is followed only where there is no other, since it misses rows.
+    for null in (False, True):
+        waiting = deque(paths)
+        while waiting:
+            parent = waiting.popleft()
+            links: list[Any] = [*parent._meta.get_fields(include_hidden=True)]
+            for link in links:
+                owned = link.auto_created and not link.concrete and (null or not link.field.null)
+                if owned and link.related_model not in paths:
+                    paths[link.related_model] = f"{link.field.name}__{paths[parent]}"
+                    waiting.append(link.related_model)
     return paths
 
 

@@ -48,13 +48,14 @@ def _lines(figures: dict[str, Any], indent: str = "") -> Iterator[str]:
 
 
 @contextmanager
-def installation(database_url: str = "") -> Iterator[Path]:
-    """Start Django on an empty, migrated installation that is removed afterwards."""
+def installation(database_url: str = "", kept: Path | None = None) -> Iterator[Path]:
+    """Start Django on a migrated installation: `kept`, or an empty one that is removed after."""
     from annotate.cli.django import setup
 
-    with tempfile.TemporaryDirectory(prefix="keylore-bench-") as home:
+    with tempfile.TemporaryDirectory(prefix="keylore-bench-") as scratch:
+        home = kept or Path(scratch)
         for name in ("REDIS_URL", "KEYLORE_FILES", "KEYLORE_PUBLIC_URL"):
             os.environ.pop(name, None)
-        os.environ.update(KEYLORE_HOME=home, DATABASE_URL=database_url)
+        os.environ.update(KEYLORE_HOME=str(home), DATABASE_URL=database_url)
         setup(migrate=True)
-        yield Path(home)
+        yield home

@@ -1,10 +1,11 @@
 """Many annotators at once, against a real `keylore serve` on loopback.
 
-Each annotator saves a draft once a second through the screen's own routes, with a session cookie,
-and every 10 to 30 seconds submits and takes the next key. That is several times a person's pace.
-A request is timed from when it was due, so a server that falls behind cannot hide it.
+Each annotator saves drafts through the screen's own routes, with a session cookie, and after every
+10 to 30 of them submits and takes the next key. At one save a second, that is several times a
+person's pace. A request is timed from when it was due, so a server that falls behind shows it.
 
-- postgresql: 50 annotators. The target is a 95th percentile under 200 ms.
+- postgresql: 200 annotators, and as many processes as docker/compose.yaml starts. The target is a
+  95th percentile under 200 ms.
 - sqlite: 10 annotators, while a worker mines and a researcher exports, both without pause.
 
 Afterwards the database must hold every answer and draft that was acknowledged, and no key more
@@ -13,7 +14,6 @@ answers than it wants. If not, or if any request failed, the benchmark exits wit
 
 import http.client
 import json
-import os
 import random
 import sys
 import threading
@@ -28,13 +28,15 @@ from typing import Any
 from uuid import uuid4
 
 import numpy as np
+import psutil
 
 from benchmarks import harness
 from tests.support.processes import Client, Installation
 from tests.support.servers import Postgres, wait_for
 from tests.support.tiny import tiny_model, tiny_sentences
 
-ANNOTATORS = {"postgresql": 50, "sqlite": 10}
+ANNOTATORS = {"postgresql": 200, "sqlite": 10}
+SERVER_FLAGS = {"postgresql": ["--no-worker", "--processes", 4], "sqlite": ["--device", "cpu"]}
 PEOPLE_A_KEY = 3
 API = "/api/v1/labelling"
 
@@ -61,29 +63,36 @@ class Annotator:
         self.connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
         self.sheet = self._send("POST", f"studies/{study}/claim/", {})["assignment"]
 
-    def work(self, start: float, seconds: int) -> None:
+    def work(self, start: float, seconds: float, pause: float) -> None:
+        """One request every `pause` seconds."""
         rng = random.Random(self.name)
-        start += rng.random()
+        start += pause * rng.random()
         submit_at = rng.randint(2, 30)
-        for second in range(seconds):
-            time.sleep(max(0, start + second - time.perf_counter()))
-            action = "submit" if second == submit_at else "save"
-            try:
-                (self._submit if action == "submit" else self._save)(self._work(second, rng))
-            except (RequestFailed, OSError, http.client.HTTPException) as error:
-                self.failures.append(f"{self.name}, {action}: {error!r}")
+        for step in range(int(seconds / pause)):
+            due = start + step * pause
+            time.sleep(max(0, due - time.perf_counter()))
+            if not self.act("submit" if step == submit_at else "save", step, rng, due):
                 return
-            self.seconds[action].append(time.perf_counter() - start - second)
-            if action == "submit":
+            if step == submit_at:
                 submit_at += rng.randint(10, 30)
 
-    def _work(self, second: int, rng: random.Random) -> dict[str, Any]:
-        text = f"Written by {self.name} in second {second}"
+    def act(self, action: str, step: int, rng: random.Random, due: float) -> bool:
+        """Save or submit, and say whether the server took it."""
+        try:
+            (self._submit if action == "submit" else self._save)(self._work(step, rng))
+        except (RequestFailed, OSError, http.client.HTTPException) as error:
+            self.failures.append(f"{self.name}, {action}: {error!r}")
+            return False
+        self.seconds[action].append(time.perf_counter() - due)
+        return True
+
+    def _work(self, step: int, rng: random.Random) -> dict[str, Any]:
+        text = f"Written by {self.name} at step {step}"
         patterns = [
             {"description": text, "basis": basis, "rows": rng.sample(range(25), 8)}
             for basis in ("wording", "topic", "syntax")
         ]
-        return {"patterns": patterns, "aids": ["drag"], "active_seconds": second}
+        return {"patterns": patterns, "aids": ["drag"], "active_seconds": step}
 
     def _save(self, work: dict[str, Any]) -> None:
         body = {"revision": self.sheet["revision"], "writer": self.name, "draft": work}
@@ -147,8 +156,8 @@ def _steps_done() -> int:
     return Step.objects.filter(state=Step.State.DONE).count()
 
 
-def scenario(database: str, quick: bool) -> dict[str, Any]:
-    keys, seconds = (200, 15) if quick else (1600, 60)
+def scenario(database: str, quick: bool, pause: float) -> dict[str, Any]:
+    keys, seconds = (400, 15) if quick else (1600, 60)
     with ExitStack() as stack:
         url = stack.enter_context(Postgres()).new_database() if database == "postgresql" else ""
         home = stack.enter_context(harness.installation(url))
@@ -156,9 +165,9 @@ def scenario(database: str, quick: bool) -> dict[str, Any]:
 
         study = build_study(keys, PEOPLE_A_KEY, decoys=keys // 9, labelled=0.5)
         lab = stack.enter_context(Installation(Path(home), KEYLORE_HOME=home, DATABASE_URL=url))
-        flags = ["--no-worker"] if url else ["--device", "cpu"]
-        server = lab.serve(*flags, KEYLORE_SHARD_TOKENS=4000)
-        people = [_annotator(f"load-{n}", lab.port) for n in range(ANNOTATORS[database])]
+        server = lab.serve(*SERVER_FLAGS[database], KEYLORE_SHARD_TOKENS=4000)
+        people = [signed_in(f"load-{n}", lab.port) for n in range(ANNOTATORS[database])]
+        wait_until_idle(server.pid)
         background = None if url else Background(lab, study.pk, quick)
         with ThreadPoolExecutor(len(people) + 2) as pool:
             # All claim in the same instant, which is when a key is likeliest to be overfilled.
@@ -168,14 +177,14 @@ def scenario(database: str, quick: bool) -> dict[str, Any]:
             )
             start, cpu = time.perf_counter(), _cpu_seconds(server.pid)
             try:
-                list(pool.map(lambda person: person.work(start, seconds), people))
+                list(pool.map(lambda person: person.work(start, seconds, pause), people))
                 elapsed, cpu = time.perf_counter() - start, _cpu_seconds(server.pid) - cpu
             finally:
                 if background:
                     background.stop.set()
             for chore in chores:
                 chore.result()
-        figures = {"annotators": len(people), "keys": keys, "seconds": seconds}
+        figures = {"annotators": len(people), "keys": keys, "seconds": seconds, "pause": pause}
         figures |= {"server_cpu_seconds": cpu} | _timings(people, elapsed)
         faults = find_faults(study, people)
         if background:
@@ -191,14 +200,25 @@ def scenario(database: str, quick: bool) -> dict[str, Any]:
 
 
 def _cpu_seconds(pid: int) -> float:
-    """What a process has used so far, or 0 on a system with no /proc."""
-    path = Path(f"/proc/{pid}/stat")
-    ticks = path.read_text().rpartition(")")[2].split()[11:13] if path.exists() else []
-    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+    """What the server's processes have used so far, its workers apart."""
+    server = psutil.Process(pid)
+    others = [child for child in server.children() if "worker" not in child.cmdline()]
+    return sum(sum(each.cpu_times()[:2]) for each in (server, *others))
 
 
-def _annotator(name: str, port: int) -> Annotator:
-    """Signed in through the database, since hashing 50 passwords is not what is measured."""
+def wait_until_idle(pid: int) -> None:
+    """The first process announces the server while the others are still starting."""
+
+    def idle() -> bool:
+        before = _cpu_seconds(pid)
+        time.sleep(1)
+        return _cpu_seconds(pid) - before < 0.1
+
+    wait_for(idle, "the server's processes to start")
+
+
+def signed_in(name: str, port: int) -> Annotator:
+    """Signed in through the database, since hashing passwords is not what is measured."""
     from django.test import Client as Browser
 
     from annotate.accounts.models import User
@@ -251,12 +271,13 @@ def find_faults(study: Any, people: list[Annotator]) -> dict[str, int]:
 def main() -> None:
     parser = harness.arguments(__doc__)
     parser.add_argument("--only", choices=ANNOTATORS, help="run one of the two")
+    parser.add_argument("--pause", type=float, default=1, help="seconds from one save to the next")
     args = parser.parse_args()
     figures = {}
     for database in [args.only] if args.only else ANNOTATORS:
         # Django is set up once in a process, and each scenario has its own database.
         with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-            figures[database] = fresh.submit(scenario, database, args.quick).result()
+            figures[database] = fresh.submit(scenario, database, args.quick, args.pause).result()
     harness.report(figures, args.json)
     sys.exit(any(any(each["faults"].values()) for each in figures.values()))
 

@@ -35,7 +35,7 @@ services:
       context: ..
       dockerfile: docker/Dockerfile
     pull_policy: build
-    command: ["serve", "--host", "0.0.0.0", "--port", "8000", "--no-worker"]
+    command: ["serve", "--host", "0.0.0.0", "--port", "8000", "--no-worker", "--processes", "${KEYLORE_PROCESSES:-4}"]
     ports:
       - ${KEYLORE_LISTEN:-127.0.0.1:8000}:8000
     depends_on:
@@ -67,6 +67,8 @@ services:
 
   postgres:
     image: postgres:15
+    # Each process of the web server keeps up to 18 connections.
+    command: ["postgres", "-c", "max_connections=300"]
     restart: unless-stopped
     environment:
       POSTGRES_USER: keylore

@@ -21,11 +21,11 @@ def secret_key(home: Path) -> str:
         draft = home / f".secret_key.{secrets.token_hex(4)}"
         draft.touch(mode=0o600)
         try:
-            draft.write_text(secrets.token_urlsafe(50))
+            draft.write_text(secrets.token_urlsafe(50), encoding="utf-8")
             # A link fails if the name is taken, so processes that start together agree on one key.
             path.hardlink_to(draft)
         except FileExistsError:
             pass
         finally:
             draft.unlink()
-    return path.read_text().strip()
+    return path.read_text(encoding="utf-8").strip()

@@ -266,7 +266,7 @@ def _peak_megabytes(request: Request, out: Path) -> float:
     if not status.exists():
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     # On Linux `ru_maxrss` starts from the parent's peak.
-    return int(status.read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+    return int(status.read_text(encoding="utf-8").split("VmHWM:")[1].split()[0]) * 1024 / 1e6
 
 
 def main() -> None:

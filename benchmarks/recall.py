@@ -25,7 +25,7 @@ def main() -> None:
         for path in (FIXTURES / "facts").glob("capital.json" if args.quick else "*.json"):
             relation = json.loads(path.read_bytes())
             del relation["samples"][FACTS_A_RELATION:]
-            Path(folder, path.name).write_text(json.dumps(relation))
+            Path(folder, path.name).write_text(json.dumps(relation), encoding="utf-8")
         flags = ["--facts", folder, "--top-rank", "0"]
         runs = [timed_analysis("recall", args.model, flags) for _ in range(1 if args.quick else 3)]
     relations = runs[0][1]["relations"]

@@ -55,7 +55,7 @@ class Site:
         self.lab, self.workers = lab, [lab.worker() for _ in range(workers)]
         lab.serve("--no-worker")
         self.admin = lab.admin()
-        sentences = corpus.read_text().splitlines()
+        sentences = corpus.read_text(encoding="utf-8").splitlines()
         self.corpus = self.admin.add_corpus(sentences)
         for worker in self.workers:
             worker.says("takes jobs", 600)
@@ -223,7 +223,7 @@ def main() -> None:
     os.environ[_SHARD_SIZE] = str(prefixes // SHARDS)
     with tempfile.TemporaryDirectory() as scratch, Postgres() as postgres:
         corpus = Path(scratch, "sentences.txt")
-        corpus.write_text("\n".join(sentences))
+        corpus.write_text("\n".join(sentences), encoding="utf-8")
         merges = {"120_keys": merge_seconds(corpus, "10"), "all_keys": merge_seconds(corpus, "all")}
         figures = {
             "prefixes": prefixes,

@@ -22,7 +22,9 @@ def keylore(tmp_path):
         }
         environment = inherited | {"KEYLORE_HOME": str(tmp_path / "home")} | settings
         command = [sys.executable, "-m", "annotate", *arguments]
-        return subprocess.run(command, env=environment, cwd=ROOT, capture_output=True, text=True)
+        return subprocess.run(
+            command, env=environment, cwd=ROOT, capture_output=True, text=True, encoding="utf-8"
+        )
 
     return run
 
@@ -79,7 +81,9 @@ def test_a_server_s_workers_do_not_put_installed_packages_before_python_s_own(mo
 
 def test_help_loads_no_slow_library():
     script = "import sys, annotate.cli.main; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).split()
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", script], cwd=ROOT, text=True, encoding="utf-8"
+    ).split()
     assert not {"django", "torch", "numpy", "pyarrow", "celery", "pydantic"} & set(loaded)
 
 

@@ -22,7 +22,7 @@ PASSWORDS = {"POSTGRES_PASSWORD": "first0test0word", "REDIS_PASSWORD": "second0t
 
 def instructions(name):
     """The arguments of each of the Dockerfile's instructions called `name`."""
-    text = (DOCKER / "Dockerfile").read_text().replace("\\\n", " ")
+    text = (DOCKER / "Dockerfile").read_text(encoding="utf-8").replace("\\\n", " ")
     return re.findall(rf"^{name} (.*)", text, re.MULTILINE)
 
 
@@ -45,7 +45,9 @@ def services(compose):
 
 def _run(command, **variables):
     environment = {name: os.environ.get(name, "") for name in ("PATH", "HOME")} | variables
-    return subprocess.run(command, env=environment, capture_output=True, text=True)
+    return subprocess.run(
+        command, env=environment, capture_output=True, text=True, encoding="utf-8"
+    )
 
 
 def services_of(result):
@@ -89,7 +91,9 @@ def test_torch_compiles_nothing_in_an_image_with_no_compiler():
 
 def test_all_that_the_image_copies_is_sent_to_the_builder():
     copied = {name for line in instructions("COPY") for name in line.split()[:-1]}
-    sent = set(re.findall(r"^!(.*)", (ROOT / ".dockerignore").read_text(), re.MULTILINE))
+    sent = set(
+        re.findall(r"^!(.*)", (ROOT / ".dockerignore").read_text(encoding="utf-8"), re.MULTILINE)
+    )
     assert copied == sent
     assert all((ROOT / name).exists() for name in copied)
 

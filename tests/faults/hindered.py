@@ -43,7 +43,7 @@ class Hindered(Mining):
             super().run(shard, out, merged, obedient_tick)
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-        with (ORDERS / "mined").open("a") as record:
+        with (ORDERS / "mined").open("a", encoding="utf-8") as record:
             record.write(f"{number} {os.getpid()}\n")
 
 

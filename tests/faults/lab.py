@@ -51,13 +51,13 @@ class Lab(Installation):
     def mined(self):
         """(shard, process id) for each shard that was mined to its end."""
         with suppress(FileNotFoundError):
-            lines = (self.orders / "mined").read_text().splitlines()
+            lines = (self.orders / "mined").read_text(encoding="utf-8").splitlines()
             return [tuple(map(int, line.split())) for line in lines]
         return []
 
     def mining(self):
         """The arguments with which `keylore mine` does the work of `queue`."""
-        (self.folder / "sentences.txt").write_text("\n".join(SENTENCES))
+        (self.folder / "sentences.txt").write_text("\n".join(SENTENCES), encoding="utf-8")
         flags = "--corpus sentences.txt --split lines --device cpu --out run.jsonl"
         return ["mine", "--model", self.model, *flags.split()]
 

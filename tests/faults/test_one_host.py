@@ -17,7 +17,12 @@ pytestmark = [pytest.mark.processes, pytest.mark.xdist_group("faults")]
 def is_gone(pid):
     """An orphan that has ended stays a zombie where nothing adopts it, as in a container."""
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("Z")
+        return (
+            Path(f"/proc/{pid}/stat")
+            .read_text(encoding="utf-8")
+            .rpartition(") ")[2]
+            .startswith("Z")
+        )
     except OSError:
         try:
             os.kill(pid, 0)
@@ -33,7 +38,7 @@ def demo(tmp_path_factory, tiny):
     repository, commit = cache / f"models--{MODEL.replace('/', '--')}", "a" * 40
     shutil.copytree(tiny, repository / "snapshots" / commit)
     (repository / "refs").mkdir()
-    (repository / "refs/main").write_text(commit)
+    (repository / "refs/main").write_text(commit, encoding="utf-8")
     with Lab(tmp_path_factory.mktemp("demo"), tiny, HF_HUB_CACHE=cache) as lab:
         lab.server = lab.serve(command="demo")
         lab.demo_study = lab.server.says(r"ready to label: \S+/studies/(\d+)/", 400)[1]

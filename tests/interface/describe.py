@@ -141,6 +141,10 @@ if __name__ == "__main__":
     django.setup()
     folder = Path(sys.argv[1])
     folder.mkdir(exist_ok=True)
-    (folder / "openapi.json").write_text(json.dumps(openapi_schema(), sort_keys=True) + "\n")
+    (folder / "openapi.json").write_text(
+        json.dumps(openapi_schema(), sort_keys=True) + "\n", encoding="utf-8"
+    )
     for title, describe in LISTS.items():
-        (folder / f"{title}.txt").write_text("".join(f"{fact}\n" for fact in sorted(describe())))
+        (folder / f"{title}.txt").write_text(
+            "".join(f"{fact}\n" for fact in sorted(describe())), encoding="utf-8"
+        )

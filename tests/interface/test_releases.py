@@ -13,11 +13,11 @@ RELEASES = ["release-1"]
 
 
 def frozen_schema(release):
-    return json.loads((HERE / release / "openapi.json").read_text())
+    return json.loads((HERE / release / "openapi.json").read_text(encoding="utf-8"))
 
 
 def frozen_list(release, title):
-    return set((HERE / release / f"{title}.txt").read_text().splitlines())
+    return set((HERE / release / f"{title}.txt").read_text(encoding="utf-8").splitlines())
 
 
 @pytest.mark.parametrize("release", RELEASES)

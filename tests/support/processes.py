@@ -30,7 +30,7 @@ class _Watched:
 
     @property
     def output(self):
-        return self.log.read_text(errors="replace")
+        return self.log.read_text(errors="replace", encoding="utf-8")
 
     def says(self, pattern, seconds=180):
         """Wait until it has printed `pattern`, and return the match."""

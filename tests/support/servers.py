@@ -68,7 +68,9 @@ class _Server:
             )
         wait_for(lambda: self.process.poll() is not None or self._answers(), "a server to start")
         if self.process.poll() is not None:
-            raise RuntimeError(f"{type(self).__name__} did not start:\n{log.read_text()}")
+            raise RuntimeError(
+                f"{type(self).__name__} did not start:\n{log.read_text(encoding='utf-8')}"
+            )
 
     def stop(self):
         """As a crash would: no client is warned, and nothing is wound down."""
@@ -101,7 +103,7 @@ class Postgres(_Server):
     def _prepare(self):
         if self.account:
             shutil.chown(self.folder, self.account["user"])
-        (self.folder / "password").write_text(self.password)
+        (self.folder / "password").write_text(self.password, encoding="utf-8")
         (self.folder / "password").chmod(0o644)
         flags = "-D data -U keylore -A md5 --pwfile password -E UTF8 --no-locale --no-sync"
         subprocess.run(

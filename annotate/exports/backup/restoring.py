@@ -83,7 +83,7 @@ def _restore_secret(package: PackageReader) -> list[str]:
         secret = member.read().decode()
     with atomic_path(settings.KEYLORE_HOME / "secret_key") as scratch:
         scratch.touch(mode=0o600)
-        scratch.write_text(secret)
+        scratch.write_text(secret, encoding="utf-8")
     if os.environ.get("KEYLORE_SECRET_KEY", "") not in ("", secret):
         return ["KEYLORE_SECRET_KEY differs from the backup's key, so everyone must sign in again."]
     return []

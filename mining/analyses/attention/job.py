@@ -93,7 +93,7 @@ class Attention:
 def _write_shard(path: Path, sentences: list[TaggedSentence], plan: dict[str, Any]) -> Shard:
     with atomic_path(path) as scratch:
         content = {"sentences": [asdict(sentence) for sentence in sentences], "plan": plan}
-        scratch.write_text(json.dumps(content))
+        scratch.write_text(json.dumps(content), encoding="utf-8")
     return Shard(path, len(sentences))
 
 

@@ -102,5 +102,5 @@ RESULTS = {"ablation": ablation, "values": values, "composition": composition}
 
 def imported(folder, result, **details):
     path = folder / "result.json"
-    path.write_text(json.dumps(result))
+    path.write_text(json.dumps(result), encoding="utf-8")
     return import_analysis(path, **details)

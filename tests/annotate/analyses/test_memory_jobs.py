@@ -24,7 +24,7 @@ TITLES = {"ablation": "Ablation", "values": "Values", "composition": "Compositio
 def queue(db, settings, tmp_path):
     """`queue(kind, …)` queues a job on a tiny model and corpus, which lie in `tmp_path`."""
     settings.KEYLORE_ALLOWED_PATHS = [tmp_path]
-    (tmp_path / "corpus.txt").write_text("\n".join(tiny_sentences(16)))
+    (tmp_path / "corpus.txt").write_text("\n".join(tiny_sentences(16)), encoding="utf-8")
     corpus = corpora.add_files([tmp_path / "corpus.txt"], options={"split": "lines"})
 
     def queued(kind, family="gpt2", config=None, **options):

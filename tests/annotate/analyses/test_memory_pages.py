@@ -87,7 +87,9 @@ def test_the_published_curves_span_the_papers_ranges():
 
 
 def test_the_published_curves_are_the_papers(reference):
-    figures = json.loads(reference("published/geva2021_figures.json").read_text())["figures"]
+    figures = json.loads(reference("published/geva2021_figures.json").read_text(encoding="utf-8"))[
+        "figures"
+    ]
     percents = {
         **{f"ablation_{name}": f"f3_{name}" for name in ("first", "last", "random")},
         **{f"case_{name}": f"f11_{name}" for name in ("residual", "agreement", "ffn")},

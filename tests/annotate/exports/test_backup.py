@@ -153,7 +153,7 @@ def test_restoring_refuses_before_it_writes(study, tmp_path, settings):
 
 
 def test_a_backup_says_when_it_cannot_be_whole(study, keylore, tmp_path, settings):
-    (tmp_path / "notes.txt").write_text("Mine")
+    (tmp_path / "notes.txt").write_text("Mine", encoding="utf-8")
     assert "not an earlier backup" in keylore("backup", tmp_path / "notes.txt").stderr
     assert "inside the file store" in keylore("backup", settings.MEDIA_ROOT).stderr
     assert keylore("backup", tmp_path).stdout.startswith(f"{tmp_path}/keylore-")

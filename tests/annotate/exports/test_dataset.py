@@ -43,11 +43,11 @@ def test_datasets_opens_every_table(study, folder_of, load):
 def test_an_unlabelled_study_opens_as_its_keys(db, folder_of, load):
     folder = folder_of(studies.study())
     assert load(folder)[0]["key"] == "L0N100"
-    assert "No overlap" in (folder / "README.md").read_text()
+    assert "No overlap" in (folder / "README.md").read_text(encoding="utf-8")
 
 
 def test_the_card_gives_provenance_guideline_and_whose_labels(study, folder_of):
-    card = (folder_of(study) / "README.md").read_text()
+    card = (folder_of(study) / "README.md").read_text(encoding="utf-8")
     assert f"| Model | tests/made-up |\n| Revision | {'f' * 40} |" in card
     assert "People who answered: 3. Model raters: 1." in card
     assert "that counts | 6 | 0 |" in card and "rater’s answer | 0 | 1 |" in card
@@ -57,7 +57,7 @@ def test_the_card_gives_provenance_guideline_and_whose_labels(study, folder_of):
 def test_the_cards_agreement_is_the_reports(db, folder_of, monkeypatch):
     monkeypatch.setattr("annotate.exports.contents._TASKS_AT_ONCE", 5)
     study = full_study(layers=3, keys=4)
-    card = (folder_of(study) / "README.md").read_text().replace("−", "-")
+    card = (folder_of(study) / "README.md").read_text(encoding="utf-8").replace("−", "-")
     report = all_figures(study.pk)["people"]["agreement"]
     for title, name in (("α", "krippendorff_alpha"), ("κ", "fleiss_kappa"), ("AC1", "gwet_ac1")):
         assert title + " | {value:.3f} | {low:.3f} to {high:.3f} |".format(**report[name]) in card

@@ -11,7 +11,7 @@ from tests.support.tiny import tiny_model, tiny_sentences
 @pytest.mark.processes
 def test_the_documented_script_runs_against_a_real_server(tmp_path):
     model, corpus = tiny_model(tmp_path / "model"), tmp_path / "corpus.txt"
-    corpus.write_text("\n\n".join(tiny_sentences(200)))
+    corpus.write_text("\n\n".join(tiny_sentences(200)), encoding="utf-8")
     with Installation(tmp_path, HF_HUB_OFFLINE=1, no_proxy="*") as lab:
         lab.serve()
         admin = lab.admin()
@@ -20,6 +20,7 @@ def test_the_documented_script_runs_against_a_real_server(tmp_path):
             env=lab.environment | {"KEYLORE_TOKEN": admin.token},
             capture_output=True,
             text=True,
+            encoding="utf-8",
         )
         assert script.returncode == 0, script.stderr
         layers = admin.job(1)["layers"]

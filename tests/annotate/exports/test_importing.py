@@ -32,7 +32,7 @@ def test_a_run_goes_in_and_comes_out(db, keylore, run_file):
 
 
 def test_an_analysis_exports_alike_from_the_command_and_the_api(researcher, api, keylore, tmp_path):
-    (tmp_path / "in.json").write_text(json.dumps(memory_results.ablation()))
+    (tmp_path / "in.json").write_text(json.dumps(memory_results.ablation()), encoding="utf-8")
     assert "Imported analysis" in keylore("import", tmp_path / "in.json").stdout
     job = Job.objects.get()
 

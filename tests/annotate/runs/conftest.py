@@ -27,7 +27,7 @@ def model_folder(allowed):
         folder = allowed / name
         folder.mkdir()
         usual = {"model_type": "gpt2", "n_layer": 3, "n_embd": 8}
-        (folder / "config.json").write_text(json.dumps(usual | config))
+        (folder / "config.json").write_text(json.dumps(usual | config), encoding="utf-8")
         (folder / weights).write_bytes(b"weights")
         return folder
 

@@ -10,7 +10,7 @@ def outside(allowed):
     """Its name starts as the allowed folder's does."""
     folder = allowed.with_name("allowed-not")
     folder.mkdir()
-    (folder / "private.txt").write_text("A private sentence.")
+    (folder / "private.txt").write_text("A private sentence.", encoding="utf-8")
     return folder
 
 
@@ -52,7 +52,7 @@ def test_an_id_is_not_read_as_a_folder_where_the_server_was_started(outside, mon
 
 
 def test_a_link_inside_a_folder_of_text_is_not_followed_out(db, allowed, outside):
-    (allowed / "open.txt").write_text("An open sentence.")
+    (allowed / "open.txt").write_text("An open sentence.", encoding="utf-8")
     (allowed / "link.txt").symlink_to(outside / "private.txt")
     assert [row["text"] for row in add_corpus(location=".").preview] == ["An open sentence."]
 
@@ -61,7 +61,7 @@ def test_the_installation_s_own_secrets_are_no_corpus(allowed, settings):
     settings.KEYLORE_HOME = allowed / "home"
     settings.KEYLORE_HOME.mkdir()
     for name in ("secret_key", "keylore.sqlite3-wal", "text.txt"):
-        (settings.KEYLORE_HOME / name).write_text("Words.")
+        (settings.KEYLORE_HOME / name).write_text("Words.", encoding="utf-8")
     for name in (".", "home", "home/secret_key", "home/keylore.sqlite3-wal"):
         with pytest.raises(UserError, match="own database or key"):
             confine_corpus(name)

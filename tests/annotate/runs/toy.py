@@ -31,40 +31,53 @@ class Toy:
 
     def plan(self, folder, tick):
         for number in range(self.shards):
-            (folder / str(number)).write_text(str(number))
+            (folder / str(number)).write_text(str(number), encoding="utf-8")
             yield Shard(folder / str(number), UNITS)
             self.planned(number)
 
     def run(self, shard, out, merged, tick):
-        number = int(shard.read_text())
-        self.hints.append((number, json.loads(merged.read_text()) if merged else []))
+        number = int(shard.read_text(encoding="utf-8"))
+        self.hints.append(
+            (number, json.loads(merged.read_text(encoding="utf-8")) if merged else [])
+        )
         tick(UNITS // 2)
         self.during(number)
         tick(UNITS // 2)
-        out.write_text(json.dumps([number]))
+        out.write_text(json.dumps([number]), encoding="utf-8")
         self.ran.append(number)
 
     def merge(self, parts, out):
-        out.write_text(json.dumps([n for part in parts for n in json.loads(part.read_text())]))
+        out.write_text(
+            json.dumps([n for part in parts for n in json.loads(part.read_text(encoding="utf-8"))]),
+            encoding="utf-8",
+        )
 
     def select(self, merged, shard, folder, tick):
-        for number in json.loads(merged.read_text()):
-            (folder / str(number)).write_text(shard(number).read_text())
+        for number in json.loads(merged.read_text(encoding="utf-8")):
+            (folder / str(number)).write_text(
+                shard(number).read_text(encoding="utf-8"), encoding="utf-8"
+            )
             yield Shard(folder / str(number), UNITS // 2)
 
     def rescore(self, shard, out, tick):
         tick(1)
-        self.rescoring(int(shard.read_text()))
-        out.write_text(shard.read_text())
+        self.rescoring(int(shard.read_text(encoding="utf-8")))
+        out.write_text(shard.read_text(encoding="utf-8"), encoding="utf-8")
 
     def finish(self, merged, shard, out, tick, rescored=()):
-        found = sorted(int(shard(n).read_text()) for n in json.loads(merged.read_text()))
-        again = sorted(int(scores.read_text()) for scores in rescored)
+        found = sorted(
+            int(shard(n).read_text(encoding="utf-8"))
+            for n in json.loads(merged.read_text(encoding="utf-8"))
+        )
+        again = sorted(int(scores.read_text(encoding="utf-8")) for scores in rescored)
         if self.kind == "mine":
             header = {"model": "toy", "top": 25, "found": found, "rescored": again}
             write_store(out, header, key_records(3, 2))
         else:
-            out.write_text(json.dumps(dict.fromkeys(Header.__annotations__) | {"found": found}))
+            out.write_text(
+                json.dumps(dict.fromkeys(Header.__annotations__) | {"found": found}),
+                encoding="utf-8",
+            )
 
 
 def fresh(job):

@@ -30,7 +30,7 @@ def model(tmp_path_factory):
 @pytest.fixture
 def corpus(tmp_path):
     path = tmp_path / "corpus.txt"
-    path.write_text("\n".join(tiny_sentences(12)))
+    path.write_text("\n".join(tiny_sentences(12)), encoding="utf-8")
     return path
 
 
@@ -68,7 +68,7 @@ def test_a_run_file_gives_what_mining_afresh_gives(tmp_path, model, corpus, name
 
 def test_mistakes_get_a_message_and_no_file(tmp_path, model, corpus):
     empty = tmp_path / "empty.txt"
-    empty.write_text("\n")
+    empty.write_text("\n", encoding="utf-8")
     for name, flags, message in [
         ("values", [], "Give --corpus"),
         ("values", ["--corpus", corpus, "--triggers", corpus], "not both"),
@@ -112,7 +112,7 @@ def test_an_interrupted_analysis_repeats_neither_mining_nor_finished_shards(
         monkeypatch.setattr(ablation.Ablation, "measure", counted)
         request = request_for("ablation", tmp_path, model, sentences, keys_per_layer="3")
         local.analyse_locally(request, tmp_path / name, lambda _: nullcontext(lambda *_: None))
-        return json.loads((tmp_path / name).read_text()), len(measured)
+        return json.loads((tmp_path / name).read_text(encoding="utf-8")), len(measured)
 
     clean, shards = run(tiny_sentences(12), "clean.json")
     for name in ("same.json", "changed.json"):
@@ -127,7 +127,7 @@ def test_an_interrupted_analysis_repeats_neither_mining_nor_finished_shards(
 @pytest.fixture(scope="module")
 def sound(tmp_path_factory, model):
     folder = tmp_path_factory.mktemp("sound")
-    (folder / "corpus.txt").write_text("\n".join(tiny_sentences(5)))
+    (folder / "corpus.txt").write_text("\n".join(tiny_sentences(5)), encoding="utf-8")
     return analyze("values", model, folder / "out.json", "--corpus", folder / "corpus.txt")
 
 
@@ -162,7 +162,7 @@ def test_a_result_saved_again_by_another_tool_still_reads(tmp_path, sound, encod
 def test_a_damaged_result_is_refused_with_the_place(tmp_path, sound, damage, message):
     result = json.loads(json.dumps(sound))
     damage(result)
-    (tmp_path / "bad.json").write_text(json.dumps(result))
+    (tmp_path / "bad.json").write_text(json.dumps(result), encoding="utf-8")
     with pytest.raises(UserError, match=f"bad.json cannot be read as an analysis: .*{message}"):
         read_result(tmp_path / "bad.json")
 

@@ -80,7 +80,7 @@ def test_a_real_treebank_is_read_whole_with_every_word_on_its_characters(referen
 
 def test_without_spacy_the_message_says_what_to_install(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "spacy", None)
-    (tmp_path / "a.txt").write_text("The ship sailed.")
+    (tmp_path / "a.txt").write_text("The ship sailed.", encoding="utf-8")
     assert next(read_parsed([tmp_path / "a.txt"])).words is None
     with pytest.raises(UserError, match="needs spaCy"):
         list(read_parsed([tmp_path / "a.txt"], pipeline="en_core_web_sm"))
@@ -91,8 +91,8 @@ def test_spacy_parses_plain_text_and_leaves_a_treebank_alone(tmp_path):
         "en_core_web_sm",
         reason="spaCy is optional: pip install spacy; spacy download en_core_web_sm",
     )
-    (tmp_path / "a.csv").write_text("id,text\n1,The old  ship sailed.\n")
-    (tmp_path / "b.conllu").write_text(ROWS)
+    (tmp_path / "a.csv").write_text("id,text\n1,The old  ship sailed.\n", encoding="utf-8")
+    (tmp_path / "b.conllu").write_text(ROWS, encoding="utf-8")
     parsed, given = read_parsed([tmp_path], pipeline="en_core_web_sm")
     assert words(parsed) == [
         ("The", "DET", 2, "det"),

@@ -107,10 +107,10 @@ def test_a_folder_is_read_in_order_and_never_left(read, tmp_path):
     folder, outside = tmp_path / "corpus", tmp_path / "outside"
     (folder / "sub").mkdir(parents=True)
     outside.mkdir()
-    (outside / "secret.txt").write_text("A secret.")
+    (outside / "secret.txt").write_text("A secret.", encoding="utf-8")
     files = {"b.txt": "Two.", "a.jsonl": '{"text": "One."}', "sub/c.txt": "Three."}
     for name, text in (files | {".hidden": "No.", "README.md": "No.", "x.pdf": "%PDF-1.7"}).items():
-        (folder / name).write_text(text)
+        (folder / name).write_text(text, encoding="utf-8")
     (folder / "file.txt").symlink_to(outside / "secret.txt")
     (folder / "folder").symlink_to(outside)
     (folder / "loop").symlink_to(folder)

@@ -52,7 +52,7 @@ class Lab:
     def analysis(self, kind):
         if kind == "recall":
             facts = self.folder / "facts.jsonl"
-            facts.write_text(json.dumps(FACT))
+            facts.write_text(json.dumps(FACT), encoding="utf-8")
             request = Request(kind, self.spec, {"top_rank": 0, "threshold": 2.0}, (str(facts),))
             return json.loads(run_backwards(request, self.folder / "recall.json").read_bytes())
         triggers = str(self.store()) if ANALYSES[kind].reuses_triggers else None

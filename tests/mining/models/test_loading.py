@@ -90,9 +90,9 @@ def test_a_control_group_limits_main_memory(tmp_path, groups, file):
     assert whole > 2**28
     for name, text in {"proc/self/cgroup": groups, f"sys/fs/cgroup/{file}": "max\n"}.items():
         (path := tmp_path / name).parent.mkdir(parents=True)
-        path.write_text(text)
+        path.write_text(text, encoding="utf-8")
     assert main_memory(tmp_path) == whole
-    path.write_text("1000000\n")
+    path.write_text("1000000\n", encoding="utf-8")
     assert main_memory(tmp_path) == 1_000_000
 
 

@@ -36,7 +36,7 @@ ERRORS = {"gated": (403, "GatedRepo"), "absent": (404, "RepoNotFound"), "private
     ],
 )
 def test_a_model_is_refused_by_name_from_its_config_alone(tmp_path, config, reason):
-    (tmp_path / "config.json").write_text(json.dumps(config))
+    (tmp_path / "config.json").write_text(json.dumps(config), encoding="utf-8")
     with pytest.raises(UserError, match=f"{tmp_path.name}” {reason}"):
         check_model(ModelSpec(str(tmp_path)))
 
@@ -52,7 +52,7 @@ def test_pickled_weights_need_an_admins_leave(tmp_path):
 
 def test_a_config_cannot_swap_pickled_weights_in_for_safe_ones(tmp_path):
     config = {"model_type": "gpt2", "transformers_weights": "adapter_model.bin"}
-    (tmp_path / "config.json").write_text(json.dumps(config))
+    (tmp_path / "config.json").write_text(json.dumps(config), encoding="utf-8")
     (tmp_path / "model.safetensors").touch()
     with pytest.raises(UserError, match="pickled weights"):
         check_model(ModelSpec(str(tmp_path)))

@@ -62,7 +62,9 @@ def test_a_bad_question_about_a_head_gets_a_message(gpt2, text, layer, head, mes
 
 
 def test_a_typed_fact_has_the_waterfall_that_the_analysis_gives(gpt2, tmp_path):
-    (tmp_path / "a.csv").write_text("subject,answer,template\nFrance,Paris,The capital of {} is\n")
+    (tmp_path / "a.csv").write_text(
+        "subject,answer,template\nFrance,Paris,The capital of {} is\n", encoding="utf-8"
+    )
     (stored,) = run_steps("recall", gpt2, [tmp_path / "a.csv"], top_rank=0)["relations"][0]["facts"]
     typed = fact_waterfall(
         load_model(ModelSpec(str(gpt2))), "France", "Paris", "The capital of {} is"

@@ -17,7 +17,7 @@ TEXTS = tiny_sentences(60)
 def keylore_mine(tmp_path, model, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("KEYLORE_SHARD_TOKENS", "100")
-    (tmp_path / "corpus.txt").write_text("\n".join(TEXTS))
+    (tmp_path / "corpus.txt").write_text("\n".join(TEXTS), encoding="utf-8")
     usual = ["--model", str(model), "--corpus", "corpus.txt", "--split", "lines"]
     return lambda *flags: CliRunner().invoke(main, ["mine", *usual, "--out", "run.jsonl", *flags])
 
@@ -45,7 +45,9 @@ def test_the_file_has_a_header_then_keys_then_decoys(tmp_path, keylore_mine, pla
     result = keylore_mine("--keys", "1:7, 0:12", "--top", "10")
 
     assert (result.exit_code, result.stdout) == (0, "")
-    header, *lines = map(json.loads, (tmp_path / "run.jsonl").read_text().splitlines())
+    header, *lines = map(
+        json.loads, (tmp_path / "run.jsonl").read_text(encoding="utf-8").splitlines()
+    )
     assert (header["format"], header["version"], header["sentences"]) == ("keylore.triggers", 1, 60)
     assert header["prefixes"] == sum(len(plain.ids(text)) for text in TEXTS)
     assert all(header[name] for name in ("revision", "corpus", "ranking", "dtype", "versions"))
@@ -73,7 +75,7 @@ def test_an_interrupted_run_resumes_to_the_same_file(tmp_path, keylore_mine, sha
 def test_a_changed_run_starts_again(tmp_path, keylore_mine, shards, changed):
     keylore_mine()
     if changed == "corpus":
-        (tmp_path / "corpus.txt").write_text("\n".join(reversed(TEXTS)))
+        (tmp_path / "corpus.txt").write_text("\n".join(reversed(TEXTS)), encoding="utf-8")
     assert keylore_mine("--seed", str(int(changed == "seed"))).exit_code == 0
     assert shards[4] == "shard-0"
 
@@ -90,7 +92,7 @@ def test_a_changed_run_starts_again(tmp_path, keylore_mine, shards, changed):
     ],
 )
 def test_a_mistake_is_named_and_leaves_no_file(tmp_path, keylore_mine, flags, corpus, message):
-    (tmp_path / "corpus.txt").write_text(corpus)
+    (tmp_path / "corpus.txt").write_text(corpus, encoding="utf-8")
     result = keylore_mine(*flags)
     assert result.exit_code == 1
     assert message in result.stderr
@@ -112,7 +114,7 @@ from mining.work import Request
 model, corpus, out = sys.argv[1:]
 run_locally(Request("mine", ModelSpec(model), {{}}, (corpus,), {{"split": "lines"}}), Path(out))
 """
-    (tmp_path / "corpus.txt").write_text("\n".join(TEXTS))
+    (tmp_path / "corpus.txt").write_text("\n".join(TEXTS), encoding="utf-8")
     paths = [model, tmp_path / "corpus.txt", tmp_path / "store"]
     subprocess.run([sys.executable, "-c", code, *paths], cwd=ROOT, check=True)
     assert (tmp_path / "store").exists()

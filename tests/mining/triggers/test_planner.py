@@ -24,9 +24,13 @@ def corpus(tmp_path_factory):
     """Each way of splitting, over several groups, with sentences that are cut."""
     folder, texts = tmp_path_factory.mktemp("corpus"), tiny_sentences(9000)
     threes = [" ".join(texts[n : n + 3]) for n in range(0, len(texts), 3)]
-    (folder / "a.txt").write_text("\n\n".join(threes[:1500]) + " Ünï\x07code.")
-    (folder / "b.jsonl").write_text("\n".join(json.dumps({"text": t}) for t in threes[1500:]))
-    (folder / "c.raw").write_text(" = One = \n\n It is 3 @.@ 5 m . It sank . \n\n = Two = \n No . ")
+    (folder / "a.txt").write_text("\n\n".join(threes[:1500]) + " Ünï\x07code.", encoding="utf-8")
+    (folder / "b.jsonl").write_text(
+        "\n".join(json.dumps({"text": t}) for t in threes[1500:]), encoding="utf-8"
+    )
+    (folder / "c.raw").write_text(
+        " = One = \n\n It is 3 @.@ 5 m . It sank . \n\n = Two = \n No . ", encoding="utf-8"
+    )
     return folder
 
 
@@ -119,7 +123,7 @@ os._exit(0)
 
 def test_an_unguarded_daemon_plans_without_torch_and_its_death_ends_the_planner(plan, tmp_path):
     (tmp_path / "plan.pickle").write_bytes(pickle.dumps(replace(plan, inputs=plan.inputs * 500)))
-    (tmp_path / "script.py").write_text(UNGUARDED)
+    (tmp_path / "script.py").write_text(UNGUARDED, encoding="utf-8")
     # The planner inherits standard error, so this returns only when it and its pool have ended.
     done = subprocess.run(
         [sys.executable, "script.py"],
@@ -128,6 +132,7 @@ def test_an_unguarded_daemon_plans_without_torch_and_its_death_ends_the_planner(
         capture_output=True,
         text=True,
         timeout=120,
+        encoding="utf-8",
     )
     first, started = done.stdout.splitlines()
     assert (first, len(started.split()), done.stderr) == ("shard-0 False", 3, "")

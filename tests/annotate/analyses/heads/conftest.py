@@ -29,13 +29,13 @@ def folder(tmp_path_factory):
     tiny_model(made / "tiny", n_layer=3)
     odd = [("The", "DET", 2, "obj"), (MARKUP, "constructor", 0, f"={MARKUP}")]
     write_treebank(made / "trees.conllu", [*random_parses(12), odd])
-    (made / "plain.txt").write_text("\n\n".join(tiny_sentences(12)))
+    (made / "plain.txt").write_text("\n\n".join(tiny_sentences(12)), encoding="utf-8")
     facts = [
         {"relation": name, "subject": subject, "answer": answer, "template": "The {} is in"}
         for name, pairs in _FACTS.items()
         for subject, answer in pairs
     ]
-    (made / "facts.json").write_text(json.dumps(facts))
+    (made / "facts.json").write_text(json.dumps(facts), encoding="utf-8")
     return made
 
 
@@ -63,7 +63,7 @@ def imported(db, settings, folder, tmp_path):
     settings.KEYLORE_ALLOWED_PATHS = [folder]
 
     def job(result, **fields):
-        (tmp_path / "result.json").write_text(json.dumps(result | fields))
+        (tmp_path / "result.json").write_text(json.dumps(result | fields), encoding="utf-8")
         return import_analysis(tmp_path / "result.json")
 
     return job

@@ -170,7 +170,7 @@ def test_text_with_no_parse_gives_the_statistics_that_need_none(gpt2, treebank, 
 
 def test_unparsed_sentences_do_not_dilute_the_shares_of_parsed_ones(gpt2, treebank, tmp_path):
     text = tmp_path / "plain.txt"
-    text.write_text("The old king sailed north after the war. " * 20)
+    text.write_text("The old king sailed north after the war. " * 20, encoding="utf-8")
     alone, mixed = (run_steps("attention", gpt2, files) for files in ([treebank], [treebank, text]))
     for one, other in zip(alone["heads"], mixed["heads"], strict=True):
         assert other["to_pos"] == pytest.approx(one["to_pos"], abs=1e-5)
@@ -179,12 +179,12 @@ def test_unparsed_sentences_do_not_dilute_the_shares_of_parsed_ones(gpt2, treeba
 
 
 def test_a_sentence_longer_than_the_context_is_cut_and_counted(gpt2, tmp_path):
-    (tmp_path / "long.txt").write_text("The" + " ship" * 300 + "\n\nA\n")
+    (tmp_path / "long.txt").write_text("The" + " ship" * 300 + "\n\nA\n", encoding="utf-8")
     counts = run_steps("attention", gpt2, [tmp_path / "long.txt"])["counts"]
     assert (counts["cut"], counts["sentences"], counts["tokens"]) == (1, 2, 129)
 
 
 def test_a_corpus_of_single_tokens_is_refused(gpt2, tmp_path):
-    (tmp_path / "words.txt").write_text("The\n\nA\n")
+    (tmp_path / "words.txt").write_text("The\n\nA\n", encoding="utf-8")
     with pytest.raises(UserError, match="single token"):
         run_steps("attention", gpt2, [tmp_path / "words.txt"])

@@ -29,7 +29,7 @@ def gpt2(tmp_path_factory):
 
 def facts_file(folder, facts=FACTS, template=TEMPLATE, name="facts"):
     rows = ({"subject": s, "answer": a, "template": template} for s, a in facts)
-    (folder / f"{name}.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    (folder / f"{name}.jsonl").write_text("\n".join(map(json.dumps, rows)), encoding="utf-8")
     return folder / f"{name}.jsonl"
 
 

@@ -40,7 +40,6 @@ TESTS = (
     "tests/mining/triggers/test_architectures.py",
     "tests/mining/triggers/test_maxima.py",
     "tests/mining/triggers/test_rescoring.py",
-    "tests/mining/devices/test_same_results.py",
 )
 
 

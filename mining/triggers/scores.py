@@ -1,14 +1,13 @@
 """Watching the scores of a run's rows go by during forward passes."""
 
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 from typing import Protocol, TypeVar
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from mining.arrays import Ragged
 from mining.catalog import MiningOptions
@@ -52,41 +51,23 @@ def score_batches(
 ) -> None:
     """Show each batch's scores to the reader that `begin` makes, and then hand it to `end`.
 
-    Readers may run side by side.
-    """
-    this = _ThisPass()
-
-    def start(batch: Batch) -> R:
-        this.reader = reader = begin(batch)
-        return reader
-
-    def see(first: int, scores: Tensor) -> None:
-        this.reader.see(first, scores)
-
-    with watching(model, rows, options, see) as last, fast_kernels(model):
-        run_passes(model, sequences, last, start, end, batch_tokens)
-
-
-@contextmanager
-def watching(
-    model: LoadedModel, rows: Rows, options: MiningOptions, see: Callable[[int, Tensor], None]
-) -> Iterator[nn.Module]:
-    """Show `see` every row once in each pass, in order. Yields the module to stop the pass at.
-
     A score is the coefficient, negated in a run on the negative end. Many rows are shown a layer
-    at a time, so that no copy is made; a few are shown at once.
+    at a time, so that no copy is made; a few are shown at once. Readers may run side by side.
     """
     is_key = rows.index != MISSING
     layers = rows.layer[~is_key].tolist()
     together = len(rows) <= _FEW_ROWS
     this = _ThisPass()
 
+    def start(batch: Batch) -> R:
+        reader = begin(batch)
+        this.reader, this.keys, this.directions = reader, [], []
+        return reader
+
     def show(first: int, coefficients: Tensor) -> None:
-        see(first, -coefficients if options.sign == "negative" else coefficients)
+        this.reader.see(first, -coefficients if options.sign == "negative" else coefficients)
 
     def on_block(layer: int, direction: Tensor, block_input: Tensor) -> None:
-        if layer == layers[0]:
-            this.keys, this.directions = [], []
         normed = model.blocks[layer].normalised(block_input.flatten(0, -2))
         this.directions.append(normed @ direction)
 
@@ -114,5 +95,5 @@ def watching(
             on_input(block.up, partial(on_block, layer, direction)),
             on_input(block.down, partial(on_keys, layer, int(own[0]), indexes)),
         ]
-    with hooked(handles):
-        yield model.blocks[layers[-1]].down
+    with hooked(handles), fast_kernels(model):
+        run_passes(model, sequences, model.blocks[layers[-1]].down, start, end, batch_tokens)

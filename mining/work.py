@@ -32,6 +32,8 @@ class Request:
     """Fields of `mining.corpus.CorpusOptions`."""
     triggers: Path | None = None
     """A finished run's trigger store, for analyses that can reuse one."""
+    same_weights: bool = False
+    """The model has been accepted as that of `triggers`, whatever their header says."""
 
 
 @dataclass(frozen=True)

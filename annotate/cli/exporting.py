@@ -41,17 +41,18 @@ def export_job(number: int, format: str, table: str, out: Path | None) -> None:
     job = Job.objects.filter(pk=number).first()
     if job is None:
         raise UserError(f"There is no run or analysis {number}. Its page's address has its number.")
-    own = "jsonl" if job.is_run else "json"
+    compact = job.is_run and (format or _ending(out)) == "keylore"
+    own = "keylore" if compact else "jsonl" if job.is_run else "json"
     format = format or (_ending(out) if _ending(out) in DOWNLOADS else "csv" if table else own)
     if format == own and not table:
         with _output(out, f"{job.kind}-{job.pk}.{own}") as path:
             if job.is_run:
                 with progress_display("lines") as progress:
-                    write_run_file(result_path(job), path, partial(progress, "writing"))
+                    write_run_file(result_path(job), path, partial(progress, "writing"), compact)
             else:
                 shutil.copyfile(result_path(job), path)
     elif job.is_run:
-        raise UserError("A run is exported whole, as jsonl. Its studies have tables.")
+        raise UserError("A run is exported whole, as keylore or jsonl. Its studies have tables.")
     else:
         content = _analysis_table(job, table, format)
         with _output(out, f"{table}.{format}") as path:

@@ -54,8 +54,16 @@ def model_flags(function: F) -> F:
     flags = [
         click.option("--model", required=True, help="A Hugging Face id or a folder."),
         click.option("--revision", help="A commit, tag or branch of the model's repository."),
-        click.option("--device", default="auto", help="cpu, cuda, cuda:1… Default: CUDA if any."),
         click.option("--dtype", type=click.Choice(DTYPES), default="float32", show_default=True),
+        loading_flags,
+    ]
+    decorate: Callable[[F], F] = _all(flags)
+    return decorate(function)
+
+
+def loading_flags(function: F) -> F:
+    flags = [
+        click.option("--device", default="auto", help="cpu, cuda, cuda:1… Default: CUDA if any."),
         click.option("--device-map", help="Spread a large model over GPUs, e.g. “auto”."),
         click.option("--allow-pickle", is_flag=True, help="Load pickled weights that you trust."),
     ]

@@ -19,7 +19,7 @@ _DOING = {
     "unpacking": "Reading",
 }
 # For the stages that do not count the command's own unit.
-_UNITS = {"writing": "lines", "reading": "lines", "tabling": "rows"}
+_UNITS = {"rescoring": "prefixes", "writing": "lines", "reading": "lines", "tabling": "rows"}
 
 
 @contextmanager

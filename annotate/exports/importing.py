@@ -36,15 +36,15 @@ def import_file(
     """Tell the file by its content, and add it whole or not at all."""
     file_name = file_name or path.name
     discard_abandoned_imports()
+    if is_run_file(path):
+        tick = partial(progress, "reading") if progress else None
+        run = import_run(path, name=name, user=user, file_name=file_name, tick=tick)
+        return Imported("run", run.pk, run.name, run.get_absolute_url())
     with path.open("rb") as file:
         zipped = file.read(2) == b"PK"
     if zipped:
         study = import_archive(path, file_name, name, user, progress)
         return Imported("study", study.pk, study.name, reverse("studies:detail", args=[study.pk]))
-    if is_run_file(path):
-        tick = partial(progress, "reading") if progress else None
-        run = import_run(path, name=name, user=user, file_name=file_name, tick=tick)
-        return Imported("run", run.pk, run.name, run.get_absolute_url())
     if is_result(path):
         job = import_analysis(path, name=name, user=user, file_name=file_name)
         return Imported("analysis", job.pk, job.name, job.get_absolute_url())

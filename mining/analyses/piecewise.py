@@ -15,6 +15,7 @@ from mining.catalog import ANALYSES, settled_by
 from mining.errors import UserError
 from mining.files import atomic_path
 from mining.models.loading import LoadedModel, load_model
+from mining.models.locating import MadeWith, has_weights
 from mining.models.preflight import check_model
 from mining.options import parse_options
 from mining.triggers.store import TriggerStore
@@ -102,9 +103,10 @@ class Piecewise(ABC, Generic[Options]):
             raise UserError("This analysis needs a run's triggers. Mine the model first.")
         store = TriggerStore(self.request.triggers)
         spec, mined = check_model(self.request.model).spec, store.header
-        # A folder's revision is a fingerprint, so the same weights may have moved since.
         revision = mined.get("revision")
-        if revision != spec.revision if revision else mined["model"] != spec.name:
+        made = MadeWith(mined["model"], revision or "", mined.get("weights_fingerprint") or "")
+        by_name = not revision and made.model == spec.name
+        if not (self.request.same_weights or by_name or has_weights(spec, made)):
             raise UserError(
                 f"These triggers were mined from “{mined['model']}” (revision {revision}), not "
                 f"from “{spec.name}” (revision {spec.revision}). Keys mean nothing outside their "

@@ -1,7 +1,7 @@
 """Deciding whether a model can be mined, before its weights are downloaded. Free of torch."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -95,7 +95,10 @@ def _first_number(config: dict[str, Any], *names: str) -> int:
 def _pin_folder(spec: ModelSpec, folder: Path) -> str:
     if not (folder / "config.json").is_file():
         raise UserError(f"The folder “{spec.name}” has no config.json, so it is not a model.")
-    revision = _fingerprint(folder)
+    files = [path for path in sorted(folder.iterdir()) if path.is_file()]
+    revision = fingerprint(
+        p for p in files if p.suffix in _FINGERPRINTED and _is_model_file(p.name)
+    )
     if spec.revision not in (None, revision):
         raise UserError(
             f"The files in “{spec.name}” have changed since this run began. "
@@ -104,12 +107,10 @@ def _pin_folder(spec: ModelSpec, folder: Path) -> str:
     return revision
 
 
-def _fingerprint(folder: Path) -> str:
-    """A hash of the model's files. Large ones are sampled, so that queueing a run stays quick."""
+def fingerprint(files: Iterable[Path]) -> str:
+    """A hash of a model's files. Large ones are sampled, so that queueing a run stays quick."""
     digest = hashlib.sha256()
-    for path in sorted(folder.iterdir()):
-        if not (path.is_file() and path.suffix in _FINGERPRINTED and _is_model_file(path.name)):
-            continue
+    for path in files:
         size = path.stat().st_size
         digest.update(f"{path.name}:{size}".encode())
         with path.open("rb") as file:

@@ -28,6 +28,14 @@ def random_prefixes(lengths: Array, tables: Iterable[SentenceTable], seed: int) 
     return places
 
 
+def decoy_pool(most: int, longest: int, tables: Iterable[SentenceTable], seed: int) -> Array:
+    """The places of all that `random_prefixes` could take from these tables, whatever others it
+    is given too, if it is asked for at most `most` prefixes of at most `longest` tokens."""
+    wanted = np.full(longest + 1, most)
+    wanted[0] = 0
+    return _draw(wanted, tables, seed).arrays()["place"]
+
+
 def _draw(wanted: Array, tables: Iterable[SentenceTable], seed: int) -> Candidates:
     """A top-k with a row for each length, scored by a seeded hash of the token ids."""
     salt, keep = scramble(np.array([seed])), int(wanted.max())

@@ -16,6 +16,7 @@ from mining.catalog import MiningOptions
 from mining.corpus import CorpusOptions
 from mining.errors import UserError
 from mining.models.loading import load_in_float32, load_model, load_tokenizer, resolve_device
+from mining.models.locating import weights_fingerprint
 from mining.models.preflight import ModelInfo, check_model
 from mining.models.spec import DTYPES
 from mining.options import parse_options
@@ -98,7 +99,7 @@ class Mining:
     def select(
         self, merged: Path, shard: Callable[[int], Path], folder: Path, tick: Tick
     ) -> Iterator[Shard]:
-        part, tables, _ = _found(merged, shard, tick)
+        part, tables, _ = read_found(merged, shard, tick)
         ranking = Ranking.of(part, self.ranks, self.dtype)
         wanted = contenders(ranking, part.rows, self.options, self.dtype, self.ranks, self.keep)
         size = _shard_tokens(check_model(self.request.model), self.options, rescoring=True)
@@ -116,7 +117,7 @@ class Mining:
         tick: Tick,
         rescored: Sequence[Path] = (),
     ) -> None:
-        part, tables, totals = _found(merged, shard, tick)
+        part, tables, totals = read_found(merged, shard, tick)
         ranking, fitted = Ranking.of(part, self.ranks if rescored else self.keep, self.dtype), True
         if rescored:
             ranking, fitted = reranked(
@@ -124,14 +125,15 @@ class Mining:
             )
         table = key_table(part, ranking, tables, self.options, self.keep, totals["prefixes"])
         exact = ranking.scored_in[part.rows.index != MISSING, 0] == DTYPES.index("float32")
-        scored_in = "float32" if exact.all() else self.dtype
-        header = self._header(part.layers, totals, scored_in, self._precision_note(exact, fitted))
+        header = self.header(part.layers, totals)
+        if exact.all():
+            header["scored_in"] = "float32"
+        else:
+            header["notes"] = [*header["notes"], self._precision_note(exact, fitted)]
         save_store(out, header, *table, self.options.top, self.keep)
 
     def _precision_note(self, exact: Array, fitted: bool) -> str:
         """`exact` says of each key whether its triggers were scored in float32."""
-        if exact.all():
-            return ""
         if not fitted:
             which = "some keys' coefficients" if exact.any() else "coefficients"
             return f"The model does not fit in float32, so {which} are in {self.dtype}."
@@ -142,9 +144,8 @@ class Mining:
             f"first, were scored again in float32. Those of the others are in {self.dtype}."
         )
 
-    def _header(
-        self, layers: int, totals: dict[str, Any], scored_in: str, note: str
-    ) -> dict[str, Any]:
+    def header(self, layers: int, totals: dict[str, Any]) -> dict[str, Any]:
+        """As it stands before any rescoring."""
         spec, corpus = self.request.model, totals["corpus"]
         notes = list(corpus["notes"])
         if totals["cut_sentences"]:
@@ -154,18 +155,17 @@ class Mining:
             )
         if totals["tokenless_sentences"]:
             notes.append(f"Sentences with no token: {totals['tokenless_sentences']:,}.")
-        if note:
-            notes.append(note)
         libraries = {name: version(name) for name in ("torch", "transformers")}
         counts = ("prefixes", "cut_sentences", "cut_tokens", "tokenless_sentences")
         return {
             "model": spec.name,
             "revision": spec.revision or check_model(spec).spec.revision,
+            "weights_fingerprint": weights_fingerprint(spec),
             "sentences": corpus["sentences"],
             **{name: totals[name] for name in counts},
             "layers": layers,
             "dtype": spec.dtype,
-            "scored_in": scored_in,
+            "scored_in": spec.dtype,
             "sign": self.options.sign,
             "seed": self.options.seed,
             "ranking": _RULE,
@@ -177,7 +177,7 @@ class Mining:
         }
 
 
-def _found(
+def read_found(
     merged: Path, shard: Callable[[int], Path], tick: Tick
 ) -> tuple[Part, Tables, dict[str, Any]]:
     """The part that stands for every shard, their sentences, and the corpus's totals."""

@@ -1,4 +1,7 @@
-"""The JSON Lines run file: a header, a line for each key, and a line for each decoy."""
+"""Run files. In JSON Lines: a header, a line for each key, and a line for each decoy.
+
+The other form is in `compact`, which is imported late because it brings pyarrow.
+"""
 
 import gzip
 import json
@@ -13,10 +16,12 @@ from pydantic import ValidationError
 
 from mining.errors import UserError
 from mining.files import atomic_path
+from mining.json_depth import parse_json
 from mining.records import KeyRecord, Trigger
-from mining.triggers.schema import RunHeader, RunLine
+from mining.triggers.container import HEADER, SUFFIX, is_container, read_container
+from mining.triggers.schema import RunHeader, RunLine, checked_header, explained
 from mining.triggers.store import TriggerStore
-from mining.triggers.storing import FORMAT, VERSION, precision_of, write_store
+from mining.triggers.storing import FORMAT, precision_of, save_store, write_store
 
 MAX_LINE_CHARACTERS = 256 * 2**20
 _TRIGGER_FIELDS = [field.name for field in fields(Trigger)]
@@ -25,10 +30,21 @@ _SEPARATORS = ("\u0085", "\u2028", "\u2029")
 
 
 def write_run_file(
-    store_path: Path, out: Path, tick: Callable[[int, int], None] | None = None
+    store_path: Path,
+    out: Path,
+    tick: Callable[[int, int], None] | None = None,
+    compact: bool | None = None,
 ) -> None:
-    """Gzipped if `out` ends in .gz. `tick` is told the lines done and their total."""
+    """By default compact if `out` ends in .keylore. JSON Lines is gzipped if it ends in .gz.
+
+    `tick` is told the keys and decoys done, and their total.
+    """
     store = TriggerStore(store_path)
+    if out.suffix.lower() == SUFFIX if compact is None else compact:
+        from mining.triggers.compact import write_compact
+
+        write_compact(store, out, tick or (lambda done, total: None))
+        return
     total = store.header["key_count"] + store.header["decoy_count"]
     with atomic_path(out) as scratch:
         zipped = out.suffix == ".gz"
@@ -65,7 +81,7 @@ def _plain(record: KeyRecord) -> dict[str, Any]:
 def is_run_file(path: Path) -> bool:
     """Whether a file says that it is a run file, however sound it is otherwise."""
     try:
-        return bool(next(_objects(path))[1].get("format") == FORMAT)
+        return is_container(path) or bool(next(_objects(path))[1].get("format") == FORMAT)
     except (UserError, StopIteration):
         return False
 
@@ -76,17 +92,35 @@ def read_run_file(
     name: str | None = None,
     tick: Callable[[int, int | None], None] | None = None,
 ) -> None:
-    """Check a run file from anywhere and write it as a store, whole or not at all.
+    """Check a run file of either form, and write it as a store, whole or not at all.
 
     `name` is what messages call the file, for an upload that lies under a scratch name. `tick` is
     told the lines done and their total, if the header gives one.
     """
     try:
-        lines = _objects(jsonl)
-        header = _header(next(lines, None))
-        write_store(store_out, header, _records(lines, RunHeader.model_validate(header), tick))
+        if is_container(jsonl):
+            _store_compact(jsonl, store_out)
+        else:
+            _store_lines(jsonl, store_out, tick)
     except UserError as error:
         raise UserError(f"{name or jsonl.name} cannot be read as a mined run: {error}") from error
+
+
+def _store_compact(path: Path, out: Path) -> None:
+    from mining.triggers.compact import read_compact
+
+    with read_container(path) as file:
+        header = checked_header(file.header, HEADER, FORMAT)
+        sentences, keys, keep = read_compact(file, RunHeader.model_validate(header))
+    save_store(out, header, sentences, keys, header["top"], keep)
+
+
+def _store_lines(path: Path, out: Path, tick: Callable[[int, int | None], None] | None) -> None:
+    lines = _objects(path)
+    if (first := next(lines, None)) is None:
+        raise UserError("it is empty.")
+    header = checked_header(first[1], f"line {first[0]}", FORMAT)
+    write_store(out, header, _records(lines, RunHeader.model_validate(header), tick))
 
 
 def _open_text(path: Path) -> IO[str]:
@@ -108,35 +142,20 @@ def _objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
                 if len(line) == MAX_LINE_CHARACTERS:
                     raise UserError(f"line {number} is over {len(line):,} characters long.")
                 if line.strip():
-                    parsed = json.loads(line)
+                    parsed = parse_json(line, f"line {number}")
                     if not isinstance(parsed, dict):
                         raise UserError(f"line {number} is not a JSON object.")
                     yield number, parsed
+    except UserError:
+        raise
     except UnicodeError as error:
         raise UserError("it is not UTF-8 text.") from error
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise UserError("its gzip data is damaged or cut short.") from error
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise UserError(
             f"line {number} is not a whole JSON object. The file may have been cut short."
         ) from error
-
-
-def _header(first: tuple[int, dict[str, Any]] | None) -> dict[str, Any]:
-    if first is None:
-        raise UserError("it is empty.")
-    number, header = first
-    if header.get("format") != FORMAT:
-        raise UserError(f"its first line does not have “format”: “{FORMAT}”.")
-    if header.get("version") != VERSION:
-        raise UserError(
-            f"its version is {header.get('version')!r:.40}, and this Keylore reads version "
-            f"{VERSION}. A newer file needs a newer Keylore."
-        )
-    try:
-        return header | RunHeader.model_validate(header).model_dump(exclude_none=True)
-    except ValidationError as error:
-        raise _explained(number, error) from error
 
 
 def _records(
@@ -150,7 +169,7 @@ def _records(
         try:
             record = RunLine.model_validate(parsed, context=header).record(precision)
         except ValidationError as error:
-            raise _explained(number, error) from error
+            raise explained(f"line {number}", error) from error
         if record.index is None:
             decoys += 1
         elif (record.layer, record.index) in keys:
@@ -160,17 +179,4 @@ def _records(
         yield record
         if tick:
             tick(len(keys) + decoys, header.key_count + header.decoy_count or None)
-    if not keys:
-        raise UserError("it has no keys.")
-    if len(keys) < header.key_count or decoys < header.decoy_count:
-        raise UserError(
-            f"it has {len(keys):,} keys and {decoys:,} decoys, and its header promises "
-            f"{header.key_count:,} and {header.decoy_count:,}. It may have been cut short."
-        )
-
-
-def _explained(number: int, error: ValidationError) -> UserError:
-    first = error.errors()[0]
-    place = ".".join(str(step) for step in first["loc"])
-    reason = first["msg"].removeprefix("Value error, ")
-    return UserError(f"line {number}{f', {place}' if place else ''}: {reason}.")
+    header.check_counts(len(keys), decoys)

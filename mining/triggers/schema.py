@@ -1,24 +1,29 @@
-"""What the lines of a run file must hold. Unknown fields are allowed, since fields may be added."""
+"""What a run file must hold. Unknown fields are allowed, since fields may be added."""
 
-import json
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 
+from mining.errors import UserError
 from mining.records import Activity, DecoyKind, KeyFlag, KeyRecord, Trigger
-from mining.triggers.storing import next_span
+from mining.storable import checked_json, checked_text
+from mining.triggers.storing import VERSION, next_span
 
+PART_FORMAT = "keylore.part"
+MOST_LAYERS = MOST_RESERVE = 1000
+MOST_LOWER = 100
+MOST_PARTS = 10_000
 _FLOAT32_MAX = 3.4e38
 
-
-def _storable(text: str) -> str:
-    if "\x00" in text:
-        raise ValueError("the text holds a NUL character")
-    text.encode()  # Half a surrogate pair gets through JSON, and raises a ValueError here.
-    return text
-
-
-_Text = Annotated[str, AfterValidator(_storable)]
+_Text = Annotated[str, AfterValidator(checked_text)]
 _Precision = Literal["float32", "bfloat16", "float16"]
 _Whole = Annotated[int, Field(ge=0, lt=2**31)]
 _Count = Annotated[int, Field(ge=0, lt=2**32)]
@@ -32,9 +37,10 @@ class _Checked(BaseModel):
 class RunHeader(_Checked):
     model: Annotated[_Text, Field(min_length=1, max_length=500)]
     revision: Annotated[_Text, Field(max_length=100)] | None = None
+    weights_fingerprint: _Text | None = None
     sentences: _Count
     prefixes: _Count
-    layers: Annotated[int, Field(ge=1, le=1000)] | None = None
+    layers: Annotated[int, Field(ge=1, le=MOST_LAYERS)] | None = None
     dtype: _Precision = "float32"
     scored_in: _Precision | None = None
     sign: Literal["positive", "negative"] = "positive"
@@ -51,9 +57,60 @@ class RunHeader(_Checked):
     @classmethod
     def _is_plain_json(cls, header: Any) -> Any:
         """The whole header goes on into a database, the fields that are not named here too."""
-        text = json.dumps(header, ensure_ascii=False, allow_nan=False)
-        _storable(text.replace("\\\\", "").replace("\\u0000", "\x00"))
+        checked_json(header)
         return header
+
+    def check_counts(self, keys: int, decoys: int) -> None:
+        if not keys:
+            raise UserError("it has no keys.")
+        if keys < self.key_count or decoys < self.decoy_count:
+            raise UserError(
+                f"it has {keys:,} keys and {decoys:,} decoys, and its header promises "
+                f"{self.key_count:,} and {self.decoy_count:,}. It may have been cut short."
+            )
+
+
+class PartHeader(RunHeader):
+    part: Annotated[int, Field(ge=1)]
+    parts: Annotated[int, Field(ge=1, le=MOST_PARTS)]
+    revision: Annotated[_Text, Field(max_length=100)]
+    weights_fingerprint: _Text
+    layers: Annotated[int, Field(ge=1, le=MOST_LAYERS)]
+
+    @model_validator(mode="after")
+    def _is_one_of_the_parts(self) -> Self:
+        if self.part > self.parts:
+            raise ValueError(f"there is no part {self.part} of {self.parts}")
+        return self
+
+
+def checked_header(
+    header: dict[str, Any], where: str, format: str, shape: type[RunHeader] = RunHeader
+) -> dict[str, Any]:
+    """With its defaults filled in. `where` is what messages call it."""
+    if header.get("format") == PART_FORMAT != format:
+        raise UserError(
+            f"it is only part {header.get('part')!r:.9}/{header.get('parts')!r:.9} of one. "
+            "Merge all the parts first, with “keylore merge”."
+        )
+    if header.get("format") != format:
+        raise UserError(f"{where} does not have “format”: “{format}”.")
+    if header.get("version") != VERSION:
+        raise UserError(
+            f"its version is {header.get('version')!r:.40}, and this Keylore reads version "
+            f"{VERSION}. A newer file needs a newer Keylore."
+        )
+    try:
+        return header | shape.model_validate(header).model_dump(exclude_none=True)
+    except ValidationError as error:
+        raise explained(where, error) from error
+
+
+def explained(where: str, error: ValidationError) -> UserError:
+    first = error.errors()[0]
+    place = ".".join(str(step) for step in first["loc"])
+    reason = first["msg"].removeprefix("Value error, ").removesuffix(".")
+    return UserError(f"{where}{f', {place}' if place else ''}: {reason}.")
 
 
 class _Trigger(_Checked):
@@ -106,12 +163,12 @@ class _Activity(_Checked):
 
 
 class RunLine(_Checked):
-    layer: Annotated[int, Field(ge=0, lt=1000)]
+    layer: Annotated[int, Field(ge=0, lt=MOST_LAYERS)]
     index: _Whole | None = None
     decoy: DecoyKind | None = None
     triggers: list[_Trigger]
-    reserve: Annotated[list[_Trigger], Field(max_length=1000)] = []
-    lower: Annotated[list[_Trigger], Field(max_length=100)] = []
+    reserve: Annotated[list[_Trigger], Field(max_length=MOST_RESERVE)] = []
+    lower: Annotated[list[_Trigger], Field(max_length=MOST_LOWER)] = []
     flags: list[KeyFlag] = []
     activity: _Activity | None = None
 

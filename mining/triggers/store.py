@@ -56,6 +56,10 @@ class TriggerStore:
         self._keep: int = meta["keep"]
         self._baseline = arrays["baseline"]
 
+    def tables(self) -> tuple[SentenceTable, KeyTable, int]:
+        """Its arrays, and the column at which the reserve ends."""
+        return self._sentences, self._keys, self._keep
+
     def summaries(self) -> list[KeySummary]:
         """Every key, in the order of `keys()`, without building any trigger."""
         return self._summaries(np.flatnonzero(self._keys.kind == 0))

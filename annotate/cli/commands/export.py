@@ -30,8 +30,8 @@ def command(
 ) -> None:
     """Write a study's data. STUDY is its number or its name.
 
-    With --job in its place, write the file that `keylore mine` or `keylore analyze` would, or one
-    --table of an analysis as csv, svg or png.
+    With --job in its place, write the file that `keylore mine` (as keylore or jsonl) or `keylore
+    analyze` would, or one --table of an analysis as csv, svg or png.
     """
     if (study is None) == (job is None):
         raise click.UsageError("Name either a STUDY or a --job.")

@@ -71,7 +71,8 @@ class StudyData:
 
         answers = study_answers(study, only, excluding=() if with_excluded else None)
         names = dict(study.members.values_list("id", "pseudonym"))
-        self.statuses = Counter(a.status for a in answers if a.status is not Status.PRACTICE)
+        self.statuses = Counter(answer.status for answer in answers)
+        del self.statuses[Status.PRACTICE]
         self.people, self.models = (
             [
                 self._label(answer.task_id, names[answer.member_id], answer.patterns, answer.id)

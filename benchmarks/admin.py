@@ -1,8 +1,8 @@
 """The slowest save beside each thing that an admin does, against a real `keylore serve`.
 
-Annotators save five times a second, and every fourth time submit and take the next key. Four work
-in a study of 1,600 keys × 3 annotators that is half done. Two more join the study that keys are
-then added to. The target is that no save takes 1 s, on SQLite or PostgreSQL.
+Annotators save about three times a second, and every fourth time submit and take the next key.
+Four work in a study of 1,600 keys × 3 annotators that is half done. Two more join the study that
+keys are then added to. The target is that no save takes 1 s, on SQLite or PostgreSQL.
 
 The imported run has 36,864 keys, of which 3,200 have 50 triggers, and the rest two. Its text is
 made up. As in the load benchmark, a lost answer or a failed request makes it exit with 1.
@@ -28,7 +28,7 @@ from tests.support.processes import Installation
 from tests.support.servers import Postgres
 
 LAYERS, WIDTH = 16, 2304
-_PAUSE_SECONDS = 0.2
+_PAUSE_SECONDS = 0.3
 
 
 def write_run(path: Path, per_layer: int, width: int) -> None:

@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import signal
 import statistics
 import sys
 import tempfile
@@ -52,6 +53,8 @@ def installation(database_url: str = "", kept: Path | None = None) -> Iterator[P
     """Start Django on a migrated installation: `kept`, or an empty one that is removed after."""
     from annotate.cli.django import setup
 
+    # So that a benchmark that is terminated stops its servers.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tempfile.TemporaryDirectory(prefix="keylore-bench-") as scratch:
         home = kept or Path(scratch)
         for name in ("REDIS_URL", "KEYLORE_FILES", "KEYLORE_PUBLIC_URL"):

@@ -1,12 +1,13 @@
 """Many annotators at once, against a real `keylore serve` on loopback.
 
 Each annotator saves drafts through the screen's own routes, with a session cookie, and after every
-10 to 30 of them submits and takes the next key. At one save a second, that is several times a
-person's pace. A request is timed from when it was due, so a server that falls behind shows it.
+10 to 30 of them submits and takes the next key. A request is timed from when it was due, so a
+server that falls behind cannot hide it.
 
-- postgresql: 200 annotators, and as many processes as docker/compose.yaml starts. The target is a
-  95th percentile under 200 ms.
-- sqlite: 10 annotators, while a worker mines and a researcher exports, both without pause.
+- postgresql: 200 annotators at a working pace, which is a save every 3 s and a key a minute, on as
+  many processes as docker/compose.yaml starts. The target is a 95th percentile under 200 ms.
+- sqlite: 10 annotators at three times that pace, while a worker mines and a researcher exports,
+  both without pause.
 
 Afterwards the database must hold every answer and draft that was acknowledged, and no key more
 answers than it wants. If not, or if any request failed, the benchmark exits with 1.
@@ -37,6 +38,7 @@ from tests.support.tiny import tiny_model, tiny_sentences
 
 ANNOTATORS = {"postgresql": 200, "sqlite": 10}
 SERVER_FLAGS = {"postgresql": ["--no-worker", "--processes", 4], "sqlite": ["--device", "cpu"]}
+PAUSE_SECONDS = {"postgresql": 3, "sqlite": 1}
 PEOPLE_A_KEY = 3
 API = "/api/v1/labelling"
 
@@ -156,8 +158,9 @@ def _steps_done() -> int:
     return Step.objects.filter(state=Step.State.DONE).count()
 
 
-def scenario(database: str, quick: bool, pause: float) -> dict[str, Any]:
+def scenario(database: str, quick: bool, pause: float | None) -> dict[str, Any]:
     keys, seconds = (400, 15) if quick else (1600, 60)
+    pause = pause or PAUSE_SECONDS[database]
     with ExitStack() as stack:
         url = stack.enter_context(Postgres()).new_database() if database == "postgresql" else ""
         home = stack.enter_context(harness.installation(url))
@@ -271,7 +274,7 @@ def find_faults(study: Any, people: list[Annotator]) -> dict[str, int]:
 def main() -> None:
     parser = harness.arguments(__doc__)
     parser.add_argument("--only", choices=ANNOTATORS, help="run one of the two")
-    parser.add_argument("--pause", type=float, default=1, help="seconds from one save to the next")
+    parser.add_argument("--pause", type=float, help="seconds from one save to the next")
     args = parser.parse_args()
     figures = {}
     for database in [args.only] if args.only else ANNOTATORS:

@@ -16,7 +16,7 @@ from pydantic import ValidationError
 
 from mining.errors import UserError
 from mining.files import atomic_path
-from mining.json_depth import parse_json
+from mining.json_depth import TooDeep, parse_json
 from mining.records import KeyRecord, Trigger
 from mining.triggers.container import HEADER, SUFFIX, is_container, read_container
 from mining.triggers.schema import RunHeader, RunLine, checked_header, explained
@@ -82,6 +82,8 @@ def is_run_file(path: Path) -> bool:
     """Whether a file says that it is a run file, however sound it is otherwise."""
     try:
         return is_container(path) or bool(next(_objects(path))[1].get("format") == FORMAT)
+    except TooDeep as error:
+        raise TooDeep("The file’s first line") from error
     except (UserError, StopIteration):
         return False
 

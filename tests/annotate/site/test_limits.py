@@ -44,6 +44,8 @@ def test_imports(admin, api):
     client = api(admin)
     client.get("/api/v1/runs/")
     for content in [
+        f'{{"format": "keylore.triggers", "version": 1, "options": {OBJECTS}}}\n'.encode(),
+        f'{{"format": "keylore.triggers", "version": 1, "model": "m"}}\n{OBJECTS}\n'.encode(),
         f'{{"format": "keylore.analysis", "options": {LISTS}}}'.encode(),
         archive_with("people.jsonl", OBJECTS.encode()),
         archive_with("triggers.store", MAGIC + LISTS.encode()),

@@ -30,6 +30,7 @@ from mining.forward.passes import CPU_BATCH_TOKENS
 from mining.forward.products import LIBRARIES, chosen_library
 from mining.models.blocks import is_projection, rows_of
 from mining.models.loading import LoadedModel, load_model
+from mining.models.preflight import check_model
 from mining.models.spec import DTYPES, ModelSpec
 from mining.runner import run_locally
 from mining.triggers.store import TriggerStore
@@ -223,7 +224,8 @@ class Bench:
     def _request(self, name: str, texts: list[str], keys: str, dtype: str = "float32") -> Request:
         corpus = self.folder / f"corpus-{len(texts)}.txt"
         corpus.write_text("\n".join(texts), encoding="utf-8")
-        spec = ModelSpec(name, dtype=dtype, device=DEVICE)
+        # With its revision pinned, so that the Hub is not asked while the clock runs.
+        spec = check_model(ModelSpec(name, dtype=dtype, device=DEVICE)).spec
         return Request("mine", spec, {"keys_per_layer": keys}, (str(corpus),), {"split": "lines"})
 
     def _mine(self, request: Request) -> tuple[float, TriggerStore]:

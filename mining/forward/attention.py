@@ -29,7 +29,12 @@ class _Layout:
 
     def chunked(self, states: Tensor, positions: Tensor) -> Tensor:
         """[1, heads, positions, d] → [chunks, heads, the chunk's positions, d]"""
-        rows = states[0].transpose(0, 1).index_select(0, positions.to(states.device))
+        positions = positions.to(states.device)
+        # Where a position's heads do not lie side by side, a CPU gathers faster head by head.
+        if states.is_cpu and states.stride(1) != states.shape[-1]:
+            heads = states[0].index_select(1, positions)
+            return torch.unflatten(heads, 1, (self.chunks, -1)).transpose(0, 1)
+        rows = states[0].transpose(0, 1).index_select(0, positions)
         return torch.unflatten(rows, 0, (self.chunks, -1)).transpose(1, 2)
 
 

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any
 
-from annotate.runs.models import Trigger
+from annotate.labelling.cues import borrowed_cues, own_cues
+from annotate.runs.models import Key, Trigger
 from annotate.studies.models import Assignment, Study, Task
 
 _SHOWN = ("prefix", "offsets", "mid_word", "partial", "document_index", "next_token")
+_FOR_HEAT = ("token_ids", "coefficient", "coefficients")
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,21 +66,26 @@ def rows_of(task: Task, order: Sequence[int], study: Study) -> list[Row]:
         texts = [task.practice.prefixes[rank] for rank in order]
         return [Row(row, text, _last_word(text)) for row, text in enumerate(texts)]
     heat = _shows_heat(study)
-    shown = Trigger.objects.filter(key=task.key_id, rank__lt=len(order))
-    ranked = list(shown.only(*_SHOWN, *(("coefficient", "coefficients") if heat else ())))
-    triggers = [ranked[rank] for rank in order]
-    documents = _shared_documents(triggers)
+    assert task.key
+    ranked = _triggers(task.key, heat)
+    # The seed is the same for every rater, and in an archive's copy of the study.
+    seed = hashed(study.seed, ranked[0].prefix)
+    if task.key.decoy and (lender := _lender(task, seed)):
+        cues = borrowed_cues(ranked, _triggers(lender, heat), heat, seed)
+    else:
+        cues = own_cues(ranked, heat)
+    documents = _shared_documents([cues.documents[rank] for rank in order])
     return [
         Row(
             row=row,
-            text=trigger.prefix,
-            last_token=trigger.prefix[last_token_start(trigger) :],
-            mid_word=trigger.mid_word or trigger.partial,
-            document=documents.get(trigger.document_index),
-            next_token=trigger.next_token if study.show_next_tokens else None,
-            pieces=_pieces(trigger) if heat else None,
+            text=ranked[rank].prefix,
+            last_token=ranked[rank].prefix[last_token_start(ranked[rank]) :],
+            mid_word=ranked[rank].mid_word or ranked[rank].partial,
+            document=documents.get(cues.documents[rank]),
+            next_token=cues.next_tokens[rank] if study.show_next_tokens else None,
+            pieces=_pieces(ranked[rank], cues.heats[rank]) if cues.heats else None,
         )
-        for row, trigger in enumerate(triggers)
+        for row, rank in enumerate(order)
     ]
 
 
@@ -94,9 +101,22 @@ def _last_word(text: str) -> str:
     return found[0] if found else text[-1]
 
 
-def _shared_documents(triggers: Sequence[Trigger]) -> dict[int, int]:
+def _triggers(key: Key, heat: bool) -> list[Trigger]:
+    shown = Trigger.objects.filter(key=key, rank__lt=key.size)
+    return list(shown.only(*_SHOWN, *(_FOR_HEAT if heat else ())))
+
+
+def _lender(decoy: Task, seed: int) -> Key | None:
+    """One of the keys made just before the decoy, so that adding more never changes its look."""
+    keys = Task.objects.filter(study=decoy.study_id, key__decoy="").values_list("key", flat=True)
+    earlier = list(keys.filter(pk__lt=decoy.pk).order_by("-pk")[:50])
+    choices = earlier if len(earlier) >= 5 else list(keys.order_by("pk")[:5])
+    return Key.objects.get(pk=choices[seed % len(choices)]) if choices else None
+
+
+def _shared_documents(documents: Sequence[int]) -> dict[int, int]:
     """Number the documents that several rows come from, in the order that the rows show them."""
-    counts = Counter(trigger.document_index for trigger in triggers)
+    counts = Counter(documents)
     shared = (document for document, count in counts.items() if count > 1)
     return {document: number for number, document in enumerate(shared)}
 
@@ -107,19 +127,12 @@ def _shows_heat(study: Study) -> bool:
     return study.show_coefficients and not Trigger.objects.filter(**lacking).exists()
 
 
-def _pieces(trigger: Trigger) -> list[Piece]:
-    """Heat runs from 1 at the last token to 0 at the coefficient furthest from it.
-
-    Raw coefficients would give away the rank, hint at the layer and expose a decoy.
-    """
-    coefficients = trigger.coefficients or [trigger.coefficient] * len(trigger.offsets)
-    distances = [abs(value - coefficients[-1]) for value in coefficients]
-    furthest = max(distances) or 1
+def _pieces(trigger: Trigger, heats: Sequence[float]) -> list[Piece]:
     ends = [start for start, _ in trigger.offsets[1:]] + [len(trigger.prefix)]
     pieces, start = [], 0
-    for end, distance in zip(ends, distances, strict=True):
+    for end, heat in zip(ends, heats, strict=True):
         # The tokens of one character share a start, and the last of them gets the character.
         if end > start:
-            pieces.append(Piece(trigger.prefix[start:end], round(1 - distance / furthest, 2)))
+            pieces.append(Piece(trigger.prefix[start:end], round(heat, 2)))
             start = end
     return pieces

@@ -24,7 +24,9 @@ class RowSerializer(serializers.Serializer[Any]):
     document = IntegerField(
         allow_null=True, help_text="Rows with the same number come from one document."
     )
-    next_token = CharField(allow_null=True, help_text="Null unless the study shows next tokens.")
+    next_token = CharField(
+        allow_null=True, help_text="Null unless the study shows next tokens and the row has one."
+    )
     pieces = PieceSerializer(
         many=True, allow_null=True, help_text="Null unless the study shows heat maps."
     )

@@ -57,8 +57,8 @@ def test_what_is_sent_is_the_same_whatever_the_layer_rank_or_kind_of_task(mixed,
 
     before = sent()
     for key in Key.objects.all():
-        key.layer, key.index = key.layer + 40, None if key.index else 900 + key.pk
-        key.decoy = "" if key.decoy else Key.Decoy.RANDOM_DIRECTION
+        key.layer, key.index = key.layer + 40, key.index and 900 + key.pk
+        key.decoy = key.decoy and Key.Decoy.RANDOM_DIRECTION
         key.save()
     triggers = list(Trigger.objects.all())
     for trigger in triggers:
@@ -68,6 +68,18 @@ def test_what_is_sent_is_the_same_whatever_the_layer_rank_or_kind_of_task(mixed,
     fields = ["coefficients", "coefficient", "count", "document_index"]
     Trigger.objects.bulk_update(triggers, fields)
     assert sent() == before
+
+    # A decoy borrows three cues, which test_decoys.py covers. Nothing else may differ.
+    def without_cues(sheets, history):
+        for row in (row for sheet in sheets for row in sheet["rows"]):
+            del row["document"], row["next_token"], row["pieces"]
+        return sheets, history
+
+    for key in Key.objects.all():
+        key.index = None if key.index else 900 + key.pk
+        key.decoy = "" if key.decoy else Key.Decoy.RANDOM_DIRECTION
+        key.save()
+    assert without_cues(*sent()) == without_cues(*before)
 
 
 def test_ids_and_row_orders_are_each_raters_own(mixed, rater):

@@ -11,7 +11,7 @@ export function drawPrefix(row, showNextToken) {
   const line = element("span", {}, context(row, cut), element("mark", {}, last.trim() ? last : visible(last)));
   const tail = element("span", { class: "tail" });
   if (row.mid_word) tail.append(element("span", { class: "cut", role: "img", "aria-label": "stops inside a word" }));
-  if (showNextToken) tail.append(element("bdi", { class: "next" }, row.next_token === null ? "(end)" : visible(row.next_token)));
+  if (showNextToken && row.next_token !== null) tail.append(element("bdi", { class: "next" }, visible(row.next_token)));
   return element("div", { class: "prefix", role: "rowheader", dir: direction(row.text) }, element("span", { class: "line" }, line), tail);
 }
 

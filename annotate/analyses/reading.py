@@ -23,7 +23,11 @@ def analyses() -> QuerySet[Job]:
 def analysis_keys(request: AnyRequest, pk: int | str, **_: Any) -> list[Job]:
     """What a finished analysis reveals: its model's keys, if it is of a kind that shows them."""
     job = get_object_or_404(analyses(), pk=pk)
-    return [job] if job.is_done and _page(job).SHOWS_KEYS else []
+    return [job] if job.is_done and shows_keys(job) else []
+
+
+def shows_keys(job: Job) -> bool:
+    return bool(_page(job).SHOWS_KEYS)
 
 
 def open_analysis(pk: int, kind: str) -> tuple[Job, Any]:

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import click
 
-from annotate.analyses.reading import report_of
+from annotate.analyses.reading import report_of, shows_keys
+from annotate.cli.blinding import warn_of_unblinding
 from annotate.cli.progress import progress_display
 from annotate.exports.formats import FORMATS, Export
 from annotate.figures.figure import DOWNLOADS
@@ -26,6 +27,7 @@ def export_study(given: str, format: str, table: str, names: bool, out: Path | N
     if not format and _ending(out) not in FORMATS:
         raise UserError(f"Choose a --format: {', '.join(FORMATS)}.")
     export = Export(_find_study(given), format or _ending(out), table, names)
+    warn_of_unblinding(export.study.run.weights)
     if out and export.is_folder and _ending(out) != "zip":
         _write_folder(export, out)
     else:
@@ -41,6 +43,8 @@ def export_job(number: int, format: str, table: str, out: Path | None) -> None:
     job = Job.objects.filter(pk=number).first()
     if job is None:
         raise UserError(f"There is no run or analysis {number}. Its page's address has its number.")
+    if job.is_run or shows_keys(job):
+        warn_of_unblinding(job.weights)
     compact = job.is_run and (format or _ending(out)) == "keylore"
     own = "keylore" if compact else "jsonl" if job.is_run else "json"
     format = format or (_ending(out) if _ending(out) in DOWNLOADS else "csv" if table else own)

@@ -12,7 +12,7 @@ from datetime import timedelta
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce, Now
 
-from annotate.studies.models import Annotation, Assignment, Member, Task, Verification
+from annotate.studies.models import Annotation, Assignment, Member, Task, Verification, WithheldTask
 
 RESERVATION = timedelta(minutes=30)
 """How long a claim holds its slot after the last save."""
@@ -28,7 +28,8 @@ def keys_left(member: Member) -> QuerySet[Task]:
     """The tasks that `member` has yet to answer or skip, whether or not they have room."""
     # Whoever verified a key has read someone else's answer to it.
     verified = Verification.objects.filter(member=member).values("annotation__assignment__task")
-    return _unfinished(member).filter(practice=None).exclude(pk__in=verified)
+    withheld = WithheldTask.objects.filter(user__memberships=member.pk).values("task")
+    return _unfinished(member).filter(~Q(pk__in=verified), ~Q(pk__in=withheld), practice=None)
 
 
 def has_room(member: Member) -> Q:

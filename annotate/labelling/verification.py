@@ -15,6 +15,7 @@ from annotate.labelling.standing import Standing
 from annotate.runs.models import Key, Trigger
 from annotate.studies.answers import Status, study_answers
 from annotate.studies.blinding import is_unblinded
+from annotate.studies.exposure import carry_from_verification, labelled_elsewhere
 from annotate.studies.locks import lock_study
 from annotate.studies.models import Annotation, Member, Pattern, Study, Task, Verification
 from annotate.web.errors import Conflict
@@ -54,6 +55,7 @@ def claim(member: Member) -> Verification | None:
     task = annotation.assignment.task
     rng = random.Random(hashed(study.seed, member.pseudonym, task.pk))
     shown = _mixture(task, _random_pool(member), rng)
+    carry_from_verification(task, member.user)
     return member.verifications.create(
         annotation=annotation,
         prefixes=[trigger.prefix for trigger in shown],
@@ -102,6 +104,7 @@ def _unverified(member: Member) -> list[int]:
         .filter(~slots.lacks_answers(), key__decoy="")
         .filter(key__triggers__rank=F("key__size") + EACH - 1)
         .exclude(assignments__member=member)
+        .exclude(labelled_elsewhere(study, member.user))
     )
     positions = dict(tasks.values_list("id", "position"))
     described = Pattern.objects.filter(annotation__assignment__task__study=study)

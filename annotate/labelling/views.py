@@ -58,7 +58,9 @@ def _for_scripts(study: Study) -> dict[str, object]:
 def home(request: HttpRequest) -> HttpResponse:
     page = page_of(request, studies_for(person(request)).filter(archived=False), 12)
     standings = [_standing(request, study) for study in page]
-    return render(request, "labelling/home.html", {"page": page, "standings": standings})
+    read = set(person(request).looks.values_list("study", flat=True))
+    context = {"page": page, "standings": standings, "read_by_script": read}
+    return render(request, "labelling/home.html", context)
 
 
 @require_safe

@@ -1,36 +1,59 @@
 """Who may see layers, decoys and other people's answers.
 
-Views declare what they reveal (`annotate.web.reveals`), and `guard` decides. It refuses a rater
-who has not unblinded themselves, and likewise an admin who could still become one. Anyone else
-passes, and that is recorded, so that labels they make after joining the study are flagged.
+Views declare what they reveal (`annotate.web.reveals`), and `guard` decides. It never unblinds
+anyone: only `unblind` does, and only a POST reaches that.
+
+A person is told what looking will cost, and chooses. A script cannot be asked. It is refused if
+its owner is a blind rater, or an admin who could still become one. Otherwise it reads, and the
+`Look` that is left unblinds its owner only if they are later made a rater.
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from rest_framework.request import Request
 
 from annotate.accounts.access import Researchers, person
 from annotate.accounts.models import User
+from annotate.runs.key_spaces import maybe_same_weights
 from annotate.runs.models import Job
-from annotate.studies.models import Assignment, Member, Study, Task, Unblinding
+from annotate.studies.models import Assignment, Look, Member, Study, Task, Unblinding
+from annotate.studies.shared_keys import key_among, keys_of, related_studies
 from annotate.web.reveals import AnyRequest
 
 
-class Blind(PermissionDenied):
-    """The API answers 403. A page offers to unblind, through `BlindMiddleware`."""
+@dataclass(frozen=True)
+class Cost:
+    """What someone gives up by looking."""
 
-    def __init__(self, studies: Sequence[Study]) -> None:
-        names = ", ".join(f"“{study.name}” (study {study.pk})" for study in studies)
-        routes = " and ".join(f"/api/v1/studies/{study.pk}/unblind/" for study in studies)
+    studies: list[Study]
+    """They would be unblinded in these."""
+    jobs: list[Job]
+    """They could not label the keys of these blind in a study made later."""
+
+    def __bool__(self) -> bool:
+        return bool(self.studies or self.jobs)
+
+
+class Blind(PermissionDenied):
+    """The API answers 403. A page offers the choice, through `BlindMiddleware`."""
+
+    def __init__(self, cost: Cost) -> None:
+        names = ", ".join(f"“{study.name}” (study {study.pk})" for study in cost.studies)
+        routes = " and ".join(f"/api/v1/studies/{study.pk}/unblind/" for study in cost.studies)
         super().__init__(
             f"You are still blind in {names}, and this would show what raters must not see. "
             f"Unblind yourself first, with a POST to {routes}. Labels that you make afterwards "
             "will not count."
+            if cost.studies
+            else "This would show keys that you could still label blind. Open the run's keys in "
+            "the browser to choose, or use a token."
         )
-        self.studies = list(studies)
+        self.cost = cost
 
 
 def is_unblinded(user: User, study: Study) -> bool:
@@ -38,73 +61,106 @@ def is_unblinded(user: User, study: Study) -> bool:
     return Unblinding.objects.filter(user=user, study=study).exists()
 
 
+def seen_by(study: Study) -> QuerySet[User]:
+    """Those who are unblinded, and those who would be as raters, since their script has read it."""
+    return User.objects.filter(
+        Q(pk__in=study.unblindings.values("user")) | Q(pk__in=study.looks.values("user"))
+    )
+
+
+def has_seen(user: User, study: Study) -> bool:
+    return seen_by(study).filter(pk=user.pk).exists()
+
+
 def guard(request: AnyRequest, shown: Sequence[Study | Job], **_: Any) -> None:
     """Let a view that `reveals` these go on, or raise."""
     user = person(request)
-    for each in shown:
-        if isinstance(each, Study):
-            _see(user, _unseen(user).filter(Q(run=each.run_id) | _shares_keys(each)), each)
-        else:
-            _see(user, _unseen(user).filter(run__model=each.model))
-
-
-def hiding(request: AnyRequest, study: Study) -> list[Study]:
-    """The studies for whose sake `guard` would refuse the results of `study`."""
-    user = person(request)
-    return _blind_in(user, _unseen(user).filter(Q(run=study.run_id) | _shares_keys(study)), study)
-
-
-def unblind(user: User, studies: Iterable[Study]) -> None:
-    """It cannot be undone. The slots that they held go to people whose answers can count."""
-    if studies := list(studies):
-        with transaction.atomic():
-            rows = [Unblinding(user=user, study=study) for study in studies]
-            Unblinding.objects.bulk_create(rows, ignore_conflicts=True)
-            held = Assignment.objects.filter(member__user=user, member__study__in=studies)
-            held.exclude(reserved_until=None).update(reserved_until=None)
-
-
-def inherit_unblindings(study: Study) -> None:
-    """Whoever has seen another study's results is not blind to the keys that this one shares."""
-    others = Study.objects.filter(_shares_keys(study)).exclude(pk=study.pk)
-    for user in User.objects.filter(unblindings__study__in=others).distinct():
-        unblind(user, [study])
-
-
-def _see(user: User, exposed: QuerySet[Study], asked_for: Study | None = None) -> None:
     if not user.is_researcher:
         raise PermissionDenied(Researchers.message)
-    if blind := _blind_in(user, exposed, asked_for):
-        raise Blind(blind)
-    unblind(user, exposed)
+    cost = cost_of(user, shown)
+    if refused := _to_be_asked(request, cost):
+        raise Blind(refused)
+    if cost:
+        _note(user, cost)
 
 
-def _blind_in(user: User, exposed: QuerySet[Study], asked_for: Study | None) -> list[Study]:
-    # A closed study takes no more labels, so it guards only its own results.
-    chosen = exposed.filter(_must_choose(user))
-    return [each for each in chosen if each.state != Study.State.CLOSED or each == asked_for]
+def hiding(request: AnyRequest, study: Study) -> bool:
+    """Whether `guard` would refuse the study's results."""
+    return bool(_to_be_asked(request, cost_of(person(request), [study])))
 
 
-def _unseen(user: User) -> QuerySet[Study]:
-    return Study.objects.exclude(unblindings__user=user)
+def cost_of(user: User, shown: Iterable[Study | Job]) -> Cost:
+    unseen = Study.objects.exclude(unblindings__user=user).order_by("id")
+    studies: list[Study] = []
+    jobs: list[Job] = []
+    for each in shown:
+        if isinstance(each, Study):
+            studies += _given_away(each, unseen, user)
+            continue
+        # A prompt finds any key of the model, at either end, whichever run it was typed under.
+        studies += unseen.filter(maybe_same_weights(each, "run"))
+        source = each.source_run or each
+        if (source.is_run or source.about.reuses_triggers) and _has_new_keys(source, user):
+            jobs.append(source)
+    return Cost(list(dict.fromkeys(studies)), list(dict.fromkeys(jobs)))
+
+
+def unblind(user: User, studies: Iterable[Study], jobs: Iterable[Job] = ()) -> None:
+    """It cannot be undone. The slots that they held go to people whose answers can count."""
+    studies = list(studies)
+    with transaction.atomic():
+        rows = [Unblinding(user=user, study=study) for study in studies]
+        Unblinding.objects.bulk_create(rows, ignore_conflicts=True)
+        looks = [Look(user=user, job_id=job.pk, agreed=True) for job in jobs]
+        Look.objects.bulk_create(looks, ignore_conflicts=True)
+        held = Assignment.objects.filter(member__user=user, member__study__in=studies)
+        held.exclude(reserved_until=None).update(reserved_until=None)
+
+
+def _to_be_asked(request: AnyRequest, cost: Cost) -> Cost:
+    if not cost or not _from_a_script(request):
+        return cost
+    at_stake = Study.objects.filter(_must_choose(person(request)))
+    return Cost(list(at_stake.filter(pk__in=[study.pk for study in cost.studies])), [])
+
+
+def _from_a_script(request: AnyRequest) -> bool:
+    """A script may sign in with a password too, but only a browser also calls itself Mozilla."""
+    if not isinstance(request, Request):
+        return False
+    return bool(request.auth) or not request.headers.get("User-Agent", "").startswith("Mozilla/")
 
 
 def _must_choose(user: User) -> Q:
+    """On studies. A closed one counts for its raters, since it can be reopened."""
     own = Member.objects.filter(study=OuterRef("pk"), user=user)
     rates = Q(Exists(own.filter(active=True)))
     if not user.is_admin:
         return rates
-    # In a small lab the admin labels too, and a stray click must not cost them that.
-    return rates | Q(~Exists(own), ~Q(state=Study.State.CLOSED), open_to_all=True)
+    # In a small lab the admin labels too, and a stray call must not cost them that.
+    read = Look.objects.filter(study=OuterRef("pk"), user=user)
+    return rates | Q(~Exists(own), ~Exists(read), ~Q(state=Study.State.CLOSED), open_to_all=True)
 
 
-def _shares_keys(study: Study) -> Q:
-    """On studies: one of its real keys is also in `study`, whichever run mined it."""
-    same_key = Task.objects.filter(
-        study=study,
-        key__run=study.run_id,
-        key__layer=OuterRef("key__layer"),
-        key__index=OuterRef("key__index"),
-    )
-    shared = Task.objects.filter(Exists(same_key), study=OuterRef("pk"))
-    return Q(Exists(shared), run__model=study.run.model)
+def _given_away(study: Study, unseen: QuerySet[Study], user: User) -> list[Study]:
+    """A study's results also give away its run's decoys, and its keys wherever else they are."""
+    shared = Task.objects.filter(key_among(keys_of(study)), study=OuterRef("pk"))
+    with_its_keys = related_studies(study).filter(Exists(shared.exclude(withheld__user=user)))
+    of_other_runs = with_its_keys.filter(pk__in=unseen).exclude(run=study.run_id)
+    return [*unseen.filter(run=study.run_id), *of_other_runs]
+
+
+def _has_new_keys(job: Job, user: User) -> bool:
+    if job.looks.filter(user=user, agreed=True).exists():
+        return False
+    seen = Task.objects.filter(key=OuterRef("pk"), study__unblindings__user=user)
+    # An imported analysis has no rows of keys. A flagged key is one that studies seldom take.
+    return not job.is_run or keys_of(job).filter(~Exists(seen), decoy="", flags=[]).exists()
+
+
+def _note(user: User, cost: Cost) -> None:
+    """Only what is new, so that a script that polls never holds up an annotator's save."""
+    known = set(user.looks.values_list("study", "job"))
+    wanted = [(each.pk, None) for each in cost.studies] + [(None, each.pk) for each in cost.jobs]
+    new = [Look(user=user, study_id=s, job_id=j) for s, j in wanted if (s, j) not in known]
+    Look.objects.bulk_create(new, ignore_conflicts=True)

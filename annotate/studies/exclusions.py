@@ -11,7 +11,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from annotate.accounts.models import User
-from annotate.studies.blinding import is_unblinded
+from annotate.studies.blinding import has_seen
 from annotate.studies.history import Action, record
 from annotate.studies.locks import lock_study
 from annotate.studies.models import Assignment, Exclusion, Member, Study, Task
@@ -76,7 +76,7 @@ def undo_exclusion(exclusion: Exclusion, by: User) -> None:
     if exclusion.undone_at:
         return
     exclusion.undone_by, exclusion.undone_at = by, timezone.now()
-    exclusion.undone_seen_results = is_unblinded(by, study)
+    exclusion.undone_seen_results = has_seen(by, study)
     exclusion.save()
     Member.objects.filter(exclusions=exclusion).update(excluded=False)
     Task.objects.filter(exclusions=exclusion).update(excluded=False)
@@ -91,7 +91,7 @@ def _exclude(study: Study, rows: list[Exclusion], reason: str, by: User) -> list
         raise UserError("Give a reason for the exclusion. The study’s methods will report it.")
     if len(reason) > MAX_REASON:
         raise UserError(f"The reason has over {MAX_REASON:,} characters. Shorten it.")
-    seen_results = is_unblinded(by, study)
+    seen_results = has_seen(by, study)
     for row in rows:
         row.study, row.reason, row.by, row.seen_results = study, reason, by, seen_results
     Exclusion.objects.bulk_create(rows, batch_size=1000)

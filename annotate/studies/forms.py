@@ -9,6 +9,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from annotate.accounts.models import User
 from annotate.runs.models import Run
 from annotate.scheme import KIND_CHOICES, Scheme
+from annotate.studies.blinding import seen_by
 from annotate.studies.models import Study
 from annotate.studies.sampling import DEFAULT_PER_LAYER, MOST_TAKEN_WHOLE
 
@@ -85,8 +86,7 @@ class NewStudyForm(SettingsForm, KeysForm):
     join = forms.BooleanField(
         label="I will label too",
         required=False,
-        help_text="You stay blind, like any rater, until you choose to see the results. If you "
-        "have already read through this run’s keys, leave the labelling to others.",
+        help_text="You stay blind, like any rater, until you choose to see the results.",
     )
     seed = forms.IntegerField(
         min_value=0,
@@ -139,7 +139,7 @@ class RatersForm(forms.Form):
         super().__init__(*args)
         rating = study.members.filter(active=True).values("user")
         others = User.objects.filter(is_active=True).exclude(pk__in=rating)
-        unblinded = Exists(study.unblindings.filter(user=OuterRef("pk")))
+        unblinded = Exists(seen_by(study).filter(pk=OuterRef("pk")))
         self.candidates = others.annotate(unblinded=unblinded)
         self.fields["users"].queryset = self.candidates  # type: ignore[attr-defined]
 

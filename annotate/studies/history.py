@@ -65,9 +65,7 @@ def record_settings(study: Study, by: User | None, changes: Changes) -> None:
 
 def reads_blind(request: AnyRequest, study: Study) -> bool:
     """Whether seeing the study's keys or results would cost the reader anything."""
-    return not blinding.is_unblinded(person(request), study) or bool(
-        blinding.hiding(request, study)
-    )
+    return not blinding.has_seen(person(request), study) or blinding.hiding(request, study)
 
 
 def shown_exclusion(exclusion: Exclusion, reader: User, *, blind: bool) -> ShownExclusion:

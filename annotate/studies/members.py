@@ -7,6 +7,7 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from annotate.accounts.models import User
+from annotate.studies.blinding import unblind
 from annotate.studies.history import Action, record
 from annotate.studies.locks import lock_study
 from annotate.studies.models import Member, Study
@@ -47,6 +48,8 @@ def add_members(study: Study, users: Iterable[User], by: User | None = None) -> 
             member.save()
             summary = "Joined as a rater." if by == user else "Added a rater."
             record(study, by, Action.RATER_ADDED, summary, member=member)
+        if study.looks.filter(user=user).exists():
+            unblind(user, [study])
         members.append(member)
     return members
 

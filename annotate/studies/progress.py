@@ -9,7 +9,14 @@ from django.utils import timezone
 
 from annotate.stats.categories import Pattern, categorise
 from annotate.studies.answers import Answer, Status, study_answers
-from annotate.studies.models import Annotation, Assignment, Member, Study, Verification
+from annotate.studies.models import (
+    Annotation,
+    Assignment,
+    Member,
+    Study,
+    Verification,
+    WithheldTask,
+)
 from annotate.studies.patterns import masks_of
 
 
@@ -73,6 +80,9 @@ def study_progress(study: Study) -> Progress:
     # Whoever verified a key has read an answer to it, so they have had their turn too.
     verifiers = Verification.objects.filter(member__study=study)
     verified = set(verifiers.values_list("annotation__assignment__task_id", "member_id"))
+    # And so has anyone from whom it is withheld.
+    withheld = WithheldTask.objects.filter(task__study=study, user__memberships__study=study)
+    verified.update(withheld.values_list("task", "user__memberships"))
     # Read after what raters have done, so that none who did anything is missing.
     raters = _raters(study)
     counted: Counter[int] = Counter()

@@ -20,7 +20,7 @@ from annotate.runs.inserting import batches
 from annotate.runs.keys import ensure_triggers, request_coefficients
 from annotate.runs.models import Key, Run
 from annotate.scheme import Scheme
-from annotate.studies.blinding import inherit_unblindings
+from annotate.studies.exposure import carry_to_new_study, carry_to_new_tasks
 from annotate.studies.guidelines import default_guideline, save_guideline
 from annotate.studies.history import Action, record, record_settings
 from annotate.studies.locks import lock_study
@@ -64,7 +64,7 @@ def create_study(
         save_guideline(study, default_guideline(scheme))
         add_shipped_practice_keys(study)
         add_tasks(study, draw, hand_picked=bool(keys))
-        inherit_unblindings(study)
+        carry_to_new_study(study)
         add_members(study, members, by)
     return study
 
@@ -88,7 +88,7 @@ def add_keys(
     with _prepared(study, prepare) as (study, (draw, addresses)):
         add_tasks(study, draw, hand_picked=bool(keys))
         record(study, by, Action.KEYS_ADDED, f"Added {_size(draw)}.", keys=addresses)
-        inherit_unblindings(study)
+        carry_to_new_tasks(study, by, [*draw.keys, *draw.decoys] if keys or layers else ())
     return len(draw.keys)
 
 
@@ -115,6 +115,9 @@ def change_settings(study: Study, by: User | None = None, **settings: Any) -> St
             for batch in batches(held.keys() - draw.held.keys()):
                 study.tasks.filter(key__in=batch).delete()
             add_tasks(study, draw)
+            # Among more keys than decoys, no task is likely to be a decoy.
+            waiting = study.tasks.filter(key__decoy="", assignments=None).count()
+            carry_to_new_tasks(study, by, draw.decoys if len(draw.decoys) > waiting else ())
         elif changed & OVERLAP:
             set_overlap(study)
     return study

@@ -37,6 +37,7 @@ _of_a_study = [
 ]
 pages: list[URLPattern | URLResolver] = [
     path("studies/", study.studies, name="list"),
+    path("unblind/", unblind.look, name="look"),
     path("studies/new/", study.new, name="new"),
     path("studies/<int:study_id>/", include(_of_a_study)),
 ]

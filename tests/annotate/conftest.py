@@ -6,6 +6,7 @@ from rest_framework.test import APIClient
 
 from tests.support import factories
 from tests.support.browser import chromium, new_page  # noqa: F401
+from tests.support.unblinding import agree, is_asked
 
 # Playwright's event loop makes Django believe that tests are asynchronous.
 os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "1"
@@ -31,6 +32,19 @@ def annotator(db):
     return factories.user("annotator1")
 
 
+class Onlooker(Client):
+    def get(self, *args, **kwargs):
+        response = super().get(*args, **kwargs)
+        if not is_asked(response):
+            return response
+        asked = response.context
+        at_stake = asked["rates"] | (asked["may_join"] if asked["user"].is_admin else set())
+        if at_stake & {study.pk for study in asked["studies"]}:
+            return response
+        agree(self, response)
+        return super().get(*args, **kwargs)
+
+
 def _signed_in(client_class):
     def client_for(user):
         client = client_class()
@@ -42,7 +56,16 @@ def _signed_in(client_class):
 
 @pytest.fixture
 def pages():
-    """`pages(user)` is a client for pages, signed in as that user."""
+    """`pages(user)` is a client for pages, signed in as that user.
+
+    Asked whether to stay blind, it goes on unless the user rates, or is an admin who could.
+    """
+    return _signed_in(Onlooker)
+
+
+@pytest.fixture
+def bare_pages():
+    """The same, but it answers no question."""
     return _signed_in(Client)
 
 

@@ -20,6 +20,7 @@ def command(file: Path | None, out: Path | None) -> None:
     setup()
     from django.utils import timezone
 
+    from annotate.cli.blinding import warn_of_unblinding
     from annotate.exports.backup.making import make_backup
 
     target = out or file or Path()
@@ -27,6 +28,7 @@ def command(file: Path | None, out: Path | None) -> None:
         target /= f"keylore-{timezone.now():%Y%m%d-%H%M%S}.zip"
     with progress_display("MB") as progress:
         lacking = make_backup(target, progress)
+    warn_of_unblinding()
     if lacking:
         raise click.ClickException(
             f"{target} has the database and every label, but the file store lacks {len(lacking)} "

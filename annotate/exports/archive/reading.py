@@ -20,7 +20,7 @@ from annotate.exports.packages import Damaged, PackageReader, read_package
 from annotate.exports.unfinished import discard_import
 from annotate.runs.models import Corpus, Job, Key, Trigger
 from annotate.storage import files
-from annotate.studies.blinding import inherit_unblindings
+from annotate.studies.exposure import carry_to_new_study
 from annotate.studies.models import Member, Study
 from mining.triggers.store import TriggerStore
 from mining.triggers.storing import precision_of
@@ -116,7 +116,7 @@ def _reveal(study: Study, name: str) -> None:
     study.importing = study.run.importing = False
     study.save()
     study.run.save()
-    inherit_unblindings(study)
+    carry_to_new_study(study)
 
 
 def _stand_ins(people: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:

@@ -64,7 +64,7 @@ def listing(request: HttpRequest, study_id: int) -> HttpResponse:
         "rows": [shown_exclusion(each, user, blind=blind) for each in page],
         "rater_form": rater_form,
         "key_form": key_form,
-        "unblinded": blinding.is_unblinded(user, study),
+        "unblinded": blinding.has_seen(user, study),
         "signs": carelessness.signs_of_carelessness(study) if user.is_admin else [],
         "flag_rules": carelessness.FLAG_RULES,
     }

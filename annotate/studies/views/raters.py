@@ -6,9 +6,10 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from annotate.accounts.access import admins, person, researchers_read_admins_write
-from annotate.studies import members
+from annotate.runs.key_spaces import maybe_same_space
+from annotate.studies import exposure, members
 from annotate.studies.forms import RatersForm
-from annotate.studies.models import Study
+from annotate.studies.models import Look, Study
 from annotate.web.forms import posted
 from annotate.web.reveals import reveals_nothing
 
@@ -24,7 +25,13 @@ def raters(request: HttpRequest, study_id: int) -> HttpResponse:
         return redirect("studies:raters", study.pk)
     unblinded = dict(study.unblindings.values_list("user_id", "at"))
     by_name = study.members.select_related("user").order_by("user__username")
-    rows = [(member, unblinded.get(member.user_id)) for member in by_name]
+    looks = Look.objects.filter(maybe_same_space(study.run, "job"), agreed=False)
+    by_script = dict(looks.values_list("user", "at"))
+    withheld = exposure.withheld_counts(study)
+    rows = [
+        (one, unblinded.get(one.user_id), by_script.get(one.user_id), withheld[one.user.username])
+        for one in by_name
+    ]
     return render(request, "studies/raters.html", {"study": study, "form": form, "rows": rows})
 
 

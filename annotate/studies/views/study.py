@@ -1,5 +1,7 @@
 """The list of studies, and a study's progress and settings."""
 
+from collections import Counter
+
 from django.contrib import messages
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
@@ -9,7 +11,7 @@ from django.views.decorators.http import require_POST
 
 from annotate.accounts.access import admins, person, researchers, researchers_read_admins_write
 from annotate.runs.models import Job, Run, Trigger
-from annotate.studies import blinding, setup
+from annotate.studies import blinding, exposure, setup
 from annotate.studies.additions import additions
 from annotate.studies.forms import KeysForm, NewStudyForm, SettingsForm, StateForm
 from annotate.studies.models import Study
@@ -45,9 +47,14 @@ def new(request: HttpRequest) -> HttpResponse:
         with errors_on(form):
             study = setup.create_study(**form.arguments(person(request)), by=person(request))
             messages.success(request, "The study is open.")
-            _warn_of_unblinding(request, study, before=set())
+            _warn_of_unblinding(request, study)
             return redirect("studies:detail", study.pk)
-    return render(request, "studies/new.html", {"form": form, "has_runs": _READY_RUNS.exists()})
+    context = {
+        "form": form,
+        "has_runs": _READY_RUNS.exists(),
+        "seen_runs": exposure.runs_seen_by(person(request)),
+    }
+    return render(request, "studies/new.html", context)
 
 
 @researchers
@@ -58,7 +65,7 @@ def detail(request: HttpRequest, study_id: int) -> HttpResponse:
         "study": study,
         "progress": study_progress(study),
         "rating": study.members.filter(user=user, active=True).exists(),
-        "unblinded": blinding.is_unblinded(user, study),
+        "unblinded": blinding.has_seen(user, study),
     }
     return render(request, "studies/progress.html", context)
 
@@ -80,10 +87,10 @@ def settings(request: HttpRequest, study_id: int) -> HttpResponse:
             return redirect("studies:settings", study.pk)
     if keys_form.is_valid():
         with errors_on(keys_form):
-            before = set(study.unblindings.values_list("pk", flat=True))
+            before = exposure.withheld_counts(study)
             added = setup.add_keys(study, **keys_form.cleaned_data, by=person(request))
             messages.success(request, f"Added {added:,} key{pluralize(added)}.")
-            _warn_of_unblinding(request, study, before)
+            _tell_of_withholding(request, exposure.withheld_counts(study) - before)
             return redirect("studies:settings", study.pk)
     kinds = study.tasks.filter(practice=None).values_list("key__decoy")
     counts = dict(kinds.annotate(Count("id")))
@@ -98,6 +105,7 @@ def settings(request: HttpRequest, study_id: int) -> HttpResponse:
         "decoys": sum(counts.values()),
         "excluded": study.tasks.filter(excluded=True).count(),
         "addition": additions(study).defer("keys").last(),
+        "would_know": exposure.would_know_additions(study, person(request)),
         "heat_pending": study.show_coefficients and without_heat.exists(),
         "run_keys": study.run.keys.filter(decoy="").count(),
     }
@@ -122,10 +130,21 @@ def archive(request: HttpRequest, study_id: int) -> HttpResponse:
     return redirect("studies:detail", study.pk)
 
 
-def _warn_of_unblinding(request: HttpRequest, study: Study, before: set[int]) -> None:
-    if names := study.unblindings.exclude(pk__in=before).values_list("user__username", flat=True):
+def _warn_of_unblinding(request: HttpRequest, study: Study) -> None:
+    here = study.unblindings.filter(user__is_active=True)
+    if names := here.values_list("user__username", flat=True):
         messages.warning(
             request,
-            "Some of these keys are in another study. Labels will not count from those who are "
-            f"unblinded there: {', '.join(sorted(names))}.",
+            "Answers will not count from those who have already seen some of these keys: "
+            f"{', '.join(sorted(names))}.",
+        )
+
+
+def _tell_of_withholding(request: HttpRequest, counts: Counter[str]) -> None:
+    if counts:
+        names = ", ".join(f"{name} ({count:,})" for name, count in sorted(counts.items()))
+        messages.warning(
+            request,
+            f"Some of the new tasks are withheld from people who would know them: {names}. "
+            "Nobody was unblinded.",
         )

@@ -16,6 +16,7 @@ from annotate.runs.stores import read_result, result_path
 from mining.models.spec import ModelSpec
 from tests.support.browser import serious_findings
 from tests.support.tiny import tiny_model, tiny_sentences
+from tests.support.unblinding import see_everything
 
 TITLES = {"ablation": "Ablation", "values": "Values", "composition": "Composition"}
 
@@ -101,6 +102,7 @@ def test_each_is_queued_cancelled_resumed_and_read_in_a_browser(
         jobs.append(int(page.url.split("/")[-2]))
 
     Labourer(device="cpu").drain()
+    see_everything(admin)
     for job in jobs:
         page.goto(f"/jobs/{job}/")
         page.get_by_role("link", name="Read the result").click()

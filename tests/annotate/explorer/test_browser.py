@@ -16,6 +16,7 @@ from tests.support import studies
 from tests.support.browser import serious_findings
 from tests.support.steps import mine
 from tests.support.tiny import tiny_model, tiny_sentences
+from tests.support.unblinding import see_everything
 
 
 @pytest.fixture
@@ -40,6 +41,7 @@ def page(run, model, live_server, new_page, researcher):
         except UserError as error:
             route.fulfill(json={"state": "failed", "error": str(error)})
 
+    see_everything(researcher)
     opened = new_page(live_server.url, researcher.username)
     opened.route("**/probes/", answer)
     return opened

@@ -1,5 +1,5 @@
 from annotate.explorer.triggers import ShownTrigger
-from annotate.studies.blinding import is_unblinded
+from annotate.studies.blinding import has_seen, is_unblinded
 from mining.records import Trigger
 from tests.support import factories, studies
 from tests.support.studies import pattern
@@ -60,13 +60,9 @@ def test_a_researcher_who_looks_is_recorded(stored_run, pages, researcher):
     study = studies.study(stored_run)
     for address in ADDRESSES:
         study.unblindings.all().delete()
+        study.looks.all().delete()
         assert pages(researcher).get(address.format(stored_run.pk)).status_code == 200, address
-        assert is_unblinded(researcher, study), address
-
-
-def test_checking_a_run_before_its_study_is_made_unblinds_nobody(stored_run, pages, admin):
-    assert pages(admin).get(f"/runs/{stored_run.pk}/keys/1/107/").status_code == 200
-    assert not is_unblinded(admin, studies.study(stored_run, members=[admin]))
+        assert has_seen(researcher, study), address
 
 
 def test_an_unfinished_run_and_an_unmined_key_say_so(stored_run, pages, researcher):

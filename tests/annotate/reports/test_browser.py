@@ -4,6 +4,7 @@ import pytest
 
 from benchmarks.synthetic import build_study
 from tests.support.browser import serious_findings
+from tests.support.unblinding import see_everything
 
 pytestmark = [pytest.mark.browser, pytest.mark.django_db(transaction=True)]
 
@@ -17,6 +18,7 @@ def drawn(page):
 
 def test_reading_a_report(live_server, new_page, researcher):
     study, empty = (build_study(6, 2, layers=3, decoys=4, labelled=share) for share in (1, 0))
+    see_everything(researcher)
     # Tall, so that every chart is near enough to be fetched.
     page = new_page(live_server.url, researcher.username, viewport={"width": 1280, "height": 2000})
     page.goto(f"/studies/{study.pk}/report/")

@@ -12,6 +12,7 @@ from annotate.studies.members import add_members
 from benchmarks.synthetic import build_study
 from tests.support import factories, studies
 from tests.support.studies import key_tasks, pattern, submit
+from tests.support.unblinding import see_everything
 
 FIGURES = {
     "": ["distribution", "published", "coverage", "decoys", "baseline"],
@@ -154,6 +155,7 @@ def test_studies_are_compared_on_relative_depth_under_one_rule(study, people, ap
         for layer in one["distribution"]["layers"]
         if layer["keys"]
     ] == [(0.5, 0.2), (0.5, 0.4)]
+    see_everything(researcher)
     points = links(client.get("/studies/compare/", query | {"figure": "comparison.linked"}))
     address = f"/studies/{deep.pk}/report/keys/?syntax=shallow&layer=2&category=shallow"
     assert points[f"A test study (study {deep.pk}), Relative depth 0.5: 40.0%"] == address

@@ -141,6 +141,7 @@ def _check_report(page, study):
     table = [[codes.index(each) for each in given] * KEYS for given in CATEGORIES.values()]
     alpha = krippendorff.alpha(table, level_of_measurement="nominal")
     page.goto(f"/studies/{study}/report/")
+    page.get_by_role("button", name="Unblind me").click()
     for title, value in {
         "Keys labelled": f"{KEYS} of {KEYS}",
         "Shallow only": "14%",

@@ -80,6 +80,7 @@ TABLE = [
     (ADMINS, "POST", "runs:rename-job runs:rename-corpus accounts:change-invitation"),
     (ADMINS, "PATCH", "api:runs:job-detail api:runs:run-detail api:accounts:invitation-detail"),
     (RESEARCHERS, "GET POST", "studies:unblind analyses:trace"),
+    (RESEARCHERS, "POST", "studies:look"),
     (RESEARCHERS, "POST", "api:runs:ask api:studies:study-unblind api:studies:task-adjudication"),
     (ADMINS, "GET", "runs:queue api:runs:workers studies:new-practice-key"),
     (

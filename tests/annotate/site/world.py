@@ -97,7 +97,7 @@ def make_world(results, visitor="admin"):
     study, task = _labelled_study(run, people, other)
     elsewhere = studies.study(run, [people["outsider"]], open_to_all=False)
     for role in ("researcher", "admin"):
-        blinding.unblind(people[role], [study, elsewhere])
+        blinding.unblind(people[role], [study, elsewhere], [run, *analyses.values()])
     member = study.members.get(user=people["annotator"])
     invitation, path = links.invite("annotator", people["admin"], MARKUP)
     token = tokens.issue_token(owner, MARKUP)[0]

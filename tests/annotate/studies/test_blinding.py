@@ -1,8 +1,9 @@
 import re
-from types import SimpleNamespace
 
 import pytest
 from django.core.exceptions import PermissionDenied
+from rest_framework.request import Request
+from rest_framework.test import APIRequestFactory
 
 from annotate.studies import blinding, setup
 from annotate.studies.answers import study_answers
@@ -11,10 +12,14 @@ from annotate.studies.revealed import study_totals
 from tests.support import factories, studies
 from tests.support.raters import Rater
 from tests.support.studies import pattern, submit
+from tests.support.unblinding import agree, is_asked
 
 
 def see(user, *shown):
-    blinding.guard(SimpleNamespace(user=user), shown)
+    """As a script would."""
+    request = Request(APIRequestFactory().get("/"))
+    request.user, request.auth = user, None
+    blinding.guard(request, shown)
 
 
 def test_an_admin_who_labels_unblinds_on_purpose_and_later_labels_are_flagged(study, admin, pages):
@@ -41,10 +46,12 @@ def test_unblinding_leads_only_to_a_page_of_this_site(study, admin, pages, targe
     assert answer.url == f"/studies/{study.pk}/"
 
 
-def test_staff_who_look_before_joining_are_recorded(study, researcher, pages):
+def test_staff_whose_script_read_the_results_are_unblinded_on_joining(study, researcher, pages):
     pages(researcher).get(f"/studies/{study.pk}/")
     assert not blinding.is_unblinded(researcher, study)
     see(researcher, study)
+    assert not blinding.is_unblinded(researcher, study)
+    add_members(study, [researcher])
     assert submit(studies.key_tasks(study)[0], researcher).unblinded
 
 
@@ -55,26 +62,25 @@ def test_an_annotator_can_neither_look_nor_unblind(study, annotator, api):
     assert not study.unblindings.exists()
 
 
-def test_any_run_of_the_model_is_guarded_until_the_study_closes(study, admin):
+def test_any_run_of_the_model_is_guarded_even_once_the_study_closes(study, admin):
     add_members(study, [admin])
     same_model = factories.run(layers=1, keys=1)
     see(admin, factories.run(layers=1, keys=1, model="tests/other"))
     with pytest.raises(blinding.Blind) as refusal:
         see(admin, same_model)
-    assert refusal.value.studies == [study]
+    assert refusal.value.cost.studies == [study]
 
     study = setup.change_settings(study, state="closed")
-    with pytest.raises(blinding.Blind):
-        see(admin, study)
-    see(admin, same_model)
-    assert blinding.is_unblinded(admin, study)
+    for shown in (study, same_model):
+        with pytest.raises(blinding.Blind):
+            see(admin, shown)
 
 
 def test_another_study_is_guarded_only_if_it_has_the_same_keys(admin):
     rated = studies.study(factories.run(layers=1, keys=2), [admin], keys=[(0, 100)])
     other_run = factories.run(layers=1, keys=2)
     see(admin, studies.study(other_run, keys=[(0, 107)], open_to_all=False))
-    assert not blinding.is_unblinded(admin, rated)
+    assert not blinding.has_seen(admin, rated)
     with pytest.raises(blinding.Blind, match=f"study {rated.pk}"):
         see(admin, studies.study(other_run, keys=[(0, 100)], open_to_all=False))
 
@@ -139,22 +145,23 @@ def test_an_admin_who_could_still_join_is_asked_first(study, admin, pages):
 
 
 @pytest.mark.parametrize("fields", [{"open_to_all": False}, {"state": "closed"}])
-def test_an_admin_who_cannot_join_is_only_recorded(admin, fields):
+def test_the_script_of_an_admin_who_cannot_join_is_only_noted(admin, fields):
     study = studies.study(**fields)
     see(admin, study)
-    assert blinding.is_unblinded(admin, study)
+    assert blinding.has_seen(admin, study) and not blinding.is_unblinded(admin, study)
+    see(admin, setup.change_settings(study, state="open", open_to_all=True))
 
 
 def test_totals_unblind_nobody_until_there_is_an_answer(study, admin, researcher, annotator):
     submit(study.practice_keys.first().task, admin)
     for user in (admin, researcher):
         see(user, *study_totals(None, study.pk))
-    assert not study.unblindings.exists()
+    assert not blinding.seen_by(study)
     submit(studies.key_tasks(study)[0], annotator)
     with pytest.raises(blinding.Blind):
         see(admin, *study_totals(None, study.pk))
     see(researcher, *study_totals(None, study.pk))
-    assert blinding.is_unblinded(researcher, study)
+    assert blinding.has_seen(researcher, study)
 
 
 def test_unblinding_frees_the_slot_for_good(admin, annotator, api):
@@ -167,32 +174,26 @@ def test_unblinding_frees_the_slot_for_good(admin, annotator, api):
     assert second.claim() is not None
 
 
-def test_whoever_saw_a_pilot_is_not_blind_to_its_keys_in_the_next_study(researcher):
-    run = factories.run(layers=1, keys=2)
-    see(researcher, studies.study(run, keys=[(0, 100)], decoy_share=0.5))
-    assert blinding.is_unblinded(researcher, studies.study(run))
-    assert not blinding.is_unblinded(
-        researcher, studies.study(factories.run(layers=1, keys=2, model="tests/other"))
-    )
+def test_a_closed_study_of_the_same_weights_under_another_name_is_guarded(admin, bare_pages, api):
+    def run(model):
+        return factories.run(layers=1, keys=2, model=model, revision="d4" * 20)
+
+    closed = studies.study(run("gpt"), state="closed")
+    submit(studies.key_tasks(closed)[0], factories.user("earlier"), pattern())
+    rated = studies.study(run("lab/gpt"), [admin])
+    client = bare_pages(admin)
+    for path in (f"runs/{closed.run_id}/keys/", f"studies/{closed.pk}/report/"):
+        assert f"(study {rated.pk})" in api(admin).get(f"/api/v1/{path}").data["detail"]
+        assert is_asked(asked := client.get(f"/{path}"))
+    assert not admin.unblindings.exists()
+    assert client.get(agree(client, asked).url).status_code == 200
+    assert {each.study for each in admin.unblindings.all()} == {closed, rated}
 
 
-def test_the_admin_is_told_who_is_not_blind_in_a_new_study(study, admin, researcher, pages):
-    see(researcher, study)
-    client = pages(admin)
-    form = client.get("/studies/new/").context["form"]
-    typed = {field.name: field.value() for field in form if field.value() is not None}
-    made = client.post("/studies/new/", typed | {"run": study.run_id}, follow=True)
-    assert "unblinded there: researcher1." in made.text
-    raters = client.get(f"/studies/{made.context['study'].pk}/raters/").text
-    assert "researcher1 (researcher, unblinded)" in raters
-    assert "admin1 (admin)" in raters
-
-
-def test_adding_a_key_whose_results_someone_has_seen_unblinds_them_from_then_on(researcher):
-    run = factories.run(layers=1, keys=2)
-    see(researcher, studies.study(run, keys=[(0, 100)], decoy_share=0.5))
-    study = studies.study(run, keys=[(0, 107)], decoy_share=0.5)
-    submit(studies.key_tasks(study)[0], researcher)
-    setup.add_keys(study)
-    submit(studies.key_tasks(study)[0], researcher)
-    assert [answer.status for answer in study_answers(study)] == ["counted", "later"]
+def test_the_choice_covers_only_what_it_listed(study, admin, bare_pages):
+    client = bare_pages(admin)
+    asked = client.get(f"/runs/{study.run_id}/keys/")
+    made_since = studies.study(factories.run(), keys=[(0, 100)])
+    onward = agree(client, asked).url
+    assert blinding.is_unblinded(admin, study) and not blinding.is_unblinded(admin, made_since)
+    assert is_asked(client.get(onward))

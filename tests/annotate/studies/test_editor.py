@@ -8,6 +8,7 @@ from annotate.studies.guidelines import save_guideline
 from tests.support import studies
 from tests.support.browser import serious_findings
 from tests.support.studies import pattern, submit
+from tests.support.unblinding import see_everything
 
 pytestmark = [pytest.mark.browser, pytest.mark.django_db(transaction=True)]
 
@@ -21,6 +22,7 @@ def test_adjudicating_a_key(live_server, new_page, study, people, researcher):
     submit(task, people[0], pattern("semantic", [0, 1, 2], "Rivers", "topic"))
     submit(task, people[1])
     submit(following, people[0])
+    see_everything(researcher)
     page = new_page(live_server.url, "researcher1")
     page.goto(f"/studies/{study.pk}/adjudicate/")
     page.get_by_role("link", name="Start adjudicating").click()
@@ -70,6 +72,7 @@ def test_an_adjudication_outlives_back_and_a_refusal(
     submit(task, people[0], pattern("semantic", [0, 1, 2], "Rivers", "topic"))
     submit(task, people[1])
     submit(following, people[0])
+    see_everything(researcher)
     page = new_page(live_server.url, "researcher1")
     page.goto(f"/studies/{study.pk}/adjudicate/")
     page.get_by_role("link", name="Start adjudicating").click()

@@ -1,0 +1,129 @@
+"""Carrying what people have seen to a study's tasks, from other studies and runs of its keys.
+
+Nobody loses a blinding here. Whoever knows a key of a new study starts out unblinded in it, and a
+task that they come to know in any other way is withheld from them.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+
+from django.db.models import Count, Q, QuerySet
+
+from annotate.accounts.models import User
+from annotate.runs.inserting import insert_rows
+from annotate.runs.key_spaces import maybe_same_space
+from annotate.runs.models import Run
+from annotate.studies.blinding import has_seen, seen_by, unblind
+from annotate.studies.models import Assignment, Look, Study, Task, WithheldTask
+from annotate.studies.shared_keys import (
+    key_among,
+    keys_of,
+    related_studies,
+    same_decoys,
+    twin_tasks,
+)
+
+Known = dict[int, set[int]]
+"""A person's id → ids of tasks."""
+
+
+def carry_to_new_study(study: Study) -> None:
+    for user in User.objects.filter(pk__in=_seen_keys(study)):
+        unblind(user, [study])
+    _withhold(study, _seen_decoys(study), _verified(study))
+
+
+def carry_to_new_tasks(study: Study, by: User | None = None, chosen: Collection[int] = ()) -> None:
+    """`chosen` has the ids of the keys and decoys whose layer or kind was picked `by` someone."""
+    placed: Known = {}
+    if by and chosen and would_know_additions(study, by):
+        tasks = dict(study.tasks.values_list("key", "pk"))
+        placed[by.pk] = {tasks[key] for key in chosen}
+    _withhold(study, _seen_keys(study), _seen_decoys(study), _verified(study), placed)
+
+
+def carry_from_verification(task: Task, user: User) -> None:
+    """They have read its descriptions, so no other study may hand them the key."""
+    twins = twin_tasks(task).exclude(assignments__member__user=user)
+    rows = [WithheldTask(task=twin, user=user) for twin in twins]
+    WithheldTask.objects.bulk_create(rows, ignore_conflicts=True)
+
+
+def labelled_elsewhere(study: Study, user: User) -> Q:
+    """On the study's tasks: they have been shown the key's triggers in another."""
+    found = Q(pk__in=[])
+    for other in related_studies(study).filter(members__user=user):
+        found |= key_among(keys_of(other, assignments__member__user=user))
+    return found
+
+
+def would_know_additions(study: Study, user: User) -> bool:
+    """Once people have begun, tasks that are added come late in the order, and so stand out."""
+    by_people = Assignment.objects.filter(member__study=study, member__user__is_model=False)
+    return by_people.filter(task__practice=None).exists() and not has_seen(user, study)
+
+
+def withheld_counts(study: Study) -> Counter[str]:
+    """How many tasks are withheld from each person who can sign in, by user name."""
+    rows = WithheldTask.objects.filter(task__study=study, user__is_active=True)
+    return Counter(dict(rows.values_list("user__username").annotate(Count("id"))))
+
+
+def runs_seen_by(user: User) -> QuerySet[Run]:
+    """Those of which they have seen some keys, themselves or in a study's results."""
+    studies = Study.objects.filter(Q(unblindings__user=user) | Q(looks__user=user))
+    looks = user.looks.filter(agreed=True)
+    return Run.objects.filter(Q(pk__in=studies.values("run")) | Q(pk__in=looks.values("job")))
+
+
+def _others_seen(study: Study) -> Iterator[tuple[Study, list[int]]]:
+    """Each related study, with those who have seen its results but not this one's."""
+    for other in related_studies(study):
+        people = seen_by(other).exclude(pk__in=seen_by(study))
+        if ids := list(people.values_list("pk", flat=True)):
+            yield other, ids
+
+
+def _seen_keys(study: Study) -> Known:
+    sights = [(key_among(keys_of(other)), people) for other, people in _others_seen(study)]
+    looks = Look.objects.filter(maybe_same_space(study.run, "job"), agreed=True)
+    for look in looks.exclude(user__in=seen_by(study)).select_related("job"):
+        assert look.job
+        # An imported analysis does not say which keys it showed.
+        seen = key_among(keys_of(look.job)) if look.job.is_run else Q(key__decoy="")
+        sights.append((seen, [look.user_id]))
+    known: Known = defaultdict(set)
+    for seen, people in sights:
+        _add(known, people, list(study.tasks.filter(seen).values_list("pk", flat=True)))
+    return known
+
+
+def _seen_decoys(study: Study) -> Known:
+    known: Known = defaultdict(set)
+    for other, people in _others_seen(study):
+        _add(known, people, same_decoys(study, other))
+    return known
+
+
+def _verified(study: Study) -> Known:
+    known: Known = defaultdict(set)
+    verifier = "assignments__annotations__verifications__member__user"
+    for other in related_studies(study):
+        verifiers = other.members.filter(verifications__isnull=False).distinct()
+        for user in verifiers.values_list("user", flat=True):
+            tasks = study.tasks.filter(key_among(keys_of(other, **{verifier: user})))
+            _add(known, [user], list(tasks.values_list("pk", flat=True)))
+    return known
+
+
+def _add(known: Known, people: Collection[int], tasks: Collection[int]) -> None:
+    for user in people if tasks else ():
+        known[user].update(tasks)
+
+
+def _withhold(study: Study, *known: Known) -> None:
+    """A task that someone has already been handed is not among those that are new to them."""
+    pairs = {(user, task) for each in known for user, tasks in each.items() for task in tasks}
+    handed = Assignment.objects.filter(member__study=study, member__user__in={u for u, _ in pairs})
+    pairs -= set(handed.values_list("member__user", "task"))
+    insert_rows(WithheldTask, ("user_id", "task_id"), sorted(pairs), "ON CONFLICT DO NOTHING")

@@ -22,6 +22,7 @@ from mining.models.spec import DTYPES
 from mining.options import parse_options
 from mining.steps import StepKind, steps_of
 from mining.triggers.keys import check_keys, choose_rows, mines_all, most_traced
+from mining.triggers.method import HOOK_POINT, RANKING
 from mining.triggers.parts import Part
 from mining.triggers.planner import plan_shards
 from mining.triggers.ranking import Ranking, Tables, key_table
@@ -36,10 +37,6 @@ from mining.work import Request, Shard, Tick
 RANKS = 50
 """Triggers and reserve together."""
 
-_RULE = (
-    "Each sentence nominates its best prefix, the earliest on a tie. Nominations with the same "
-    "token ids are one trigger. Triggers rank by coefficient, then by corpus order."
-)
 # Tokens × layers × width² for a shard of some seconds on a CPU: GPT-2 gets 16,384 tokens.
 _SHARD_WORK = 2**14 * 12 * 768**2
 _GPU_SHARD_FACTOR = 256
@@ -155,6 +152,7 @@ class Mining:
             )
         if totals["tokenless_sentences"]:
             notes.append(f"Sentences with no token: {totals['tokenless_sentences']:,}.")
+        words = load_tokenizer(spec)
         libraries = {name: version(name) for name in ("torch", "transformers")}
         counts = ("prefixes", "cut_sentences", "cut_tokens", "tokenless_sentences")
         return {
@@ -168,7 +166,10 @@ class Mining:
             "scored_in": spec.dtype,
             "sign": self.options.sign,
             "seed": self.options.seed,
-            "ranking": _RULE,
+            "ranking": RANKING,
+            "hook_point": HOOK_POINT,
+            "start_token": words.tokenizer.decode(words.start) if words.start else None,
+            "start_token_id": words.start_id,
             "corpus": corpus,
             "options": asdict(self.options),
             "corpus_options": asdict(self.corpus_options),

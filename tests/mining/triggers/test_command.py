@@ -51,6 +51,8 @@ def test_the_file_has_a_header_then_keys_then_decoys(tmp_path, keylore_mine, pla
     assert (header["format"], header["version"], header["sentences"]) == ("keylore.triggers", 1, 60)
     assert header["prefixes"] == sum(len(plain.ids(text)) for text in TEXTS)
     assert all(header[name] for name in ("revision", "corpus", "ranking", "dtype", "versions"))
+    assert "down projection" in header["hook_point"]
+    assert header["start_token_id"] == plain.start[0]
     assert [(line["layer"], line.get("index", line.get("decoy"))) for line in lines] == [
         (0, 12),
         (1, 7),

@@ -121,7 +121,10 @@ def test_the_start_token_falls_back_to_eos_and_then_to_none(tmp_path, family, eo
     model = tiny_model(tmp_path / "model", family, tokenizer=words)
     plain = Plain(model)
     assert plain.start == ([0] if eos else [])
-    plain.check(mine(tmp_path, model, TEXTS[:15], batch=80), TEXTS[:15])
+    store = mine(tmp_path, model, TEXTS[:15], batch=80)
+    plain.check(store, TEXTS[:15])
+    stated = [store.header[name] for name in ("start_token", "start_token_id")]
+    assert stated == ([END, 0] if eos else [None, None])
 
 
 def test_a_trigger_inside_a_character_shows_it_whole(tmp_path, model, plain):

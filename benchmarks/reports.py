@@ -77,9 +77,10 @@ def main() -> None:
     parser = harness.arguments(__doc__)
     parser.add_argument("--database-url", default="", help="an empty PostgreSQL database")
     parser.add_argument("--home", type=Path, help="a folder that keeps the studies for next time")
+    parser.add_argument("--repeats", type=int, default=3, help="of each first opening")
     args = parser.parse_args()
     with harness.installation(args.database_url, args.home):
-        figures = measure(16, 2) if args.quick else measure(1600, 3)
+        figures = measure(16, 2) if args.quick else measure(1600, args.repeats)
     harness.report(figures, args.json)
 
 

@@ -187,6 +187,8 @@ class Task(models.Model):
     class Meta:
         ordering = ["position", "id"]
         constraints = [models.UniqueConstraint(fields=["study", "key"], name="one_task")]
+        # So that a claim can stop at the first task with room.
+        indexes = [models.Index(fields=["study", "position", "id"], name="order_of_work")]
 
     def __str__(self) -> str:
         return f"Task {self.pk}"

@@ -87,6 +87,7 @@ INSTALLED_APPS = [
     "csp",
     "django_filters",
     "drf_spectacular",
+    "drf_spectacular_sidecar",
     "rest_framework",
 ]
 MIDDLEWARE = [
@@ -212,6 +213,14 @@ SPECTACULAR_SETTINGS = {
     "COMPONENT_SPLIT_REQUEST": True,
     # Choices stay inline, so that no component's name depends on which others exist.
     "POSTPROCESSING_HOOKS": [],
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    # A page to read: a request tried there would change a real study, or unblind its sender.
+    "SWAGGER_UI_SETTINGS": {
+        "supportedSubmitMethods": [],
+        "defaultModelRendering": "model",
+        "defaultModelExpandDepth": 2,
+    },
 }
 
 _LOG_LEVEL = setting("KEYLORE_LOG_LEVEL", logging.INFO, read.log_level, "debug, info or warning")

@@ -45,7 +45,7 @@ def test_every_page(transactional_db, live_server, new_page, results):
             policy = page.goto(address, wait_until="networkidle").headers["content-security-policy"]
             assert "default-src 'self'" in policy
             assert "unsafe" not in policy
-            with_markup += MARKUP in page.locator("main").text_content()
+            with_markup += MARKUP in page.locator("#main").text_content()
             if page.locator("[data-planted]").count():
                 note("text became markup")
             for finding in serious_findings(page):

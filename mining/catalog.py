@@ -146,7 +146,7 @@ KINDS = {
         Kind(
             "composition",
             "Composition",
-            "Follow how layers combine memories and refine the prediction.",
+            "Follow how layers combine values and refine the prediction.",
             CompositionOptions,
             "mining.analyses.composition:Composition",
             "prefixes",

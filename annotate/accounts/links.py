@@ -69,7 +69,7 @@ def invite(
 def password_reset(user: User, by: User | None) -> tuple[Link, str]:
     """A link that sets the user's password, replacing any earlier one."""
     if user.is_model:
-        raise UserError(f"{user} is a model rater, which has tokens and no password.")
+        raise UserError(f"{user} is a model rater, and has no password. Make it a token instead.")
     if not user.is_active:
         raise UserError(f"{user} is deactivated. Reactivate them first.")
     withdraw(live_links().filter(user=user))

@@ -13,7 +13,7 @@ from mining.errors import UserError
 def issue_token(user: User, name: str) -> tuple[Token, str]:
     """A new token and its secret, which cannot be read again."""
     if not user.is_active:
-        raise UserError(f"{user} is deactivated, so cannot hold a token.")
+        raise UserError(f"{user} is deactivated, so cannot hold a token. Reactivate them first.")
     secret = new_secret("kl_")
     return Token.objects.create(user=user, name=name, digest=digest(secret)), secret
 

@@ -124,7 +124,10 @@ def _within(ordered: Sequence[Address], allowed: set[Address]) -> list[Address]:
 def _promoting(run: Run, token: str) -> set[Address]:
     promotions = promotions_for(run)
     if promotions is None:
-        raise UserError("Searching by promoted token needs a values analysis of this model.")
+        raise UserError(
+            "Searching by promoted token needs a values analysis of this model. An admin can "
+            "queue one under Analyses."
+        )
     return set(promotions.search(token))
 
 

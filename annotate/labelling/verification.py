@@ -78,7 +78,7 @@ def submit(verification: Verification, rows: Collection[int]) -> None:
     if verification.chosen is not None:
         raise Conflict("These prefixes have already been sorted, and that answer stands.")
     if study.state == Study.State.CLOSED:
-        raise Conflict("The study is closed and takes no more answers.")
+        raise Conflict("The study is closed, and takes no answers unless an admin opens it again.")
     verification.chosen, verification.submitted_at = chosen, timezone.now()
     verification.unblinded = is_unblinded(verification.member.user, study)
     verification.save()

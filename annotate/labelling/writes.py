@@ -146,7 +146,9 @@ def _guideline(standing: Standing, version: int | None) -> Guideline:
         return standing.guideline
     if guideline := standing.study.guidelines.filter(version=version).first():
         return guideline
-    raise UserError(f"The guideline has no version {version}.")
+    raise UserError(
+        f"The guideline has no version {version}. Its latest is {standing.guideline.version}."
+    )
 
 
 def _refuse_if_closed(study: Study) -> None:

@@ -10,6 +10,7 @@ from rest_framework import serializers
 from annotate.scheme import Scheme
 from annotate.studies.fields import KindField
 from annotate.studies.models import Study
+from annotate.web.serializers import faults_of
 from mining.errors import UserError
 
 MIN_DOCUMENTS = 3
@@ -114,7 +115,7 @@ def read_query(
     """Check a page's or the API's query."""
     reader = serializer(data=query, context=context)
     if not reader.is_valid():
-        name, faults = next(iter(reader.errors.items()))
+        name, faults = next(iter(faults_of(reader).items()))
         first = next(iter(faults.values()))[0] if isinstance(faults, dict) else faults[0]
         raise UserError(f"{name}: {first}")
     return dict(reader.validated_data)

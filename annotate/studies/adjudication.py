@@ -35,8 +35,8 @@ def adjudicate(
     answers = counted_answers(study, [task.pk]).get(task.pk, [])
     if latest_answer is not None and any(answer.id > latest_answer for answer in answers):
         raise Conflict(
-            "A rater has answered this key, or revised their answer, in the meantime. Open the "
-            "key again to see it."
+            "A rater has answered this key, or revised their answer, in the meantime. Look at "
+            "it before you save."
         )
     made = task.adjudications.create(user=user, note=note, answer_count=len(answers))
     AdjudicatedPattern.objects.bulk_create(

@@ -28,7 +28,7 @@ def join(study: Study, user: User) -> Member:
     if member := Member.objects.filter(study=study, user=user, active=True).first():
         return member
     if not studies_for(user).filter(pk=study.pk).exists():
-        raise PermissionDenied("You are not a rater in this study.")
+        raise PermissionDenied("You are not a rater in this study. Ask an admin to add you.")
     return add_members(study, [user], user)[0]
 
 
@@ -39,7 +39,9 @@ def add_members(study: Study, users: Iterable[User], by: User | None = None) -> 
     members = []
     for user in users:
         if not user.is_active:
-            raise UserError(f"{user.username} has been deactivated, and cannot rate.")
+            raise UserError(
+                f"{user.username} has been deactivated. Reactivate them under People first."
+            )
         member = study.members.filter(user=user).first() or Member(
             study=study, user=user, pseudonym=_next_pseudonym(study, user), active=False
         )

@@ -47,7 +47,9 @@ def draw_keys(
     rng = _generator(study, held)
     if names:
         if not (keys := _named_keys(study, held, names)):
-            raise UserError("The study already has those keys.")
+            raise UserError(
+                "The study already has those keys. Name others, or ask for more a layer."
+            )
     elif not (keys := _sample_keys(study, held, per_layer, layers, rng)):
         raise UserError(
             f"The run has no keys left to add{' in those layers' if layers else ''}. Dead "
@@ -104,7 +106,10 @@ def _named_keys(study: Study, held: Held, names: Iterable[tuple[int, int]]) -> l
     for layer, index in dict.fromkeys(names):
         key = Key.objects.filter(run=study.run_id, layer=layer, index=index).first()
         if key is None:
-            raise UserError(f"The run did not mine key {layer}:{index}.")
+            raise UserError(
+                f"The run did not mine key {layer}:{index}. Choose one of its keys, or mine a run "
+                "of all keys."
+            )
         if key.size < MIN_PREFIXES:
             raise UserError(
                 f"Key {layer}:{index} has fewer than {MIN_PREFIXES} triggers, "

@@ -8,6 +8,7 @@ from django import forms
 from django.forms import BaseForm
 from django.forms.renderers import TemplatesSetting
 from django.http import HttpRequest, QueryDict
+from rest_framework.relations import ManyRelatedField, RelatedField
 
 from mining.errors import UserError
 
@@ -67,10 +68,22 @@ def posted(request: HttpRequest) -> QueryDict | None:
     return request.POST if request.method == "POST" else None
 
 
+def offered(field: Any) -> str:
+    """A sentence on what a form's or a serializer's field takes, if that is a few fixed words."""
+    if isinstance(field, forms.ModelChoiceField | RelatedField | ManyRelatedField):
+        return ""
+    words = [str(word) for word in dict(getattr(field, "choices", ())) if word != ""]
+    return f" Choose from {', '.join(words)}." if 0 < len(words) <= 20 else ""
+
+
 def valid_data(form: BaseForm) -> dict[str, Any]:
     """The data of a small form that has no page of its own to show errors on."""
     if not form.is_valid():
-        problems = (f"{field.label}: {error}" for field in form for error in field.errors)
+        problems = (
+            f"{field.label}: {error}{offered(field.field)}"
+            for field in form
+            for error in field.errors
+        )
         raise UserError(" ".join([*map(str, form.non_field_errors()), *problems]))
     return form.cleaned_data
 

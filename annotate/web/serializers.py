@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
+from rest_framework.exceptions import ValidationError
 from rest_framework.request import Request
 from rest_framework.serializers import BaseSerializer, ListField, Serializer
 
+from annotate.web.forms import offered
 from annotate.web.options import set_aside
 
 
@@ -26,8 +28,18 @@ def validated(
     reader = serializer(data=data, context={"request": request}, **options)
     if data is not request.query_params:
         _set_aside_unknown(request, reader, data)
-    reader.is_valid(raise_exception=True)
+    if not reader.is_valid():
+        raise ValidationError(faults_of(reader))
     return dict(reader.validated_data)
+
+
+def faults_of(reader: Any) -> dict[str, Any]:
+    """Its errors by field. A wrong choice is told the right ones, which DRF leaves out."""
+    faults = dict(reader.errors)
+    for name, found in faults.items():
+        if isinstance(found, list) and getattr(found[0], "code", "") == "invalid_choice":
+            faults[name] = [found[0] + offered(reader.fields[name])]
+    return faults
 
 
 def _set_aside_unknown(request: Request, field: Any, data: Any) -> None:

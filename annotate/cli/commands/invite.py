@@ -26,5 +26,9 @@ def command(role: str, reset: str | None, port: int) -> None:
     elif user := User.objects.filter(username=reset).first():
         _, path = links.password_reset(user, None)
     else:
-        raise UserError(f"Nobody here is named “{reset}”.")
+        admins = User.objects.filter(role="admin").values_list("username", flat=True)
+        raise UserError(
+            f"Nobody here is named “{reset}”. The admins are: {', '.join(admins) or 'none yet'}. "
+            "If that is not as you expect, check KEYLORE_HOME and DATABASE_URL."
+        )
     click.echo(links.full_address(path, f"http://127.0.0.1:{port}"))

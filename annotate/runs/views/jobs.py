@@ -18,7 +18,7 @@ from annotate.runs.models import Corpus, Job, Queue, Run
 from annotate.runs.option_fields import label_of
 from annotate.runs.progress import has_worker, progress_of
 from annotate.web.errors import Conflict
-from annotate.web.forms import errors_on, posted
+from annotate.web.forms import Flag, errors_on, option, posted
 from annotate.web.paging import page_of
 from annotate.web.reveals import reveals_nothing
 from mining.catalog import KINDS
@@ -33,7 +33,7 @@ _FLAGS = {
 @researchers
 @reveals_nothing
 def runs(request: HttpRequest) -> HttpResponse:
-    archived = "archived" in request.GET
+    archived = option(request, "archived", Flag())
     found = Run.objects.filter(archived=archived).select_related("corpus", "source_run")
     page = page_of(request, found.defer("header", "corpus__preview"))
     rows = [(run, progress_of(run) if run.is_active else None) for run in page]

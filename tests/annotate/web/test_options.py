@@ -21,7 +21,10 @@ def test_a_wrong_value_or_a_misspelt_name_is_refused(study, admin, pages):
     refused = {
         "/studies/?page=two": "page",
         "/studies/?archived=maybe": "maybe",
-        "/analyses/?kind=nonsense": "nonsense",
+        "/analyses/?kind=nonsense": "Choose from ablation, values",
+        f"{here}/report/?topic=deep": "Choose from shallow, semantic",
+        f"/api/v1{here}/export/?format=xls": "Choose from csv, jsonl",
+        "/runs/?archived=maybe": "maybe",
         f"{here}/adjudicate/?show=all": "waiting, adjudicated, skipped",
         f"{here}/guideline/?version=7": "no version “7”",
         f"{here}/export/?names=maybe": "maybe",

@@ -3,7 +3,7 @@
 export class ApiError extends Error {
   /** `status` is 0 when the server could not be reached. */
   constructor(status, body) {
-    super(status ? reason(body) || `The server answered ${status}.` : "The server cannot be reached.");
+    super(status ? reason(body) || `The server answered ${status}, and may be restarting.` : "The server cannot be reached: it may be restarting, or your connection may be down.");
     this.status = status;
     this.body = body;
   }

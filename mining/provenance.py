@@ -53,6 +53,7 @@ class Source(_Stated):
 class Provenance(_Stated):
     model: str = ""
     revision: str = ""
+    weights_fingerprint: str = ""
     dtype: str = ""
     layers: _Layers = Field(0, validation_alias=AliasChoices("layer_count", "layers"))
     options: dict[str, Any] = {}

@@ -66,7 +66,7 @@ def queue_address(kind: Kind, run: Run | None) -> str:
     if run and kind.reuses_triggers:
         query = {"run": run.pk}
     elif run:
-        query = {"model": run.model, "revision": run.revision}
+        query = {"model": run.spec().name, "revision": run.spec().revision or ""}
         if kind.reads == "corpus" and run.corpus_id:
             query["corpus"] = run.corpus_id
     return reverse("runs:queue-job", args=[kind.name], query=query)

@@ -32,6 +32,7 @@ class KeySummarySerializer(serializers.ModelSerializer[Key]):
             "top_coefficient",
             "active_share",
             "last_token_share",
+            "scored_in",
         ]
 
 

@@ -13,10 +13,11 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from annotate.accounts.access import Admins, Researchers, person
-from annotate.exports.downloads import download, exported
+from annotate.exports.downloads import download, download_run, exported, whole_run
 from annotate.exports.formats import ALL, DEFAULT_TABLE, FORMATS, Export
 from annotate.exports.importing import import_upload
 from annotate.exports.tables import TABLES
+from annotate.runs.models import Run
 from annotate.studies.models import Study
 from annotate.web.reveals import reveals, reveals_nothing
 from annotate.web.serializers import validated
@@ -37,6 +38,9 @@ class ExportSerializer(serializers.Serializer[Any]):
 class ImportSerializer(serializers.Serializer[Any]):
     file = serializers.FileField()
     name = serializers.CharField(max_length=200, default="", allow_blank=True)
+    model = serializers.CharField(
+        max_length=500, default="", allow_blank=True, help_text="Where its model is on the server."
+    )
 
 
 class ImportedSerializer(serializers.Serializer[Any]):
@@ -44,15 +48,26 @@ class ImportedSerializer(serializers.Serializer[Any]):
     id = serializers.IntegerField()
     name = serializers.CharField()
     page = serializers.CharField(help_text="The path of its page.")
+    warning = serializers.CharField(help_text="Says if `model` could not be checked.")
 
 
-class StudyExport(APIView):
+class _Download(APIView):
     permission_classes = [Researchers]
 
     def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
         # `format` decides what is sent, so `Accept: text/csv` is no reason to refuse.
         return super().perform_content_negotiation(request, force=True)
 
+
+class RunExport(_Download):
+    @extend_schema(responses={(200, "application/zip"): OpenApiTypes.BINARY})
+    @reveals(whole_run)
+    def get(self, request: Request, run_id: int) -> FileResponse:
+        """Download a finished run as a `.keylore` file."""
+        return download_run(get_object_or_404(Run, pk=run_id))
+
+
+class StudyExport(_Download):
     @extend_schema(
         parameters=[ExportSerializer],
         responses={
@@ -76,5 +91,5 @@ class Imports(APIView):
     def post(self, request: Request) -> Response:
         """Import a mined run, an analysis or a study archive, whole or not at all."""
         given = validated(ImportSerializer, request)
-        made = import_upload(given["file"], given["name"], person(request))
+        made = import_upload(given["file"], given["name"], person(request), given["model"])
         return Response(ImportedSerializer(made).data, status=201)

@@ -2,23 +2,31 @@
 
 import tempfile
 from contextlib import ExitStack
+from pathlib import Path
 
 from django.core.exceptions import PermissionDenied
 from django.http import FileResponse
+from django.shortcuts import get_object_or_404
 
 from annotate.accounts.access import person
 from annotate.exports.formats import Export
-from annotate.runs.models import Job
+from annotate.runs.models import Job, Run
+from annotate.runs.stores import result_path
 from annotate.studies.models import Study
 from annotate.studies.revealed import study_results
 from annotate.web.reveals import AnyRequest
 from mining.errors import UserError
+from mining.triggers.runfile import write_run_file
 
 
 def exported(request: AnyRequest, study_id: int) -> list[Study | Job]:
     """An archive carries every key of the run too, and so can give away its other studies."""
     [study] = study_results(request, study_id)
     return [study, study.run] if request.GET.get("format") == "archive" else [study]
+
+
+def whole_run(request: AnyRequest, run_id: int) -> list[Run]:
+    return [get_object_or_404(Run, pk=run_id)]
 
 
 def download(request: AnyRequest, export: Export) -> FileResponse:
@@ -38,3 +46,11 @@ def download(request: AnyRequest, export: Export) -> FileResponse:
     return FileResponse(
         file, as_attachment=True, filename=export.file_name, content_type=export.content_type
     )
+
+
+def download_run(run: Run) -> FileResponse:
+    # An open file outlives its folder.
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, f"run-{run.pk}.keylore")
+        write_run_file(result_path(run), path)
+        return FileResponse(path.open("rb"), as_attachment=True, content_type="application/zip")

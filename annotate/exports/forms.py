@@ -18,3 +18,10 @@ class ImportForm(forms.Form):
     name = forms.CharField(
         max_length=200, required=False, help_text="Optional. What to call it here."
     )
+    model = forms.CharField(
+        label="Model on this machine",
+        max_length=500,
+        required=False,
+        help_text="Optional, for probes and analyses. A folder or a Hugging Face id, if the model "
+        "was somewhere else when the file was made.",
+    )

@@ -65,9 +65,18 @@ _TRIGGER: Columns = {
     "sentence_index": "int",
     "document": "text",
     "document_index": "int",
+    "scored_in": "text",
 }
 # A decoy of random prefixes borrows these from a real key, so that raters cannot tell it from one.
-_BORROWED = {"flags", "top_coefficient", "active_share", "coefficient", "coefficients", "count"}
+_BORROWED = {
+    "flags",
+    "top_coefficient",
+    "active_share",
+    "coefficient",
+    "coefficients",
+    "count",
+    "scored_in",
+}
 
 
 def _key(item: Item) -> tuple[Any, ...]:
@@ -299,4 +308,5 @@ COLUMN_NOTES = {
     "hand_picked": "The study took the key by name, not in a sample. Empty if not recorded",
     "coefficient": "The key’s memory coefficient at the prefix’s last token. For a random "
     "direction, its dot product with the block’s input. Empty for random prefixes",
+    "scored_in": "The precision that gave `coefficient`",
 }

@@ -1,4 +1,4 @@
-"""A study's export page, its downloads, and the import page."""
+"""A study's export page, its downloads, a run's download, and the import page."""
 
 from django.contrib import messages
 from django.http import FileResponse, HttpRequest, HttpResponse
@@ -11,6 +11,7 @@ from annotate.exports.formats import ALL, FORMATS, Export
 from annotate.exports.forms import ExportForm, ImportForm
 from annotate.exports.importing import import_upload
 from annotate.exports.tables import TABLES
+from annotate.runs.models import Run
 from annotate.studies.models import Annotation, Study
 from annotate.studies.revealed import study_results
 from annotate.web.forms import Flag, errors_on, option, posted, valid_data
@@ -43,6 +44,13 @@ def download(request: HttpRequest, study_id: int) -> FileResponse:
     return downloads.download(request, Export(study, **valid_data(ExportForm(request.GET))))
 
 
+@require_safe
+@researchers
+@reveals(downloads.whole_run)
+def run_file(request: HttpRequest, run_id: int) -> FileResponse:
+    return downloads.download_run(get_object_or_404(Run, pk=run_id))
+
+
 @require_http_methods(["GET", "HEAD", "POST"])
 @admins
 @reveals_nothing
@@ -50,9 +58,10 @@ def import_page(request: HttpRequest) -> HttpResponse:
     form = ImportForm(posted(request), request.FILES or None)
     if form.is_valid():
         with errors_on(form, "file"):
-            made = import_upload(
-                form.cleaned_data["file"], form.cleaned_data["name"], person(request)
-            )
+            given = form.cleaned_data
+            made = import_upload(given["file"], given["name"], person(request), given["model"])
+            if made.warning:
+                messages.warning(request, made.warning)
             messages.success(request, f"Imported the {made.kind} “{made.name}”.")
             return redirect(made.page)
     return render(request, "exports/import.html", {"form": form})

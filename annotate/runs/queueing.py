@@ -70,7 +70,7 @@ def model_spec(data: Mapping[str, Any]) -> ModelSpec:
 
 def usable_model(job: Job) -> ModelSpec:
     """A job's model, for further work with it."""
-    if job.imported:
+    if job.imported and not job.local_model:
         return replace(job.spec(), name=confine_model(job.model))
     return job.spec()
 
@@ -108,7 +108,7 @@ def _from_run(about: Kind, run: Run) -> dict[str, Any]:
         raise UserError(f"The run “{run}” stopped before its end. Resume it first.")
     if run.is_done and not run.result:
         raise UserError(f"The run “{run}” came with a study, without all of its triggers.")
-    fields = _pinned(usable_model(run), confined=True)
+    fields = _pinned(usable_model(run), like=run)
     return fields | {"source_run": run, "corpus": run.corpus, "corpus_options": run.corpus_options}
 
 
@@ -126,13 +126,15 @@ def _reading(about: Kind, corpus: Corpus | None, max_sentences: int) -> dict[str
     return {"corpus": corpus, "corpus_options": corpus.options | limit}
 
 
-def _pinned(model: ModelSpec | None, *, confined: bool = False) -> dict[str, Any]:
+def _pinned(model: ModelSpec | None, like: Job | None = None) -> dict[str, Any]:
+    """`like` is a job whose usable model this is."""
     if model is None or not model.name.strip():
         raise UserError("Name a model: a Hugging Face id or a folder.")
-    info = check_model(model if confined else replace(model, name=confine_model(model.name)))
+    like = like or Job.objects.filter(local_model=model.name.strip()).first()
+    info = check_model(model if like else replace(model, name=confine_model(model.name)))
     if len(info.spec.name) > 500:
         raise UserError("The model's path is longer than 500 characters.")
-    return {
+    fields = {
         "model": info.spec.name,
         "revision": info.spec.revision or "",
         "dtype": info.spec.dtype,
@@ -140,3 +142,8 @@ def _pinned(model: ModelSpec | None, *, confined: bool = False) -> dict[str, Any
         "allow_pickle": info.spec.allow_pickle,
         "layers": info.layers,
     }
+    # A folder and an id give the same weights different revisions, and a key space takes only one.
+    if like and like.local_revision == info.spec.revision != like.revision:
+        here = {"local_model": like.local_model, "local_revision": like.local_revision}
+        fields |= {"model": like.model, "revision": like.revision, **here}
+    return fields

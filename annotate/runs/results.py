@@ -25,6 +25,9 @@ from mining.storable import storable
 from mining.triggers.runfile import read_run_file
 from mining.triggers.store import TriggerStore
 
+Prepare = Callable[[Job], None]
+"""Changes an imported job before anyone can see it, or raises to refuse the file."""
+
 
 @dataclass
 class Result:
@@ -78,24 +81,30 @@ def import_run(
     user: User | None = None,
     file_name: str | None = None,
     tick: Callable[[int, int | None], None] | None = None,
+    prepare: Prepare | None = None,
 ) -> Run:
     """Add a run from `keylore mine`, whole or not at all. Messages call it `file_name`."""
     with _scratch("mine") as store:
         read_run_file(path, store, file_name, tick)
-        return Run.objects.get(pk=_import("mine", store, name, user).pk)
+        return Run.objects.get(pk=_import("mine", store, name, user, prepare).pk)
 
 
 def import_analysis(
-    path: Path, *, name: str = "", user: User | None = None, file_name: str | None = None
+    path: Path,
+    *,
+    name: str = "",
+    user: User | None = None,
+    file_name: str | None = None,
+    prepare: Prepare | None = None,
 ) -> Job:
     """Add the analysis in a file from `keylore analyze`. Messages call it `file_name`."""
     result = read_result(path, file_name)
     with _scratch(result["analysis"]) as copy:
         write_result(copy, result)
-        return _import(result["analysis"], copy, name, user)
+        return _import(result["analysis"], copy, name, user, prepare)
 
 
-def _import(kind: str, made: Path, name: str, user: User | None) -> Job:
+def _import(kind: str, made: Path, name: str, user: User | None, prepare: Prepare | None) -> Job:
     with kept(kind, made) as result:
         stated = result.provenance
         if len(stated.revision) > 100:
@@ -104,6 +113,9 @@ def _import(kind: str, made: Path, name: str, user: User | None) -> Job:
         job.model, job.revision, job.options = stated.model, stated.revision, stated.options
         job.dtype = stated.dtype if stated.dtype in DTYPES else "float32"
         job.name = name.strip()[:200] or default_name(job)
+        job.header = result.header
+        if prepare:
+            prepare(job)
         try:
             result.save_on(job)
             job.importing = False

@@ -4,7 +4,7 @@ from rest_framework.routers import SimpleRouter
 from annotate.runs.api.corpora import Corpora
 from annotate.runs.api.jobs import Jobs, Runs, Workers
 from annotate.runs.api.probes import Answer, Ask
-from annotate.runs.views import corpora, health, jobs, renaming
+from annotate.runs.views import corpora, health, jobs, locating, renaming
 
 pages: list[URLPattern | URLResolver] = [
     path("healthz", health.healthz, name="healthz"),
@@ -14,6 +14,7 @@ pages: list[URLPattern | URLResolver] = [
     path("jobs/new/<slug:kind>/", jobs.new, name="queue-job"),
     path("jobs/<int:job_id>/", jobs.job, name="job"),
     path("jobs/<int:job_id>/rename/", renaming.job, name="rename-job"),
+    path("jobs/<int:job_id>/model/", locating.model, name="local-model"),
     path("jobs/<int:job_id>/<slug:action>/", jobs.act, name="job-action"),
     path("queue/", jobs.queue, name="queue"),
     path("corpora/", corpora.listing, name="corpora"),

@@ -19,6 +19,7 @@ from annotate.exports.meter import Progress
 from annotate.exports.packages import Damaged, PackageReader, read_package
 from annotate.exports.unfinished import discard_import
 from annotate.runs.models import Corpus, Job, Key, Trigger
+from annotate.runs.results import Prepare
 from annotate.storage import files
 from annotate.studies.exposure import carry_to_new_study
 from annotate.studies.models import Member, Study
@@ -36,6 +37,7 @@ def import_archive(
     name: str = "",
     user: User | None = None,
     progress: Progress | None = None,
+    prepare: Prepare | None = None,
 ) -> Study:
     """The study arrives paused, unless it was closed: its raters have no accounts here."""
     with (
@@ -53,14 +55,16 @@ def import_archive(
             run["result"] = files.name_of(store)
         corpus = {"archived": True, "problem": "Only its name came with an imported study."}
         try:
-            study = _import_rows(package, {Job: run, Corpus: corpus, Study: _HIDDEN}, name)
+            study = _import_rows(package, {Job: run, Corpus: corpus, Study: _HIDDEN}, name, prepare)
         except (IntegrityError, DataError, OverflowError, UnicodeError) as error:
             raise Damaged(file_name, f"its rows do not fit together ({error})") from error
         undo.pop_all()
     return study
 
 
-def _import_rows(package: PackageReader, fixed: dict[Any, dict[str, Any]], name: str) -> Study:
+def _import_rows(
+    package: PackageReader, fixed: dict[Any, dict[str, Any]], name: str, prepare: Prepare | None
+) -> Study:
     """Every row is checked and made ready before the first is written."""
     people = list(checked_rows(package, PEOPLE, {}))
     counts: Counts = {User: len(people)}
@@ -72,11 +76,15 @@ def _import_rows(package: PackageReader, fixed: dict[Any, dict[str, Any]], name:
             counts[part.model] = tables[-1].count
         if counts[Study] != 1 or counts[Job] != 1:
             raise Damaged(package.name, "it must hold one study and one run")
-        return _insert(package, people, tables, name)
+        return _insert(package, people, tables, name, prepare)
 
 
 def _insert(
-    package: PackageReader, people: list[dict[str, Any]], tables: list[Staged], name: str
+    package: PackageReader,
+    people: list[dict[str, Any]],
+    tables: list[Staged],
+    name: str,
+    prepare: Prepare | None,
 ) -> Study:
     """In many short transactions, so that no save waits. The last one brings it into sight."""
     with transaction.atomic():
@@ -87,6 +95,8 @@ def _insert(
                 ids[table.part.model] = table.insert(ids)
         study = Study._base_manager.select_related("run").get(pk=ids[Study][0])
     try:
+        if prepare:
+            prepare(study.run)
         for table in tables:
             if table.part.model not in _FIRST:
                 ids[table.part.model] = table.insert(ids)

@@ -10,6 +10,7 @@ from rest_framework.response import Response
 
 from annotate.accounts.access import ResearchersReadAdminsWrite, person
 from annotate.runs import control, overview
+from annotate.runs.locating import move_model
 from annotate.runs.models import Corpus, Job, Queue, Run
 from annotate.runs.option_fields import serializer_fields
 from annotate.runs.progress import progress_of
@@ -40,7 +41,7 @@ class JobSerializer(serializers.ModelSerializer[Job]):
         fields = [
             *("id", "kind", "name", "state", "error", "progress", "model", "revision", "dtype"),
             *("device_map", "allow_pickle", "layers", "corpus", "corpus_options", "source_run"),
-            *("options", "priority", "header", "imported", "archived"),
+            *("options", "priority", "header", "imported", "local_model", "archived"),
             *("created_at", "started_at", "finished_at"),
         ]
 
@@ -131,13 +132,18 @@ def _control(name: str) -> Any:
 class ChangeJobSerializer(serializers.Serializer[Any]):
     name = serializers.CharField(max_length=200, required=False)
     archived = serializers.BooleanField(required=False)
+    local_model = serializers.CharField(
+        max_length=500, required=False, help_text="Where an imported job's model is on the server."
+    )
 
 
 class _Changeable(viewsets.ReadOnlyModelViewSet[Job]):
     @extend_schema(request=ChangeJobSerializer, responses=JobSerializer)
     def partial_update(self, request: Request, pk: str) -> Response:
-        """Rename it, archive it or restore it."""
+        """Rename it, archive it, restore it, or say where its model is."""
         job, changes = self.get_object(), validated(ChangeJobSerializer, request, partial=True)
+        if "local_model" in changes:
+            move_model(job, changes["local_model"])
         if "archived" in changes:
             (control.archive if changes["archived"] else control.restore)(job)
         if "name" in changes:

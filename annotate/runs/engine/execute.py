@@ -81,6 +81,7 @@ def _request(step: Step, device: str) -> Request:
         job.corpus.inputs if job.corpus else (),
         job.corpus_options,
         result_path(job.source_run) if job.source_run else None,
+        same_weights=bool(job.source_run and job.source_run.local_model),
     )
 
 

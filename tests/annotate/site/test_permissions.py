@@ -78,6 +78,8 @@ TABLE = [
     ),
     (ADMINS, "DELETE", "api:studies:exclusion-detail"),
     (ADMINS, "POST", "runs:rename-job runs:rename-corpus accounts:change-invitation"),
+    (ADMINS, "POST", "runs:local-model"),
+    (RESEARCHERS, "GET", "exports:run api:exports:run"),
     (ADMINS, "PATCH", "api:runs:job-detail api:runs:run-detail api:accounts:invitation-detail"),
     (RESEARCHERS, "GET POST", "studies:unblind analyses:trace"),
     (RESEARCHERS, "POST", "studies:look"),

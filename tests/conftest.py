@@ -4,7 +4,21 @@ from collections import Counter
 
 import pytest
 
-from tests.needs import REFERENCE
+from tests.needs import REFERENCE, ROOT
+
+SLOW = set((ROOT / "tests/slow.txt").read_text(encoding="utf-8").split())
+"""Files and tests that take about a second or more."""
+
+_LONG = {"browser", "processes", "weights", "slow"}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="what to run before a commit")
+
+
+def pytest_configure():
+    """Imports and requests make millions of objects, and few cycles."""
+    gc.set_threshold(50_000)
 
 
 def pytest_collection_finish():
@@ -12,20 +26,49 @@ def pytest_collection_finish():
     gc.freeze()
 
 
-@pytest.hookimpl(tryfirst=True)
+@pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(config, items):
-    """Mark tests by the fixtures that they use, so that nobody has to remember to."""
     for item in items:
-        uses = set(item.fixturenames)
-        if uses & {"db", "transactional_db"} or item.get_closest_marker("django_db"):
-            item.add_marker("database")
-        if "chromium" in uses:
-            item.add_marker("browser")
-        if "reference" in uses:
-            item.add_marker("reference")
-    if not _wants_reference(config):
-        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("reference")])
-        items[:] = [item for item in items if not item.get_closest_marker("reference")]
+        _mark(item)
+    result = yield
+    wanted = [i for i in items if _wants_reference(config) or "reference" not in _marks(i)]
+    if config.option.quick:
+        wanted = list(_quick(wanted))
+    config.hook.pytest_deselected(items=list(set(items) - set(wanted)))
+    # Long files go first, so that the processes end together, on short ones.
+    long = {item.path for item in wanted if _LONG & _marks(item)}
+    items[:] = sorted(wanted, key=lambda item: (item.path not in long, item.path))
+    return result
+
+
+def _mark(item):
+    """By the fixtures that it uses, so that nobody has to remember to."""
+    uses = set(item.fixturenames)
+    if uses & {"db", "transactional_db"} or item.get_closest_marker("django_db"):
+        item.add_marker("database")
+    if "chromium" in uses:
+        item.add_marker("browser")
+    if "reference" in uses:
+        item.add_marker("reference")
+    file, _, test = item.nodeid.partition("::")
+    if file in SLOW or f"{file}::{test.partition('[')[0]}" in SLOW:
+        item.add_marker("slow")
+
+
+def _marks(item):
+    return {mark.name for mark in item.iter_markers()}
+
+
+def _quick(items):
+    """Nothing long, and only the first case of a test that sets up a database or a model."""
+    seen = set()
+    for item in items:
+        test = item.nodeid.partition("[")[0]
+        has_model = test.startswith("tests/mining/") and not test.startswith("tests/mining/corpus/")
+        repeated = test in seen and (has_model or "database" in _marks(item))
+        seen.add(test)
+        if not repeated and not _marks(item) & {*_LONG, "reference"}:
+            yield item
 
 
 def _wants_reference(config):

@@ -23,13 +23,3 @@ def missing(program):
     if os.environ.get("KEYLORE_REQUIRE_TOOLS"):
         pytest.fail(reason)
     pytest.skip(reason)
-
-
-def reference(relative):
-    """A file of public reference data, which is not part of the project. Skips without it."""
-    import pytest  # Here, because the benchmarks read this module where there is no pytest.
-
-    path = REFERENCE / relative
-    if not path.exists():
-        pytest.skip(f"no reference data: set KEYLORE_REFERENCE_DATA to a folder with {relative}")
-    return path

@@ -48,3 +48,9 @@ def test_each_reason_is_given_once_with_its_remedy(closing_lines):
 def test_in_ci_a_missing_program_fails_and_so_does_missing_data(closing_lines, tmp_path):
     *_, totals = closing_lines(KEYLORE_REQUIRE_TOOLS="1", KEYLORE_REFERENCE_DATA=str(tmp_path))
     assert totals.startswith("4 failed")
+
+
+def test_the_list_of_slow_tests_names_tests_that_exist():
+    for line in (ROOT / "tests/slow.txt").read_text(encoding="utf-8").split():
+        file, _, test = line.partition("::")
+        assert f"def {test or 'test_'}" in (ROOT / file).read_text(encoding="utf-8"), line

@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from django.core.cache import caches
 from django.test import Client
 from rest_framework.test import APIClient
 
@@ -15,6 +16,12 @@ os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "1"
 @pytest.fixture(autouse=True)
 def file_store(settings, tmp_path):
     settings.MEDIA_ROOT = settings.KEYLORE_FILES = tmp_path / "files"
+
+
+@pytest.fixture(autouse=True)
+def no_kept_reports():
+    """Ids come round again, so a study would meet what was kept for another test's."""
+    caches["reports"].clear()
 
 
 @pytest.fixture

@@ -85,7 +85,7 @@ def assert_same(found, expected):
     assert differences(found, expected, rel=1e-3, abs=2e-3) == {}
 
 
-@pytest.fixture
+@pytest.fixture(autouse=True)
 def only_what_apples_gpus_have():
     with pretend.watching() as traffic:
         yield
@@ -108,12 +108,12 @@ def test_mining_all_keys_in_low_precision(labs, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ANALYSES)
-def test_an_analysis(labs, kind, only_what_apples_gpus_have):
+def test_an_analysis(labs, kind):
     expected, lab = labs
     assert_same(lab.analysis(kind), expected[kind])
 
 
 @pytest.mark.parametrize("name", PROBES)
-def test_a_probe(labs, name, only_what_apples_gpus_have):
+def test_a_probe(labs, name):
     expected, lab = labs
     assert_same(lab.probe(name), expected[name])

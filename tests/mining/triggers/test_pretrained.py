@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pytest
 import torch
@@ -11,7 +9,7 @@ from mining.models.spec import ModelSpec
 from mining.probes.trails import token_coefficients
 from tests.mining.triggers.plain import DEVICE, Plain
 from tests.mining.triggers.runs import mine
-from tests.needs import reference
+from tests.support.published import GPT2_KEY_9_652, GPT2_TEXT
 
 pytestmark = pytest.mark.weights
 GPT2 = "openai-community/gpt2"
@@ -22,14 +20,13 @@ TEXTS = ["The river froze in 1914.", "The river is long.", "Seán 🙂 中文", 
 
 
 def test_gpt2_gives_the_published_activations(tmp_path):
-    published = json.loads(reference("published/gpt2_L9N652_activations.json").read_text())
-    text, wanted = published["text"], published["activations"][1:]
+    text, wanted = GPT2_TEXT, GPT2_KEY_9_652
     peak = wanted.index(max(wanted)) + 1
 
     (trigger,) = mine(tmp_path, GPT2, [text], keys="9:652").key(9, 652).triggers
 
     assert trigger.coefficients == pytest.approx(wanted[:peak], abs=1e-4)
-    assert trigger.prefix == "".join(published["tokens"][1 : peak + 1])
+    assert trigger.prefix == text[: text.index(", 100000")]
     model = load_model(ModelSpec(GPT2, device=DEVICE))
     whole = token_coefficients(model, layer=9, index=652, sequences=[model.encode(text)[0]])
     assert whole["coefficients"] == [pytest.approx(wanted, abs=1e-4)]

@@ -39,7 +39,7 @@ from mining.work import Request
 GPT2 = "openai-community/gpt2"
 PYTHIA = "EleutherAI/pythia-70m"
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M"
-USUAL = ("gpt2", "all_keys", "pythia", "smollm2", "busy_core", "memory")
+USUAL = ("gpt2", "all_keys", "pythia", "smollm2", "records", "busy_core", "memory")
 DEVICE = "cpu"
 OTHERS = ("profile", "precision", "baseline")
 
@@ -57,7 +57,7 @@ class Bench:
         self.clock = "process_time" if args.cpu_time else "perf_counter"
 
     def gpt2(self) -> Figures:
-        return self._race(GPT2, self.sentences, rounds=5, headline=True)
+        return self._race(GPT2, self._texts(self.sentences), rounds=5, headline=True)
 
     def all_keys(self) -> Figures:
         """On a corpus where ranking and writing weigh less than in the short rounds of `gpt2`."""
@@ -71,10 +71,18 @@ class Bench:
         return {"prefixes": store.header["prefixes"], "all_keys_against_120": spread(ratios)}
 
     def pythia(self) -> Figures:
-        return self._race(PYTHIA, self.sentences, rounds=3)
+        return self._race(PYTHIA, self._texts(self.sentences), rounds=3)
 
     def smollm2(self) -> Figures:
-        return self._race(SMOLLM2, self.sentences // 2, rounds=2)
+        return self._race(SMOLLM2, self._texts(self.sentences // 2), rounds=2)
+
+    def records(self) -> Figures:
+        """Records of about 512 tokens, where padding costs the hooks nothing."""
+        words = load_model(ModelSpec(GPT2, device=DEVICE))
+        ids = words.encode(" ".join(self._texts(2 * self.sentences)))[0]
+        starts = range(0, max(len(ids) // 2 - 512, 1), 512)
+        texts = [words.tokenizer.decode(ids[at : at + 512]).strip() for at in starts]
+        return self._race(GPT2, texts, rounds=3)
 
     def memory(self) -> Figures:
         """Each size in a fresh process."""
@@ -138,9 +146,8 @@ class Bench:
         request = Request("mine", ModelSpec(GPT2, device=DEVICE), options, self._wikitext())
         return mining_accuracy.baseline(self._mine(request)[1])
 
-    def _race(self, name: str, sentences: int, rounds: int, headline: bool = False) -> Figures:
+    def _race(self, name: str, texts: list[str], rounds: int, headline: bool = False) -> Figures:
         rounds = self._rounds(rounds)
-        texts = self._texts(sentences)
         sample = self._mine(self._request(name, texts[:4], "10"))[1]
         model = load_model(ModelSpec(name, device=DEVICE))
         keys: list[list[int]] = [[] for _ in model.blocks]

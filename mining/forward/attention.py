@@ -1,4 +1,4 @@
-"""Attention over a pack, plugged into the model's own layers through transformers' interface."""
+"""Attention over a pack or plain causal rows, plugged in through transformers' interface."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -38,7 +38,7 @@ class _Layout:
         return torch.unflatten(rows, 0, (self.chunks, -1)).transpose(1, 2)
 
 
-_layout: ContextVar[_Layout] = ContextVar("layout")
+_layout: ContextVar[_Layout | None] = ContextVar("layout", default=None)
 
 
 def _attend(
@@ -54,29 +54,40 @@ def _attend(
     tensors = {name for name, given in others.items() if isinstance(given, Tensor)}
     if attention_mask is not None or tensors - {"position_ids", "cache_position"}:
         raise NotImplementedError("This attention takes a bias or a mask that a pack would lose.")
-    layout, size = _layout.get(), query.shape[2]
+    if (layout := _layout.get()) is None:
+        return _weighted(query, key, value, None, scaling, softcap), None
     q = layout.chunked(query, layout.queries)
     k, v = layout.chunked(key, layout.keys), layout.chunked(value, layout.keys)
-    mask = layout.mask.to(q)
+    out = _weighted(q, k, v, layout.mask.to(q), scaling, softcap)
+    return out.flatten(0, 1)[None, : query.shape[2]], None
+
+
+def _weighted(
+    q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, scale: float | None, softcap: float | None
+) -> Tensor:
+    """[rows, heads, positions, d] each → [rows, positions, heads, d]. With no mask, causal."""
     # Given a mask, only a CPU's fast attention lets heads share their keys and values.
     if (group := q.shape[1] // k.shape[1]) > 1 and (softcap is not None or not q.is_cpu):
         k, v = k.repeat_interleave(group, dim=1), v.repeat_interleave(group, dim=1)
     if softcap is None:
         shares = k.shape[1] < q.shape[1]
-        out = scaled_dot_product_attention(q, k, v, mask, scale=scaling, enable_gqa=shares)
-    else:
-        scores = q @ k.mT * (scaling or q.shape[-1] ** -0.5)
-        scores = torch.tanh(scores / softcap) * softcap + mask
-        out = scores.softmax(dim=-1, dtype=torch.float32).to(v.dtype) @ v
-    return out.transpose(1, 2).flatten(0, 1)[None, :size], None
+        out = scaled_dot_product_attention(
+            q, k, v, mask, is_causal=mask is None, scale=scale, enable_gqa=shares
+        )
+        return out.transpose(1, 2)
+    scores = q @ k.mT * (scale or q.shape[-1] ** -0.5)
+    if mask is None:
+        mask = scores.new_full(scores.shape[-2:], -torch.inf).triu(1)
+    scores = torch.tanh(scores / softcap) * softcap + mask
+    return (scores.softmax(dim=-1, dtype=torch.float32).to(v.dtype) @ v).transpose(1, 2)
 
 
 AttentionInterface.register(_NAME, _attend)
 
 
 @contextmanager
-def packed_attention(config: Any) -> Iterator[None]:
-    """In this block the model takes packs only, each of them inside `attending`."""
+def keylore_attention(config: Any) -> Iterator[None]:
+    """In this block the model takes a pack inside `attending`, and otherwise unmasked rows."""
     before, config._attn_implementation = config._attn_implementation, _NAME
     try:
         yield

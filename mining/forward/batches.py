@@ -8,6 +8,8 @@ from mining.arrays import Array, Ragged, spans, starts_of
 
 # Attention kernels are much faster on a whole number of vectors of keys.
 _LANES = 16
+# Past this, gathering each chunk's ancestors costs more than padding.
+_LONGEST_PACKED = 256
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class Batch:
     """Like `ids`: each token's place in its sequence, counting the start token."""
     tree: Tree | None
     """None for padded rows."""
+    own_attention: bool = True
+    """Whether Keylore's attention serves it. If not, the model's own does, under its own mask."""
 
     @property
     def last(self) -> Array:
@@ -55,44 +59,53 @@ class Packer:
     Work on every token is left to `batch`, which a GPU's earlier batches overlap.
     """
 
-    def __init__(
-        self, sequences: Ragged, start: list[int], longest_packed: int, chunk: int
-    ) -> None:
+    def __init__(self, sequences: Ragged, start: list[int], longest_own: int, chunk: int) -> None:
+        """Sequences of up to `longest_own` tokens, the start included, get Keylore's attention."""
         self._sequences, self._start, self._chunk = sequences, start, chunk
         lengths = sequences.lengths + len(start)
         rows = np.flatnonzero(lengths > len(start))
-        short, long = rows[lengths[rows] <= longest_packed], rows[lengths[rows] > longest_packed]
+        packs = lengths[rows] <= min(longest_own, _LONGEST_PACKED)
+        short, long = rows[packs], rows[~packs]
         # In dictionary order, sequences that share an opening are neighbours.
         data, bounds = sequences.values.astype(">u4").tobytes(), (4 * sequences.starts).tolist()
         alphabetical = sorted(short.tolist(), key=lambda row: data[bounds[row] : bounds[row + 1]])
         short = np.array(alphabetical, np.int64)
-        self._order = np.concatenate([short, long[np.argsort(-lengths[long], kind="stable")]])
+        long = long[np.lexsort((-lengths[long], lengths[long] > longest_own))]
+        self._order = np.concatenate([short, long])
         self._lengths = lengths[self._order]
         self._shared = _shared_openings(sequences, short) + len(start)
         self._shared[:1] = 0
         self._costs = starts_of(lengths[short] - self._shared)
-        self.packed = len(short)
-        """How many of the sequences, from the first in this packer's order, are packed."""
+        self._packed, self._own = len(short), int(np.count_nonzero(self._lengths <= longest_own))
 
     def __len__(self) -> int:
         return len(self._order)
 
-    def batch(self, first: int, tokens: int) -> Batch:
-        """Sequences from the `first` in this packer's order: at least one, in about `tokens`."""
-        if first >= self.packed:
+    def cut(self, first: int, tokens: int) -> int:
+        """Where the batch from the `first` in this packer's order ends: at least one sequence, in
+        about `tokens`."""
+        if first >= self._packed:
             rows = max(tokens // int(self._lengths[first]), 1)
-            return self._padded(self._order[first : first + rows])
+            return min(first + rows, self._own if first < self._own else len(self))
         beyond = int(np.searchsorted(self._costs, self._costs[first] + tokens, side="right")) - 1
-        return self.pack(first, max(beyond, first + 1))
+        return max(beyond, first + 1)
 
     def even_cuts(self, tokens: int, multiple: int) -> list[int]:
-        """Bounds of packs of equal size, about `tokens` at most, whose number is a `multiple`."""
+        """Bounds of all batches that get Keylore's attention. Packs are equal, and a `multiple`."""
         total = int(self._costs[-1])
         packs = -(-total // (tokens * multiple)) * multiple if total > tokens else 1
         inner = np.searchsorted(self._costs, np.arange(packs) * total / packs)
-        return sorted({*inner.tolist(), self.packed})
+        cuts = sorted({*inner.tolist(), self._packed})
+        while cuts[-1] < self._own:
+            cuts.append(self.cut(cuts[-1], tokens))
+        return cuts
 
-    def pack(self, first: int, beyond: int) -> Batch:
+    def batch(self, first: int, beyond: int) -> Batch:
+        if first < self._packed:
+            return self._pack(first, beyond)
+        return self._padded(self._order[first:beyond], first < self._own)
+
+    def _pack(self, first: int, beyond: int) -> Batch:
         rows = self._order[first:beyond]
         taken, shared = self._with_start(rows), np.append(0, self._shared[first + 1 : beyond])
         all_depths = taken.depths
@@ -124,7 +137,7 @@ class Packer:
             Tree(queries, keys, np.where(real, reach[keys], -1)),
         )
 
-    def _padded(self, rows: Array) -> Batch:
+    def _padded(self, rows: Array, own_attention: bool) -> Batch:
         """Padding goes on the right, where no real token of a causal model can see it."""
         taken = self._with_start(rows)
         length = int(taken.lengths.max())
@@ -132,7 +145,7 @@ class Packer:
         ids = np.zeros((len(rows), length), np.int64)
         ids.flat[positions] = taken.values
         depths = np.tile(np.arange(length), (len(rows), 1))
-        return Batch(rows, self._without_start(positions, taken), ids, depths, None)
+        return Batch(rows, self._without_start(positions, taken), ids, depths, None, own_attention)
 
     def _with_start(self, rows: Array) -> Ragged:
         taken, skip = self._sequences.take(rows), len(self._start)

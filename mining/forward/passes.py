@@ -17,7 +17,7 @@ from torch import Tensor, nn
 
 from mining.arrays import Array, Ragged, spans
 from mining.errors import UserError
-from mining.forward.attention import attending, packed_attention
+from mining.forward.attention import attending, keylore_attention
 from mining.forward.batches import Batch, Packer
 from mining.forward.lanes import lane_count, lanes
 from mining.forward.transfers import send
@@ -30,7 +30,6 @@ Sequences = Ragged | Sequence[Sequence[int]]
 # Twice this is a little faster, but the heap then fragments and peak memory creeps up.
 CPU_BATCH_TOKENS = 640
 _GPU_BATCH_TOKENS = 32_768
-_LONGEST_PACKED = 256
 _WINDOWS = ("sliding_window", "window_size", "attention_chunk_size", "attention_window_size")
 
 
@@ -48,7 +47,7 @@ def forward_passes(
     the caller's hooks on its input. A pass that runs out of memory is begun again with a smaller
     batch, so hooks must overwrite what they keep. Empty sequences are left out.
     """
-    packer = _packer(model, _ragged(sequences), _longest_packed(model))
+    packer = _packer(model, _ragged(sequences), _longest_own(model))
 
     def begin(batch: Batch) -> Batch:
         if before:
@@ -71,19 +70,18 @@ def run_passes(
     `begin` is called in the thread that runs the batch. What it returns is given to `end` in this
     thread, in the batches' order, once the pass is certain not to be run again.
     """
-    packer = _packer(model, _ragged(sequences), _longest_packed(model))
+    packer = _packer(model, _ragged(sequences), _longest_own(model))
     count, done = lane_count(model.device), 0
     cuts = packer.even_cuts(batch_size(model, batch_tokens), count)
 
     def run(first: int, beyond: int) -> T:
-        batch = packer.pack(first, beyond)
+        batch = packer.batch(first, beyond)
         reader = begin(batch)
         _forward(model, batch)
         return reader
 
-    # Only packs share the model: a long sequence may change its state, as in LongRoPE.
     if count > 1 and len(cuts) > 2:
-        with _prepared(model, until, packed=True), lanes(count) as pool:
+        with _prepared(model, until, own_attention=True), lanes(count) as pool:
             running = (pool.submit(run, *bounds) for bounds in pairwise(cuts))
             ahead = deque(islice(running, 2 * count))
             for beyond in cuts[1:]:
@@ -108,7 +106,7 @@ def _in_turn(
 ) -> Iterator[T]:
     while done < len(packer):
         size = batch_size(model, batch_tokens)
-        batch = packer.batch(done, size)
+        batch = packer.batch(done, packer.cut(done, size))
         try:
             reader = begin(batch)
             _run(model, batch, until)
@@ -157,9 +155,9 @@ def coefficients(
     return [found[row] for row in range(len(found))]
 
 
-def _packer(model: LoadedModel, sequences: Ragged, longest_packed: int) -> Packer:
+def _packer(model: LoadedModel, sequences: Ragged, longest_own: int) -> Packer:
     # A GPU's attention works on 64 queries at a time, however few it is given.
-    return Packer(sequences, model.start, longest_packed, 32 if model.device.type == "cpu" else 64)
+    return Packer(sequences, model.start, longest_own, 32 if model.device.type == "cpu" else 64)
 
 
 def _ragged(sequences: Sequences) -> Ragged:
@@ -175,15 +173,15 @@ def _stop(_: Tensor) -> NoReturn:
 
 
 def _run(model: LoadedModel, batch: Batch, until: nn.Module | None) -> None:
-    with _prepared(model, until, packed=batch.tree is not None):
+    with _prepared(model, until, batch.own_attention):
         _forward(model, batch)
 
 
 @contextmanager
-def _prepared(model: LoadedModel, until: nn.Module | None, packed: bool) -> Iterator[None]:
+def _prepared(model: LoadedModel, until: nn.Module | None, own_attention: bool) -> Iterator[None]:
     with (
         hooked([on_input(until, _stop)] if until is not None else []),
-        packed_attention(model.base.config) if packed else nullcontext(),
+        keylore_attention(model.base.config) if own_attention else nullcontext(),
     ):
         yield
 
@@ -199,33 +197,35 @@ def _forward(model: LoadedModel, batch: Batch) -> None:
         model.base(**inputs, use_cache=False)
 
 
-def _longest_packed(model: LoadedModel) -> int:
-    """Longer sequences run in padded rows, under the model's own sliding-window mask."""
-    windows = [getattr(model.base.config, name, None) for name in _WINDOWS]
-    longest = min(
-        [_LONGEST_PACKED, model.context, *(w for w in windows if isinstance(w, int) and w)]
-    )
+def _longest_own(model: LoadedModel) -> int:
+    """Longer sequences need the model's sliding-window mask, or change its state, as in LongRoPE,
+    which passes that run side by side must not."""
+    config = model.base.config
+    rope = getattr(config, "rope_parameters", None) or {}
+    limits = [getattr(config, name, None) for name in _WINDOWS]
+    limits.append(rope.get("original_max_position_embeddings"))
+    longest = min([model.context, *(each for each in limits if isinstance(each, int) and each)])
     if model.packs is None:
-        model.packs = agrees_with_plain(model, longest_packed=longest)
+        model.packs = agrees_with_plain(model, longest_own=longest)
     return longest if model.packs else 0
 
 
 def agrees_with_plain(
     model: LoadedModel,
     *,
-    longest_packed: int = 0,
+    longest_own: int = 0,
     within: AbstractContextManager[None] | None = None,
 ) -> bool:
     """Whether a pass that is packed, or runs `within` a context, keeps the last layer's `m`."""
     vocabulary = len(model.base.get_input_embeddings().weight)
-    length = min((longest_packed or model.context) - 1, 7)
+    length = min((longest_own or model.context) - 1, 7)
     ids = np.random.default_rng(0).integers(vocabulary, size=(3, length))
     ids[1, :2] = ids[0, :2]
     sequences, last = Ragged.of(ids.tolist(), np.int32), model.blocks[-1].down
     caught: list[Tensor] = []
 
     def run(longest: int) -> Tensor:
-        batch = _packer(model, sequences, longest).batch(0, 64)
+        batch = _packer(model, sequences, longest).batch(0, len(ids))
         _run(model, batch, last)
         rows = batch.positions.take(np.argsort(batch.sequences)).values
         return caught[-1].flatten(0, -2).float().cpu()[rows]
@@ -234,7 +234,7 @@ def agrees_with_plain(
         plain = run(0)
         try:
             with within or nullcontext():
-                fast = run(longest_packed)
+                fast = run(longest_own)
         # An architecture with code of its own may fail on a fast path in any way.
         except Exception:
             return False

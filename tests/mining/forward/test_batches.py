@@ -14,7 +14,7 @@ def test_a_pack_holds_each_prefix_once_and_it_attends_to_its_own_tokens(seed):
     sequences = [rng.choices(range(2 + seed % 3), k=rng.randint(0, 12)) for _ in range(90)]
     packer = Packer(Ragged.of(sequences, np.int32), start, 20, 16)
     cuts = packer.even_cuts(rng.choice([5, 100, 1000]), 2)
-    packs = [packer.pack(*bounds) for bounds in pairwise(cuts)]
+    packs = [packer.batch(*bounds) for bounds in pairwise(cuts)]
 
     held = sorted(number for pack in packs for number in pack.sequences)
     assert held == [number for number, ids in enumerate(sequences) if ids]

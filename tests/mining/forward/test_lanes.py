@@ -45,6 +45,20 @@ def test_batches_that_run_side_by_side_equal_a_plain_pass(tmp_path, family):
     Plain(folder).check(store, TEXTS)
 
 
+@pytest.mark.parametrize("family", ["gpt2", "llama", "gemma2"])
+def test_sentences_too_long_to_pack_equal_a_plain_pass(tmp_path, monkeypatch, family):
+    """Gemma 2 caps its logits, and has sentences on both sides of its window too."""
+    monkeypatch.setattr("mining.forward.batches._LONGEST_PACKED", 5)
+    folder, texts = tiny_model(tmp_path / "model", family), TEXTS[:20]
+    plain = Plain(folder)
+    assert {(len(plain.ids(text)) + 1 > 5) + (len(plain.ids(text)) + 1 > 8) for text in texts} == {
+        0,
+        1,
+        2,
+    }
+    plain.check(mine(tmp_path, folder, texts, batch=30), texts)
+
+
 def test_a_lane_that_runs_out_of_memory_loses_and_repeats_nothing(tmp_path):
     folder, passes = tiny_model(tmp_path / "model"), []
 

@@ -11,6 +11,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from annotate.accounts.models import User
+from annotate.runs.inserting import insert_rows
 from annotate.studies.blinding import has_seen
 from annotate.studies.history import Action, record
 from annotate.studies.locks import lock_study
@@ -41,7 +42,7 @@ def exclude_rater(study: Study, user: User, reason: str, by: User) -> Exclusion:
         raise UserError(f"{user} has never been a rater in this study.")
     if member.excluded:
         raise Conflict(f"{user} is already excluded. To change the reason, undo that first.")
-    [made] = _exclude(study, [Exclusion(member=member)], reason, by)
+    made = study.exclusions.get(pk=_exclude(study, "member_id", [member.pk], reason, by)[0])
     record(study, by, Action.EXCLUDED, "Excluded a rater.", member=member, exclusion=made)
     return made
 
@@ -58,14 +59,14 @@ def exclude_key(study: Study, key: Sequence[int], reason: str, by: User) -> Excl
         raise Conflict(
             f"Key {layer}:{index} is already excluded. To change the reason, undo that first."
         )
-    [made] = exclude_tasks(study, [task.pk], reason, by)
+    made = study.exclusions.get(pk=exclude_tasks(study, [task.pk], reason, by)[0])
     record(study, by, Action.EXCLUDED, "Excluded a key.", exclusion=made)
     return made
 
 
-def exclude_tasks(study: Study, tasks: Collection[int], reason: str, by: User) -> list[Exclusion]:
+def exclude_tasks(study: Study, tasks: Collection[int], reason: str, by: User) -> list[int]:
     """For a caller that has the study locked, and records the change in its history."""
-    return _exclude(study, [Exclusion(task_id=task) for task in tasks], reason, by)
+    return _exclude(study, "task_id", tasks, reason, by)
 
 
 @transaction.atomic
@@ -85,19 +86,19 @@ def undo_exclusion(exclusion: Exclusion, by: User) -> None:
     record(study, by, Action.EXCLUSION_UNDONE, summary, **about)
 
 
-def _exclude(study: Study, rows: list[Exclusion], reason: str, by: User) -> list[Exclusion]:
+def _exclude(study: Study, column: str, ids: Collection[int], reason: str, by: User) -> list[int]:
+    """`ids` are of members or of tasks, as `column` says. Returns the exclusions' ids."""
     reason = " ".join(reason.split())
     if not reason:
         raise UserError("Give a reason for the exclusion. The study’s methods will report it.")
     if len(reason) > MAX_REASON:
         raise UserError(f"The reason has over {MAX_REASON:,} characters. Shorten it.")
-    seen_results = has_seen(by, study)
-    for row in rows:
-        row.study, row.reason, row.by, row.seen_results = study, reason, by, seen_results
-    Exclusion.objects.bulk_create(rows, batch_size=1000)
+    alike = {"study_id": study.pk, "reason": reason, "by_id": by.pk}
+    alike["seen_results"] = has_seen(by, study)
+    made = insert_rows(Exclusion, [column, *alike], ([pk, *alike.values()] for pk in ids))
     standing = standing_exclusions(study)
     study.members.filter(pk__in=standing.values("member")).update(excluded=True)
     study.tasks.filter(pk__in=standing.values("task")).update(excluded=True)
     held = Assignment.objects.filter(task__study=study, reserved_until__isnull=False)
     held.filter(Q(member__excluded=True) | Q(task__excluded=True)).update(reserved_until=None)
-    return rows
+    return made

@@ -40,6 +40,13 @@ def test_it_records_who_when_why_and_whether_they_had_seen_results(study, people
     assert study.events.filter(action="exclusion_undone").count() == 1
 
 
+def test_results_that_a_script_read_count_as_seen(study, people, ask):
+    studies.submit(studies.key_tasks(study)[0], people[0])
+    change_settings(study, open_to_all=False)
+    ask("get", "report/")
+    assert ask("post", "exclusions/", {"user": people[0].pk, "reason": "Odd"})["seen_results"]
+
+
 def test_a_mistaken_request_names_its_cause_and_changes_nothing(study, people, researcher, ask):
     one = {"user": people[0].pk, "reason": "Careless"}
     ask("post", "exclusions/", one)

@@ -24,6 +24,8 @@ def pytest_configure():
 def pytest_collection_finish():
     """Unloading a model collects garbage, which would walk every imported module each time."""
     gc.freeze()
+    # In a command that a test starts, libraries' warnings would be mixed with its output.
+    os.environ.pop("PYTHONWARNDEFAULTENCODING", None)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -31,7 +31,9 @@ SENTENCES = [
 def make_results(folder):
     """Mine a tiny model and run every analysis on it, leaving `KIND.json` files in `folder`."""
     model = ModelSpec(str(tiny_model(folder / "model")))
-    (corpus := folder / f"{MARKUP.replace('/', '')}.txt").write_text("\n".join(SENTENCES))
+    (corpus := folder / f"{MARKUP.replace('/', '')}.txt").write_text(
+        "\n".join(SENTENCES), encoding="utf-8"
+    )
     (facts := folder / "facts.jsonl").write_text(
         "".join(
             json.dumps({"relation": MARKUP, "template": f"{MARKUP} {{}} is in"} | fact) + "\n"
@@ -39,7 +41,8 @@ def make_results(folder):
                 {"subject": MARKUP, "answer": "war"},
                 {"subject": "ship", "answer": MARKUP},
             )
-        )
+        ),
+        encoding="utf-8",
     )
     options = {
         "mine": {"keys_per_layer": "3"},

@@ -116,6 +116,8 @@ def queue(request: HttpRequest) -> HttpResponse:
 def _about(job: Job) -> dict[str, Any]:
     stated = job.provenance
     chosen = job.options | {"max_sentences": job.corpus_options.get("max_sentences") or ""}
+    if job.dtype == "float32":
+        chosen.pop("rescore", None)
     seconds = job.finished_at - job.started_at if job.started_at and job.finished_at else None
     return {
         "job": job,

@@ -80,7 +80,7 @@ def _provenance(contents: Contents) -> Iterator[tuple[str, Any]]:
     stated = run.provenance
     yield "Model", run.model
     yield "Revision", run.revision
-    yield from method_of(run)
+    yield from method_of(run, run.keys.filter(tasks__study=study))
     yield "End of the ranking", stated.sign
     yield "Corpus", run.corpus and run.corpus.name
     yield "Part read", "The start only" if stated.source.stopped_early else None

@@ -32,6 +32,7 @@ class StudyKey(NamedTuple):
     last_token_share: float | None
     wanted: int
     hand_picked: bool | None
+    scored_in: str
 
 
 class Label(NamedTuple):
@@ -61,7 +62,9 @@ class StudyData:
         if not with_excluded:
             tasks = tasks.filter(excluded=False)
         columns = [f"key__{name}" for name in ("layer", "index", "decoy", "size")]
-        rows = tasks.values_list("id", *columns, "key__last_token_share", "wanted", "hand_picked")
+        rows = tasks.values_list(
+            "id", *columns, "key__last_token_share", "wanted", "hand_picked", "key__scored_in"
+        )
         self.keys = [StudyKey._make(row) for row in rows]
         self.layer = np.array([key.layer for key in self.keys], dtype=np.int64)
         self.size = np.array([key.size for key in self.keys], dtype=np.int64)

@@ -1,6 +1,11 @@
 """How a run was mined, in the words that its page, an export's card and the methods share."""
 
-from annotate.runs.models import Job
+from collections import Counter
+from collections.abc import Iterable
+
+from django.db.models import QuerySet
+
+from annotate.runs.models import Job, Key
 from mining.triggers.method import HOOK_POINT
 
 NOT_RECORDED = "Not recorded"
@@ -11,17 +16,22 @@ def mined_by_keylore(run: Job) -> bool:
     return not run.imported or "keylore" in run.provenance.versions
 
 
-def precision(run: Job) -> str:
-    """Empty if it is not known: a file that names none is imported as float32."""
-    scored_in = run.provenance.scored_in
+def precision(run: Job, scored_in: Iterable[str]) -> str:
+    """Of some keys, each with its `scored_in`: a large run rescores only a sample of them."""
+    known = mined_by_keylore(run) or run.provenance.scored_in
     if run.dtype == "float32":
-        return run.dtype if scored_in or mined_by_keylore(run) else ""
-    if scored_in == "float32":
-        return f"{run.dtype}, with the kept prefixes rescored in float32"
-    return f"{run.dtype}, with no rescoring in float32" if scored_in else run.dtype
+        # A file that names no precision is imported as float32.
+        return run.dtype if known else ""
+    keys = Counter(scored_in)
+    if not (exact := keys["float32"]):
+        return f"{run.dtype}, with no rescoring in float32" if known else run.dtype
+    some = "" if exact == keys.total() else f" for {exact:,} of the {keys.total():,} keys"
+    return f"{run.dtype}, with the kept prefixes rescored in float32{some}"
 
 
-def method_of(run: Job) -> list[tuple[str, str]]:
+def method_of(run: Job, keys: QuerySet[Key] | None = None) -> list[tuple[str, str]]:
+    """Of all of the run's keys, unless some are given."""
+    keys = run.keys.all() if keys is None else keys
     stated = run.provenance
     # Release 1 read the same point, but did not write it down.
     hook_point = stated.hook_point or (HOOK_POINT if mined_by_keylore(run) else "")
@@ -29,7 +39,7 @@ def method_of(run: Job) -> list[tuple[str, str]]:
     if stated.start_token and stated.start_token_id is not None:
         start += f" (id {stated.start_token_id})"
     facts = {
-        "Precision": precision(run),
+        "Precision": precision(run, keys.filter(decoy="").values_list("scored_in", flat=True)),
         "Ranking": stated.ranking,
         "Hook point": hook_point,
         "Start token": start,

@@ -22,7 +22,7 @@ def described_keys(used: Labels) -> list[StudyKey]:
 
 def sentences(used: Labels) -> Iterator[str]:
     study, keys = used.data.study, described_keys(used)
-    what = f"{counted(len(keys), 'feed-forward key')} of {_model(study.run)}"
+    what = f"{counted(len(keys), 'feed-forward key')} of {_model(study.run, keys)}"
     where = f"{_layers(study.run, keys)}, " if keys else ""
     verb = "studied" if len(used.labelled) else "chose"
     yield f"Following Geva et al. (2021), we {verb} {what}, {where}with {_tool(study)}."
@@ -49,10 +49,9 @@ def _unlabelled(study: Study, keys: list[StudyKey]) -> Iterator[str]:
         )
 
 
-def _model(run: Run) -> str:
-    details = ", ".join(
-        filter(None, [run.revision and f"revision {run.revision[:12]}", precision(run)])
-    )
+def _model(run: Run, keys: list[StudyKey]) -> str:
+    revision = run.revision and f"revision {run.revision[:12]}"
+    details = ", ".join(filter(None, [revision, precision(run, (key.scored_in for key in keys))]))
     return f"{run.model} ({details})" if details else run.model
 
 

@@ -136,7 +136,3 @@ class Run(Job):
 
     class Meta:
         proxy = True
-
-    @property
-    def read_only_the_start(self) -> bool:
-        return self.provenance.source.stopped_early

@@ -17,6 +17,8 @@ class Log:
 
     header: dict
     study: Study = None
+    rough_from: int = 1000
+    """Keys from this index on were not rescored."""
     picked: dict = field(default_factory=dict)
     """Each key's task → whether it was named; None where that was forgotten."""
     answers: list = field(default_factory=list)
@@ -56,6 +58,10 @@ class History:
         self.run = Run.objects.get(pk=run.pk)
         self.run.header, self.run.dtype = self.log.header, self.log.header["dtype"]
         self.run.save()
+        # A run in low precision rescores all of its keys, some of them or none.
+        if self.log.header["scored_in"] != "float32":
+            self.log.rough_from = self.log.header["seed"] % 2 * 110
+            self.run.keys.filter(index__gte=self.log.rough_from).update(scored_in="bfloat16")
         choice = self.choice_of_keys()
         self.study = self.log.study = studies.study(
             self.run,

@@ -101,13 +101,17 @@ def expected(log, source, everyone=False):
 
 def _keys(log, labelled, out):
     header, run = log.header, log.study.run
-    precision = {
-        ("float32", "float32"): "float32",
-        ("bfloat16", "float32"): "bfloat16, with the kept prefixes rescored in float32",
-        ("bfloat16", "bfloat16"): "bfloat16, with no rescoring in float32",
-    }[header["dtype"], header["scored_in"]]
-    model, tool = rf"of tests/tiny \({precision}\)", f"with Keylore {__version__}."
     verb, tasks = ("studied", labelled) if labelled else ("chose", log.picked.keys() - out)
+    index_of = dict(log.study.tasks.values_list("id", "key__index"))
+    exact = sum(index_of[task] < log.rough_from for task in tasks)
+    precision = "bfloat16, with the kept prefixes rescored in float32"
+    if header["dtype"] == "float32":
+        precision = "float32"
+    elif not exact:
+        precision = "bfloat16, with no rescoring in float32"
+    elif exact < len(tasks):
+        precision += f" for {exact} of the {len(tasks)} keys"
+    model, tool = rf"of tests/tiny \({precision}\)", f"with Keylore {__version__}."
     if not tasks:
         yield "no keys", f".*, we chose 0 feed-forward keys {model}, {tool}"
         return

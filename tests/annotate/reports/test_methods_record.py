@@ -111,12 +111,16 @@ def test_a_file_from_another_tool_is_credited_with_only_what_it_states(tmp_path,
 def test_the_card_and_the_runs_page_state_the_method(admin, pages):
     header = {"ranking": "By lot.", "hook_point": "Midway.", "scored_in": "bfloat16"}
     header |= {"start_token": "START", "start_token_id": 0}
-    study = studies.study(factories.run(1, 1, header=header, dtype="bfloat16"), state="closed")
+    run = factories.run(1, 3, header=header, dtype="bfloat16")
+    run.keys.filter(index=100).update(scored_in="bfloat16")
+    study = studies.study(run, state="closed")
+    precision = "bfloat16, with the kept prefixes rescored in float32 for 2 of the 3 keys"
+    assert f"({precision})" in text(study).methods
     zipped = pages(admin).get(f"/api/v1/studies/{study.pk}/export/?format=huggingface").getvalue()
     card = zipfile.ZipFile(io.BytesIO(zipped)).read("README.md").decode()
     page = pages(admin).get(study.run.get_absolute_url()).text
     for name, fact in (
-        ("Precision", "bfloat16, with no rescoring in float32"),
+        ("Precision", precision),
         ("Ranking", "By lot."),
         ("Hook point", "Midway."),
         ("Start token", "START (id 0)"),

@@ -104,9 +104,9 @@ def _unverified(member: Member) -> list[int]:
         .filter(~slots.lacks_answers(), key__decoy="")
         .filter(key__triggers__rank=F("key__size") + EACH - 1)
         .exclude(assignments__member=member)
-        .exclude(labelled_elsewhere(study, member.user))
     )
-    positions = dict(tasks.values_list("id", "position"))
+    known = labelled_elsewhere(study, member.user)
+    positions = {pk: at for pk, at in tasks.values_list("id", "position") if pk not in known}
     described = Pattern.objects.filter(annotation__assignment__task__study=study)
     with_patterns = set(described.values_list("annotation", flat=True))
     taken = _taken(study) if Standing(study, member.user).takes_slots else set()

@@ -20,9 +20,9 @@ from rest_framework.request import Request
 from annotate.accounts.access import Researchers, person
 from annotate.accounts.models import User
 from annotate.runs.key_spaces import maybe_same_weights
-from annotate.runs.models import Job
+from annotate.runs.models import Job, Key
 from annotate.studies.models import Assignment, Look, Member, Study, Task, Unblinding
-from annotate.studies.shared_keys import key_among, keys_of, related_studies
+from annotate.studies.shared_keys import places_of, related_studies
 from annotate.web.reveals import AnyRequest
 
 
@@ -144,10 +144,13 @@ def _must_choose(user: User) -> Q:
 
 def _given_away(study: Study, unseen: QuerySet[Study], user: User) -> list[Study]:
     """A study's results also give away its run's decoys, and its keys wherever else they are."""
-    shared = Task.objects.filter(key_among(keys_of(study)), study=OuterRef("pk"))
-    with_its_keys = related_studies(study).filter(Exists(shared.exclude(withheld__user=user)))
-    of_other_runs = with_its_keys.filter(pk__in=unseen).exclude(run=study.run_id)
-    return [*unseen.filter(run=study.run_id), *of_other_runs]
+    exposed = list(unseen.filter(run=study.run_id))
+    if others := related_studies(study).filter(pk__in=unseen).exclude(run=study.run_id):
+        ours, withheld = places_of(study), set(user.withheld.values_list("task", flat=True))
+        for other in others:
+            if any(key in ours and task not in withheld for key, task in places_of(other).items()):
+                exposed.append(other)
+    return exposed
 
 
 def _has_new_keys(job: Job, user: User) -> bool:
@@ -155,7 +158,8 @@ def _has_new_keys(job: Job, user: User) -> bool:
         return False
     seen = Task.objects.filter(key=OuterRef("pk"), study__unblindings__user=user)
     # An imported analysis has no rows of keys. A flagged key is one that studies seldom take.
-    return not job.is_run or keys_of(job).filter(~Exists(seen), decoy="", flags=[]).exists()
+    new = Key.objects.filter(~Exists(seen), run=job.pk, decoy="", flags=[])
+    return not job.is_run or new.exists()
 
 
 def _note(user: User, cost: Cost) -> None:

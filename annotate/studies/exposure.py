@@ -5,26 +5,23 @@ task that they come to know in any other way is withheld from them.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from django.db.models import Count, Q, QuerySet
 
 from annotate.accounts.models import User
 from annotate.runs.inserting import insert_rows
 from annotate.runs.key_spaces import maybe_same_space
-from annotate.runs.models import Run
+from annotate.runs.models import Key, Run
 from annotate.studies.blinding import has_seen, seen_by, unblind
-from annotate.studies.models import Assignment, Look, Study, Task, WithheldTask
-from annotate.studies.shared_keys import (
-    key_among,
-    keys_of,
-    related_studies,
-    same_decoys,
-    twin_tasks,
-)
+from annotate.studies.models import Assignment, Look, Study, Task, Verification, WithheldTask
+from annotate.studies.shared_keys import decoys_of, places_of, related_studies, twin_tasks
 
 Known = dict[int, set[int]]
 """A person's id → ids of tasks."""
+Sight = tuple[Iterable[Any], list[int]]
+"""Keys or decoys, and the ids of the people who have seen them."""
 
 
 def carry_to_new_study(study: Study) -> None:
@@ -49,12 +46,11 @@ def carry_from_verification(task: Task, user: User) -> None:
     WithheldTask.objects.bulk_create(rows, ignore_conflicts=True)
 
 
-def labelled_elsewhere(study: Study, user: User) -> Q:
-    """On the study's tasks: they have been shown the key's triggers in another."""
-    found = Q(pk__in=[])
-    for other in related_studies(study).filter(members__user=user):
-        found |= key_among(keys_of(other, assignments__member__user=user))
-    return found
+def labelled_elsewhere(study: Study, user: User) -> set[int]:
+    """Ids of the study's tasks whose keys they have been handed in another."""
+    others = related_studies(study).filter(members__user=user)
+    sights = [(places_of(other, assignments__member__user=user), [user.pk]) for other in others]
+    return _known(places_of, study, sights)[user.pk]
 
 
 def would_know_additions(study: Study, user: User) -> bool:
@@ -85,40 +81,40 @@ def _others_seen(study: Study) -> Iterator[tuple[Study, list[int]]]:
 
 
 def _seen_keys(study: Study) -> Known:
-    sights = [(key_among(keys_of(other)), people) for other, people in _others_seen(study)]
+    sights: list[Sight] = [(places_of(other), people) for other, people in _others_seen(study)]
     looks = Look.objects.filter(maybe_same_space(study.run, "job"), agreed=True)
     for look in looks.exclude(user__in=seen_by(study)).select_related("job"):
-        assert look.job
         # An imported analysis does not say which keys it showed.
-        seen = key_among(keys_of(look.job)) if look.job.is_run else Q(key__decoy="")
-        sights.append((seen, [look.user_id]))
-    known: Known = defaultdict(set)
-    for seen, people in sights:
-        _add(known, people, list(study.tasks.filter(seen).values_list("pk", flat=True)))
-    return known
+        if look.job and look.job.is_run and look.job_id != study.run_id:
+            keys = Key.objects.filter(run=look.job.pk).order_by().values_list("layer", "index")
+            sights.append((keys, [look.user_id]))
+        else:
+            sights.append((places_of(study), [look.user_id]))
+    return _known(places_of, study, sights)
 
 
 def _seen_decoys(study: Study) -> Known:
-    known: Known = defaultdict(set)
-    for other, people in _others_seen(study):
-        _add(known, people, same_decoys(study, other))
-    return known
+    sights = [(decoys_of(other), people) for other, people in _others_seen(study)]
+    return _known(decoys_of, study, sights)
 
 
 def _verified(study: Study) -> Known:
+    verified = Verification.objects.filter(member__study__in=related_studies(study))
+    key = "annotation__assignment__task__key"
+    rows = verified.values_list(f"{key}__layer", f"{key}__index", "member__user")
+    return _known(places_of, study, [([(layer, index)], [user]) for layer, index, user in rows])
+
+
+def _known(
+    tasks_of: Callable[[Study], Mapping[Any, int]], study: Study, sights: Sequence[Sight]
+) -> Known:
     known: Known = defaultdict(set)
-    verifier = "assignments__annotations__verifications__member__user"
-    for other in related_studies(study):
-        verifiers = other.members.filter(verifications__isnull=False).distinct()
-        for user in verifiers.values_list("user", flat=True):
-            tasks = study.tasks.filter(key_among(keys_of(other, **{verifier: user})))
-            _add(known, [user], list(tasks.values_list("pk", flat=True)))
+    tasks = tasks_of(study) if sights else {}
+    for seen, people in sights:
+        if ours := {tasks[each] for each in seen if each in tasks}:
+            for user in people:
+                known[user] |= ours
     return known
-
-
-def _add(known: Known, people: Collection[int], tasks: Collection[int]) -> None:
-    for user in people if tasks else ():
-        known[user].update(tasks)
 
 
 def _withhold(study: Study, *known: Known) -> None:

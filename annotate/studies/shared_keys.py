@@ -1,12 +1,20 @@
-"""Which studies have the same keys, whichever run mined them."""
+"""Which studies have the same keys, whichever run mined them.
+
+Keys are matched here and not by a join. PostgreSQL has no statistics on a study that is being
+made, and can end up comparing every pair of keys.
+"""
 
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import QuerySet
 
+from annotate.runs.inserting import batches
 from annotate.runs.key_spaces import maybe_same_space
-from annotate.runs.models import Job, Key, Trigger
+from annotate.runs.models import Key, Trigger
 from annotate.studies.models import Study, Task
+
+Places = dict[tuple[int, int], int]
+"""A key's layer and index → the id of its task."""
 
 
 def related_studies(study: Study) -> QuerySet[Study]:
@@ -14,29 +22,23 @@ def related_studies(study: Study) -> QuerySet[Study]:
     return Study.objects.filter(maybe_same_space(study.run, "run")).exclude(pk=study.pk)
 
 
-def key_among(keys: QuerySet[Key]) -> Q:
-    """On tasks of one key space: its key is one of `keys`. A decoy has no index, so never is."""
-    return Q(Exists(keys.filter(layer=OuterRef("key__layer"), index=OuterRef("key__index"))))
+def places_of(study: Study, **of_task: Any) -> Places:
+    """For its real keys whose tasks fit `of_task`."""
+    rows = study.tasks.filter(**of_task).order_by().values_list("key__layer", "key__index", "pk")
+    return {(layer, index): task for layer, index, task in rows if index is not None}
 
 
-def keys_of(shown: Study | Job, **of_task: Any) -> QuerySet[Key]:
-    """A run's keys, or those of a study's tasks that fit `of_task`."""
-    if isinstance(shown, Job):
-        return Key.objects.filter(run=shown.pk)
-    conditions = {f"tasks__{name}": value for name, value in of_task.items()}
-    return Key.objects.filter(run=shown.run_id, tasks__study=shown, **conditions)
-
-
-def same_decoys(study: Study, other: Study) -> list[int]:
-    """Ids of the study's decoy tasks that `other` has too. Runs of one seed mine the same ones."""
-    ours, theirs = (
-        Trigger.objects.filter(key__tasks__study=each, key__index=None, rank=0).values_list(
-            "key__tasks", "key__decoy", "key__layer", "prefix"
-        )
-        for each in (study, other)
-    )
-    known = {row[1:] for row in theirs}
-    return [row[0] for row in ours if row[1:] in known]
+def decoys_of(study: Study) -> dict[tuple[str, int, str], int]:
+    """Each decoy's kind, layer and top prefix → its task. Runs of one seed mine the same ones."""
+    tasks = study.tasks.filter(key__decoy__in=Key.Decoy.values).order_by()
+    decoys = {row[0]: row[1:] for row in tasks.values_list("key", "key__decoy", "key__layer", "pk")}
+    found = {}
+    for batch in batches(decoys):
+        tops = Trigger.objects.filter(key__in=batch, rank=0)
+        for key, prefix in tops.values_list("key", "prefix"):
+            kind, layer, task = decoys[key]
+            found[kind, layer, prefix] = task
+    return found
 
 
 def twin_tasks(task: Task) -> QuerySet[Task]:

@@ -49,6 +49,16 @@ def test_a_look_at_a_run_is_agreed_to_and_carries_to_later_studies_of_its_keys(a
     assert not blinding.is_unblinded(admin, studies.study(run(header={"sign": "negative"})))
 
 
+def test_a_model_from_the_hub_and_its_copy_in_a_folder_share_a_blinding(researcher):
+    def study(model, fingerprint):
+        header = {"weights_fingerprint": fingerprint}
+        return studies.study(factories.run(layers=1, keys=1, model=model, header=header))
+
+    blinding.unblind(researcher, [study("lab/gpt", "e5" * 20)])
+    assert blinding.is_unblinded(researcher, study("/models/copy", "e5" * 20))
+    assert not blinding.is_unblinded(researcher, study("/models/other", "f6" * 20))
+
+
 def test_a_script_that_lists_keys_before_making_a_study_can_still_label_it(admin, api, pages):
     listed = run()
     assert api(admin).get(f"/api/v1/runs/{listed.pk}/keys/").status_code == 200

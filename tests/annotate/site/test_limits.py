@@ -12,6 +12,7 @@ from mining.analyses.recall.facts import read_facts
 from mining.arrays import MAGIC
 from mining.corpus import CorpusOptions, CorpusSummary, read_sentences
 from mining.errors import UserError
+from tests.annotate.exports.made_up import write_run
 from tests.support import factories, studies
 from tests.support.caps import memory_cap
 from tests.support.raters import Rater
@@ -40,12 +41,12 @@ def test_the_cap_bites():
         bytearray(200 * 2**20)
 
 
-def test_imports(admin, api):
+def test_imports(admin, api, tmp_path):
     client = api(admin)
     client.get("/api/v1/runs/")
     for content in [
         f'{{"format": "keylore.triggers", "version": 1, "options": {OBJECTS}}}\n'.encode(),
-        f'{{"format": "keylore.triggers", "version": 1, "model": "m"}}\n{OBJECTS}\n'.encode(),
+        write_run(tmp_path / "run.jsonl").read_bytes() + OBJECTS.encode(),
         f'{{"format": "keylore.analysis", "options": {LISTS}}}'.encode(),
         archive_with("people.jsonl", OBJECTS.encode()),
         archive_with("triggers.store", MAGIC + LISTS.encode()),

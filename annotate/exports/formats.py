@@ -16,6 +16,7 @@ from annotate.exports.contents import Contents
 from annotate.exports.meter import Progress
 from annotate.exports.packages import open_member
 from annotate.exports.tables import TABLES
+from annotate.exports.workbook import write_workbook
 from annotate.storage.snapshot import snapshot
 from annotate.studies.models import Study
 from mining.errors import UserError
@@ -39,7 +40,9 @@ class Format:
     """Writes any one table. The format's name is then the file's ending."""
     folder: Callable[[Contents], Files] | None = None
     file: Callable[[Contents, IO[bytes]], None] | None = None
-    """Writes the whole study as a zip of its own making."""
+    """Writes the whole study as one file."""
+    ending: str = "zip"
+    """Of a format that holds the whole study."""
 
 
 def _table_file(contents: Contents, name: str, writer: writers.Writer) -> Write:
@@ -52,6 +55,13 @@ def _dataset(contents: Contents) -> Files:
     yield "README.md", lambda out: out.write(dataset_card(contents, filled).encode())
     for name in filled:
         yield f"data/{name}.parquet", _table_file(contents, name, writers.write_parquet)
+
+
+def _workbook(contents: Contents, out: IO[bytes]) -> None:
+    sheets = (
+        (name, t.columns, contents.meter.rows(t.rows(contents))) for name, t in TABLES.items()
+    )
+    write_workbook(sheets, out)
 
 
 FORMATS = {
@@ -72,6 +82,13 @@ FORMATS = {
         "Exact text, with typed columns.",
         "application/vnd.apache.parquet",
         table=writers.write_parquet,
+    ),
+    "xlsx": Format(
+        "Excel workbook",
+        "Every table, a sheet each. Text is exact, and is never taken for a formula.",
+        "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+        file=_workbook,
+        ending="xlsx",
     ),
     "huggingface": Format(
         "Hugging Face data set",
@@ -122,7 +139,8 @@ class Export:
         stem = slugify(self.study.name)[:60] or "study"
         if FORMATS[self.format].table and not self.is_folder:
             return f"{stem}-{self.table or DEFAULT_TABLE}.{self.format}"
-        return f"{stem}-{self.format}.zip"
+        ending = FORMATS[self.format].ending
+        return f"{stem}.{ending}" if ending == self.format else f"{stem}-{self.format}.{ending}"
 
     def write(self, out: IO[bytes], progress: Progress | None = None) -> None:
         """Write it as one file, which for a folder is a zip. `out` must be seekable."""

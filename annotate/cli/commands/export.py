@@ -11,7 +11,8 @@ from annotate.cli.django import setup
 @click.argument("study", required=False)
 @click.option("--job", type=click.IntRange(1, 2**62), help="A run's or an analysis's number.")
 @click.option(
-    "--format", help="csv, jsonl, parquet, huggingface or archive. Default: by --out's ending."
+    "--format",
+    help="csv, jsonl, parquet, xlsx, huggingface or archive. Default: by --out's ending.",
 )
 @click.option("--table", default="", help="labels (the default), patterns, ratings… or all.")
 @click.option("--names", is_flag=True, help="Give raters' user names in place of pseudonyms.")

@@ -37,7 +37,7 @@ def fact(request: HttpRequest, pk: int, relation: int, number: int) -> HttpRespo
     found = fact_of(result, relation, number)
     about = result["relations"][relation]
     prompts = {fill(each, found["subject"])[0]: each for each in about["templates"]}
-    template = prompts.get(found["prompt"], "")
+    template = prompts.get(found["prompt"].rstrip(" "), "")
     form = FactForm(initial={"template": template, **found})
     context = {"relation": about, "relation_number": relation, "form": form}
     return _page(request, job, found, context)

@@ -21,6 +21,7 @@ from mining.analyses.states import LayerState, layer_states
 from mining.catalog import CompositionOptions
 from mining.corpus import CorpusOptions, CorpusSummary, read_sentences
 from mining.errors import UserError
+from mining.models.encoding import head_of
 from mining.models.loading import LoadedModel, LoadedTokenizer, load_tokenizer
 from mining.models.readout import Readout, readout_for
 from mining.models.vocabulary import token_text, top_tokens
@@ -49,13 +50,14 @@ class Composition(Piecewise[CompositionOptions]):
         """One random prefix of each of a random sample of sentences, in random order."""
         rng = random.Random(self.options.seed)
         words = load_tokenizer(self.request.model)
+        backend = words.tokenizer.backend_tokenizer
 
         def drawn() -> Iterator[tuple[float, str]]:
             corpus = parse_options(CorpusOptions, self.request.corpus_options)
             for sentence in read_sentences(self.request.inputs, corpus, summary):
                 if sentence.index % 1000 == 0:
                     tick(0)
-                yield rng.random(), sentence.text
+                yield rng.random(), head_of(backend, sentence.text, words.longest_prefix)
 
         texts = [text for _, text in heapq.nsmallest(self.options.prefixes, drawn())]
         prefixes = []

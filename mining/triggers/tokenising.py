@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mining.corpus import Sentence
-from mining.models.encoding import Encoded, encode_all
+from mining.models.encoding import Encoded, count_tokens, encode_all, head_of
 from mining.triggers.sentences import SentenceTable
 
 Row = tuple[str, int, str, int]
@@ -26,12 +26,13 @@ class Tokenising:
         totals: Counter[str] = Counter()
         kept: list[Sentence] = []
         encoded: list[Encoded] = []
-        texts = [row[0] for row in group]
-        for row, (ids, offsets) in zip(group, encode_all(self.backend, texts), strict=True):
+        texts = [head_of(self.backend, row[0], self.longest) for row in group]
+        found = encode_all(self.backend, texts)
+        for row, text, (ids, offsets) in zip(group, texts, found, strict=True):
             totals["prefixes"] += min(len(ids), self.longest)
-            text = row[0]
             if len(ids) > self.longest:
-                totals.update(cut_sentences=1, cut_tokens=len(ids) - self.longest)
+                beyond = count_tokens(self.backend, row[0], len(text))
+                totals.update(cut_sentences=1, cut_tokens=len(ids) + beyond - self.longest)
                 ids, offsets = ids[: self.longest + 1], offsets[: self.longest + 1]
                 text = text[: offsets[-1][1]]
             if ids:

@@ -19,6 +19,7 @@ from mining.corpus import CorpusOptions, CorpusSummary
 from mining.corpus.parses import read_parsed
 from mining.errors import UserError
 from mining.files import atomic_path
+from mining.models.encoding import head_of
 from mining.models.loading import load_model, load_tokenizer
 from mining.options import parse_options
 from mining.work import Request, Shard, Tick
@@ -33,6 +34,7 @@ class Attention:
 
     def plan(self, folder: Path, tick: Tick) -> Iterator[Shard]:
         tokenizer = load_tokenizer(self.request.model)
+        backend = tokenizer.tokenizer.backend_tokenizer
         longest = min(tokenizer.context, self.options.max_tokens)
         options = parse_options(CorpusOptions, self.request.corpus_options)
         summary = CorpusSummary()
@@ -44,7 +46,7 @@ class Attention:
                 yield _write_shard(folder / f"{number}.json", held, {})
                 tick(len(held))
                 held, number, tokens = [], number + 1, 0
-            ids, offsets = tokenizer.encode(sentence.text)
+            ids, offsets = tokenizer.encode(head_of(backend, sentence.text, longest))
             if ids:
                 cut += len(ids) > longest
                 held.append(tag_tokens(sentence, ids[:longest], offsets[:longest]))

@@ -25,7 +25,7 @@ def writing_run(out: Path, unit: str) -> Iterator[tuple[Any, Callable[[Path, Pat
             write_run_file(store, out, partial(progress, "writing"))
 
         yield progress, convert
-    for note in header["notes"]:
+    for note in filter(None, [header["corpus"].get("account"), *header["notes"]]):
         click.echo(note, err=True)
     counts = ", ".join(
         f"{name} {header[field]:,}"

@@ -68,7 +68,8 @@ class CorpusForm(CorpusOptionsForm):
                 "data-most": settings.DATA_UPLOAD_MAX_NUMBER_FILES,
             }
         ),
-        help_text="Plain text, CSV, TSV, JSON, JSON Lines, Parquet or CoNLL-U, compressed or not. "
+        help_text="Plain text, CSV, TSV, JSON, JSON Lines, Parquet, Arrow, subtitles or CoNLL-U, "
+        "compressed or not. "
         f"Up to {limits.MAX_UPLOAD_BYTES / 2**30:g} GB in all.",
     )
     location = forms.CharField(

@@ -1,5 +1,6 @@
 """CoNLL-U: sentences with their words, tags and dependencies."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from mining.errors import UserError
 
 COLUMNS = 10
+_MOST_LINES = 100_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +38,7 @@ def parse_conllu(
 ) -> Iterator[ParsedText]:
     """Stream a file's sentences. One that is malformed raises, or is reported to `malformed`."""
     document = ""
-    for block in _blocks(lines):
+    for block in _blocks(lines, name):
         comments = dict(_comment(line) for _, line in block if line.startswith("#"))
         if "newdoc id" in comments or "newdoc" in comments:
             document = comments.get("newdoc id") or f"line {block[0][0]}"
@@ -51,11 +53,16 @@ def parse_conllu(
             malformed(str(error).removesuffix("."))
 
 
-def _blocks(lines: Iterable[str]) -> Iterator[list[tuple[int, str]]]:
+def _blocks(lines: Iterable[str], name: str) -> Iterator[list[tuple[int, str]]]:
     block: list[tuple[int, str]] = []
     for number, line in enumerate(lines, 1):
         if line.strip():
             block.append((number, line.strip()))
+            if len(block) > _MOST_LINES:
+                raise UserError(
+                    f"{name}, line {block[0][0]}: a sentence has more than {_MOST_LINES:,} lines. "
+                    "In CoNLL-U a blank line ends each."
+                )
         elif block:
             yield block
             block = []
@@ -75,18 +82,27 @@ Token = tuple[Row, list[Row]]
 
 def _row(line: str, number: int, name: str) -> Row:
     from conllu.exceptions import ParseException
-    from conllu.parser import DEFAULT_FIELDS, parse_line
+    from conllu.parser import parse_dict_value, parse_id_value, parse_int_value
 
+    # A word may hold spaces, so they divide columns only where an editor has replaced every tab.
+    cells = line.split("\t") if "\t" in line else re.split(" {2,}", line)
     try:
-        row = parse_line(line, DEFAULT_FIELDS)
-    except ParseException as error:
+        if len(cells) >= COLUMNS and (word := parse_id_value(cells[0].strip())) is not None:
+            return {
+                "id": word,
+                "form": cells[1].strip() or cells[1],
+                "upos": cells[3].strip(),
+                "head": parse_int_value(cells[6].strip()),
+                "deprel": cells[7].strip(),
+                "misc": parse_dict_value(cells[9].strip()),
+                "line": number,
+            }
+    except (ParseException, ValueError) as error:
         raise UserError(f"{name}, line {number}: this is not CoNLL-U. {error}") from error
-    if len(row) < COLUMNS or row["id"] is None:
-        raise UserError(
-            f"{name}, line {number}: a CoNLL-U word needs an id and {COLUMNS} columns between "
-            f"tabs, and this line has {len(row)}."
-        )
-    return {**row, "line": number}
+    raise UserError(
+        f"{name}, line {number}: a CoNLL-U word needs an id and {COLUMNS} columns between "
+        f"tabs, and this line has {len(cells)}."
+    )
 
 
 def _surface_tokens(rows: list[Row]) -> list[Token]:
@@ -121,18 +137,21 @@ def _sentence(text: str, tokens: list[Token], name: str) -> tuple[str, tuple[Wor
         for start, (token, parts) in zip(starts, tokens, strict=True)
         for span in _spans(start, token["form"], [part["form"] for part in parts])
     ]
+    # spaCy makes words of white space, which may stand where a sentence is stripped.
+    lead, text = len(text) - len(text.lstrip()), text.strip()
+    spans = [(min(max(a - lead, 0), len(text)), min(max(b - lead, 0), len(text))) for a, b in spans]
     words = (
         _word(place, row, span, len(rows), name)
         for place, (row, span) in enumerate(zip(rows, spans, strict=True))
     )
-    return text.rstrip(), tuple(words)
+    return text, tuple(words)
 
 
 def _locate(forms: list[str], text: str) -> list[int] | None:
     """Where each form starts, if the forms and white space spell the whole text."""
     starts, at = [], 0
     for form in forms:
-        while at < len(text) and text[at].isspace():
+        while at < len(text) and text[at].isspace() and not text.startswith(form, at):
             at += 1
         if not text.startswith(form, at):
             return None

@@ -36,6 +36,11 @@ def read_lines(source: Source, summary: CorpusSummary, encoding: str = "") -> It
             yield line if line.isascii() else mend(line, f"{source.name}, line {number}", summary)
 
 
+def clean_lines(source: Source, summary: CorpusSummary, encoding: str = "") -> Iterator[str]:
+    for number, line in enumerate(read_lines(source, summary, encoding), 1):
+        yield clean(line, f"{source.name}, line {number}", summary)
+
+
 @contextmanager
 def open_text(source: Source, summary: CorpusSummary, encoding: str) -> Iterator[io.TextIOWrapper]:
     """The decoded file. Pass what is read from it through `mend`."""

@@ -15,8 +15,8 @@ MAX_PACKING_RATIO = 100
 ALWAYS_UNPACKED_BYTES = 64 * 1024**2
 """Up to this size, the ratio does not matter."""
 
-MAX_NESTING = 3
-"""Containers inside containers."""
+MAX_NESTING = 6
+"""Containers inside containers. A .tar.xz is two, and OpenWebText is four."""
 
 
 def unpacked_allowance(packed_bytes: int) -> int:

@@ -16,3 +16,13 @@ class CorpusOptions:
     max_sentences: int = option(0, "Stop after this many sentences; 0 reads them all.", low=0)
     encoding: str = option("", "The files' encoding, such as cp1250, if the guess is wrong.")
     language: str = option("en", "The language whose abbreviations do not end a sentence.")
+    splitter: str = option(
+        "2",
+        "Which edition of the rules finds sentences. 1 repeats a run of Keylore 1.0.",
+        choices=("1", "2"),
+    )
+
+    @property
+    def mends(self) -> bool:
+        """Edition 2 leaves out marks, ids and cues, and mends the ends that sentencex finds."""
+        return self.splitter != "1"

@@ -1,12 +1,14 @@
 """The text of each row of a table, a JSON or JSON Lines file, or a Parquet file."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
 from typing import Any
 
 from mining.corpus.columns import TEXT_NAMES, choose_column
 from mining.corpus.decoding import mend, open_text, read_lines
 from mining.corpus.options import CorpusOptions
+from mining.corpus.sampling import sample_of
 from mining.corpus.sources import Source
 from mining.corpus.summary import CorpusSummary
 from mining.corpus.tables import fold, parse_table
@@ -22,7 +24,7 @@ _SAMPLE_ROWS = 200
 def table_records(source: Source, options: CorpusOptions, summary: CorpusSummary) -> Records:
     asked = [] if options.column.isdecimal() or not options.column else [options.column]
     table = parse_table(source, summary, [*TEXT_NAMES, *asked], options.encoding)
-    sample = list(islice(table.rows, _SAMPLE_ROWS))
+    sample = sample_of(table.rows, _SAMPLE_ROWS, lambda row: sum(map(len, row.cells)))
     if not sample:
         return
     names: list[str] = []
@@ -104,28 +106,71 @@ def _rows_path(events: Iterable[tuple[str, str, Any]], column: str) -> str:
 
 
 def parquet_records(source: Source, options: CorpusOptions, summary: CorpusSummary) -> Records:
-    import pyarrow
     import pyarrow.parquet
 
-    with source.seekable() as stream:
-        try:
-            file = pyarrow.parquet.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
-            sample = next(file.iter_batches(_SAMPLE_ROWS, use_threads=False), None)
-            if sample is None:
-                return
-            name = _choose(source, _columns(sample.to_pylist()), options, summary)
-            outer = name if name in sample.schema.names else name.partition(".")[0]
-            batches = file.iter_batches(1024, columns=[outer], use_threads=False)
-            rows = enumerate(chain.from_iterable(batch.to_pylist() for batch in batches), 1)
-            yield from _field(source, ((f"row {n}", row) for n, row in rows), name, summary)
-        except (pyarrow.ArrowException, OSError, UnicodeError) as error:
-            raise UserError(f"{source.name} is not a sound Parquet file: {error}") from error
+    with source.seekable() as stream, _sound(source, "Parquet"):
+        file = pyarrow.parquet.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
+
+        def batches(columns: list[str] | None) -> Iterator[Any]:
+            size = 1024 if columns else _SAMPLE_ROWS
+            return iter(file.iter_batches(size, columns=columns, use_threads=False))
+
+        yield from _batch_texts(source, batches, options, summary)
+
+
+def arrow_records(source: Source, options: CorpusOptions, summary: CorpusSummary) -> Records:
+    """Arrow's streams, which `datasets` saves, and its files, also called Feather."""
+    import pyarrow.ipc
+
+    with source.seekable() as stream, _sound(source, "Arrow"):
+
+        def batches(columns: list[str] | None) -> Iterator[Any]:
+            stream.seek(0)
+            is_file = stream.read(6) == b"ARROW1"
+            stream.seek(0)
+            reader = (pyarrow.ipc.open_file if is_file else pyarrow.ipc.open_stream)(stream)
+            for batch in (
+                map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader
+            ):
+                # The format is read unchecked, and a damaged offset would crash the process.
+                batch.validate(full=True)
+                chosen = batch.select(columns) if columns else batch
+                yield from (
+                    chosen.slice(n, _SAMPLE_ROWS) for n in range(0, len(batch), _SAMPLE_ROWS)
+                )
+
+        yield from _batch_texts(source, batches, options, summary)
+
+
+def _batch_texts(
+    source: Source,
+    batches: Callable[[list[str] | None], Iterator[Any]],
+    options: CorpusOptions,
+    summary: CorpusSummary,
+) -> Records:
+    """`batches` reads the named columns, or all of them, from the start."""
+    if (sample := next(batches(None), None)) is None:
+        return
+    name = _choose(source, _columns(sample.to_pylist()), options, summary)
+    outer = name if name in sample.schema.names else name.partition(".")[0]
+    rows = enumerate(chain.from_iterable(batch.to_pylist() for batch in batches([outer])), 1)
+    yield from _field(source, ((f"row {n}", row) for n, row in rows), name, summary)
+
+
+@contextmanager
+def _sound(source: Source, kind: str) -> Iterator[None]:
+    from pyarrow import ArrowException
+
+    try:
+        yield
+    except (ArrowException, OSError, ValueError, OverflowError, KeyError, MemoryError) as error:
+        raise UserError(f"{source.name} is not a sound {kind} file: {error}") from error
 
 
 def _texts(
     source: Source, rows: Iterator[tuple[str, Any]], options: CorpusOptions, summary: CorpusSummary
 ) -> Records:
-    sample = list(islice(rows, _SAMPLE_ROWS))
+    sample = sample_of(rows, _SAMPLE_ROWS, lambda row: len(str(row)))
     if sample:
         name = _choose(source, _columns(row for _, row in sample), options, summary)
         yield from _field(source, chain(sample, rows), name, summary)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mining.corpus.conllu import ParsedText, Word
-from mining.corpus.formats import READERS, format_of
+from mining.corpus.formats import READERS, format_of, is_bookkeeping
 from mining.corpus.options import CorpusOptions
 from mining.corpus.passages import Document, Items, Map, split_passages
 from mining.corpus.sources import NotText, find_sources
@@ -71,11 +71,17 @@ def read_sentences_with(
 
 def _stream(sources: Sequence[str | Path], options: CorpusOptions, summary: CorpusSummary) -> Items:
     for source in find_sources(sources, summary):
+        if is_bookkeeping(source):
+            summary.count("skipped_files", f"{source.name} describes the data")
+            continue
+        kind = format_of(source, options)
         summary.files += 1
+        summary.formats[kind] += 1
         try:
-            yield from READERS[format_of(source, options)](source, options, summary)
+            yield from READERS[kind](source, options, summary)
         except NotText:
             if source.named:
                 raise
             summary.files -= 1
+            summary.formats[kind] -= 1
             summary.count("skipped_files", f"{source.name} is not text")

@@ -15,7 +15,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from importlib import import_module
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
@@ -28,6 +28,9 @@ _PACKED_SUFFIX = re.compile(r"\.(gz|gzip|zst|zstd|bz2|xz)$", re.IGNORECASE)
 _ABOUT_THE_DATA = re.compile(
     r"(readme|licen[cs]e|copying|dataset_infos?)(\.(md|txt|rst|json))?|desktop\.ini", re.IGNORECASE
 )
+# `datasets` leaves these beside the data, with the same rows changed or chosen.
+_CACHED_ROWS = re.compile(r"cache-[0-9a-f]{16}\w*\.arrow|indices\.arrow")
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
 
 
@@ -67,6 +70,36 @@ class Source:
                 yield copy
 
 
+class _Allowance:
+    """What all the containers at one depth of a file may unpack to, between them."""
+
+    def __init__(self, name: str, most: int, depth: int = 0) -> None:
+        self.name, self.most, self.depth, self._spent = name, most, depth, 0
+
+    @cached_property
+    def inner(self) -> "_Allowance":
+        return _Allowance(self.name, self.most, self.depth + 1)
+
+    def check(self, more: int) -> None:
+        if self._spent + more > self.most:
+            raise UserError(
+                f"{self.name} unpacks to more than {self.most / 1024**2:,.0f} MB, the limit for a "
+                "file of its size. If it really is text, unpack it first."
+            )
+
+    def meter(self) -> Callable[[int], None]:
+        """For one member: told how far it has been read. Reading it again costs nothing."""
+        furthest = 0
+
+        def reach(size: int) -> None:
+            nonlocal furthest
+            self._spent += max(size - furthest, 0)
+            furthest = max(size, furthest)
+            self.check(0)
+
+        return reach
+
+
 def find_sources(names: Iterable[str | Path], summary: CorpusSummary) -> Iterator[Source]:
     """Every file behind `names`, in a fixed order. Nothing is ever unpacked under its own name."""
     names = list(names)
@@ -97,7 +130,8 @@ def _pipe(path: Path, summary: CorpusSummary) -> Iterator[Source]:
 def _file(path: Path, name: str, summary: CorpusSummary, *, named: bool) -> Iterator[Source]:
     # A name in another encoding arrives with surrogates, which no database or file would take.
     source = Source(os.fsencode(name).decode(errors="replace"), partial(_open, path), named)
-    yield from _unpack(source, limits.unpacked_allowance(path.stat().st_size), summary, 0)
+    most = limits.unpacked_allowance(path.stat().st_size)
+    yield from _unpack(source, _Allowance(source.name, most), summary)
 
 
 def _open(path: Path) -> IO[bytes]:
@@ -135,14 +169,22 @@ def _wanted(name: str, summary: CorpusSummary) -> bool:
     if _ABOUT_THE_DATA.fullmatch(path.name):
         summary.count("skipped_files", f"{name} describes the data")
         return False
+    if _CACHED_ROWS.fullmatch(path.name):
+        summary.count("skipped_files", f"{name} is a cache")
+        return False
     return True
 
 
-def _unpack(source: Source, allowance: int, summary: CorpusSummary, depth: int) -> Iterator[Source]:
+def _unpack(source: Source, allowance: _Allowance, summary: CorpusSummary) -> Iterator[Source]:
     head = source.head(262)
+    if head.startswith(_LFS_POINTER):
+        raise UserError(
+            f"{source.name} is a Git LFS pointer, not the file itself. Fetch the file with "
+            "“git lfs pull” in its repository, or download it from the repository's site."
+        )
     inner: Iterable[Source]
     if opener := next((opener for magic, opener in _PACKERS if re.match(magic, head, re.S)), None):
-        inner = [replace(source, open=partial(_decompressed, source, opener, allowance))]
+        inner = [replace(source, open=partial(_decompressed, source, opener, allowance.meter()))]
     elif head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         inner = _zip_members(source, allowance, summary)
     elif head[257:] == b"ustar" and b"\0" in head:
@@ -150,13 +192,13 @@ def _unpack(source: Source, allowance: int, summary: CorpusSummary, depth: int) 
     else:
         yield source
         return
-    if depth == limits.MAX_NESTING:
+    if (depth := allowance.depth) == limits.MAX_NESTING:
         raise UserError(f"{source.name} is packed more than {depth} times over. Unpack it first.")
     for member in inner:
-        yield from _unpack(member, allowance, summary, depth + 1)
+        yield from _unpack(member, allowance.inner, summary)
 
 
-def _zip_members(source: Source, allowance: int, summary: CorpusSummary) -> Iterator[Source]:
+def _zip_members(source: Source, allowance: _Allowance, summary: CorpusSummary) -> Iterator[Source]:
     with source.seekable() as stream, _damage(source.name), zipfile.ZipFile(stream) as archive:
         if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
             problem = f"{source.name} is an office document"
@@ -167,9 +209,7 @@ def _zip_members(source: Source, allowance: int, summary: CorpusSummary) -> Iter
         entries = sorted(
             (e for e in archive.infolist() if not e.is_dir()), key=lambda e: e.filename
         )
-        total = sum(entry.file_size for entry in entries)
-        if total > allowance:
-            raise _too_large(source.name, allowance)
+        allowance.check(sum(entry.file_size for entry in entries))
         for entry in entries:
             name = f"{source.name}/{entry.filename}"
             if entry.flag_bits & 1:
@@ -178,16 +218,16 @@ def _zip_members(source: Source, allowance: int, summary: CorpusSummary) -> Iter
                 summary.count("skipped_files", f"{name} is a link")
             elif _wanted(entry.filename, summary):
                 opener = partial(archive.open, entry)
-                yield Source(name, partial(_guarded, name, opener, allowance), named=False)
+                yield Source(name, partial(_guarded, name, opener, allowance.meter()), named=False)
 
 
-def _tar_members(source: Source, allowance: int, summary: CorpusSummary) -> Iterator[Source]:
+def _tar_members(source: Source, allowance: _Allowance, summary: CorpusSummary) -> Iterator[Source]:
     with source.seekable() as stream, _damage(source.name), tarfile.open(fileobj=stream) as archive:
         for entry in sorted(archive, key=lambda entry: entry.name):
             name = f"{source.name}/{os.fsencode(entry.name).decode(errors='replace')}"
             if entry.isfile() and _wanted(entry.name, summary):
                 opener = partial(archive.extractfile, entry)
-                yield Source(name, partial(_guarded, name, opener, allowance), named=False)
+                yield Source(name, partial(_guarded, name, opener, allowance.meter()), named=False)
             elif not entry.isfile() and not entry.isdir():
                 summary.count("skipped_files", f"{name} is not an ordinary file")
 
@@ -211,22 +251,22 @@ _PACKERS: list[tuple[bytes, Callable[[IO[bytes]], Any]]] = [
 
 @contextmanager
 def _decompressed(
-    source: Source, opener: Callable[[IO[bytes]], Any], allowance: int
+    source: Source, opener: Callable[[IO[bytes]], Any], meter: Callable[[int], None]
 ) -> Iterator[IO[bytes]]:
-    with source.open() as packed, _guarded(source.name, lambda: opener(packed), allowance) as out:
+    with source.open() as packed, _guarded(source.name, lambda: opener(packed), meter) as out:
         yield out
 
 
-def _guarded(name: str, opener: Callable[[], Any], allowance: int) -> IO[bytes]:
+def _guarded(name: str, opener: Callable[[], Any], meter: Callable[[int], None]) -> IO[bytes]:
     with _damage(name):
-        return io.BufferedReader(_Guard(name, opener(), allowance), 1 << 16)
+        return io.BufferedReader(_Guard(name, opener(), meter), 1 << 16)
 
 
 class _Guard(io.RawIOBase):
     """An unpacking stream that stops at its allowance and says so when it is damaged."""
 
-    def __init__(self, name: str, stream: Any, allowance: int) -> None:
-        self._name, self._stream, self._allowance = name, stream, allowance
+    def __init__(self, name: str, stream: Any, meter: Callable[[int], None]) -> None:
+        self._name, self._stream, self._meter = name, stream, meter
         self._read = 0
 
     def readable(self) -> bool:
@@ -236,8 +276,7 @@ class _Guard(io.RawIOBase):
         with _damage(self._name):
             size: int = self._stream.readinto(buffer)
         self._read += size
-        if self._read > self._allowance:
-            raise _too_large(self._name, self._allowance)
+        self._meter(self._read)
         return size
 
     def close(self) -> None:
@@ -251,10 +290,3 @@ def _damage(name: str) -> Iterator[None]:
         yield
     except (*_DAMAGE, NotImplementedError, _zstd().ZstdError) as error:
         raise UserError(f"{name} is damaged and cannot be unpacked: {error}.") from error
-
-
-def _too_large(name: str, allowance: int) -> UserError:
-    return UserError(
-        f"{name} unpacks to more than {allowance / 1024**2:,.0f} MB, the limit for a file of its "
-        "size. If it really is text, unpack it first."
-    )

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
+from mining.corpus.boundaries import mended
+
 _BLOCK_LINES = 2000
 _PIECE_CHARACTERS = 20_000
 _WIDEST_WRAP = 200
@@ -17,10 +19,10 @@ _BULLET = re.compile(r"[-*•#]+ |\d{1,2}[.)] ")
 _THAI_GAP = re.compile(r"(?<=[\u0e01-\u0e4e]) +(?=[\u0e01-\u0e2e\u0e40-\u0e44])")
 
 
-def split_prose(lines: Iterable[str], language: str) -> Iterator[str]:
+def split_prose(lines: Iterable[str], language: str, mend: bool) -> Iterator[str]:
     for block in prose_blocks(lines):
         for paragraph in _unwrap(block):
-            yield from _split_paragraph(paragraph, language)
+            yield from _split_paragraph(paragraph, language, mend)
 
 
 def prose_blocks(lines: Iterable[str]) -> Iterator[list[str]]:
@@ -85,7 +87,7 @@ def _is_wrapped(lines: list[str], full_share: float) -> bool:
     return open_share >= 0.5 or (full_share >= 0.7 and (open_share >= 0.2 or len(lines) <= 3))
 
 
-def _split_paragraph(text: str, language: str) -> Iterator[str]:
+def _split_paragraph(text: str, language: str, mend: bool) -> Iterator[str]:
     import sentencex
 
     start = 0
@@ -94,6 +96,7 @@ def _split_paragraph(text: str, language: str) -> Iterator[str]:
         # WikiText's decimal point is hidden from the splitter, wherever it turns up.
         spans = sentencex.get_sentence_boundaries(language, piece.replace("@.@", "@-@"))
         ends = [span["end_index"] for span in spans[:-1]]
+        ends = list(mended(piece, ends, language)) if mend else ends
         if start + len(piece) == len(text):
             ends.append(len(piece))
         elif not ends:

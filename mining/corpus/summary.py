@@ -12,6 +12,8 @@ Event = Literal[
     "title_lines",
     "headings",
     "boilerplate_lines",
+    "document_marks",
+    "line_ids",
     "skipped_files",
 ]
 
@@ -23,6 +25,8 @@ _WORDING: dict[Event, str] = {
     "title_lines": "Lines above a table left out",
     "headings": "WikiText headings left out",
     "boilerplate_lines": "Lines of Project Gutenberg's header and licence left out",
+    "document_marks": "Marks between documents left out",
+    "line_ids": "Ids before lines left out",
     "skipped_files": "Files left out",
 }
 _EXAMPLES = 3
@@ -37,6 +41,8 @@ class CorpusSummary:
         self.sentences = 0
         self.characters = 0
         self.stopped_early = False
+        self.formats: Counter[str] = Counter()
+        """How many files were read as each."""
         self.encodings: set[str] = set()
         self.columns: set[str] = set()
         self.data_sets: dict[str, str] = {}
@@ -60,6 +66,12 @@ class CorpusSummary:
     def hash(self) -> str:
         """SHA-256 of the sentences, one a line: the same however the files were saved."""
         return self._hash.hexdigest()
+
+    def account(self) -> str:
+        """How the files were read."""
+        files = [f"{n:,} file{'s' * (n > 1)} as {kind}" for kind, n in (+self.formats).items()]
+        encodings = f", in {', '.join(sorted(self.encodings))}" if self.encodings else ""
+        return f"Read {' and '.join(files)}{encodings}." if files else ""
 
     def notes(self) -> list[str]:
         """A plain sentence for each thing that was guessed, changed or left out."""
@@ -91,6 +103,7 @@ class CorpusSummary:
             "sentences": self.sentences,
             "characters": self.characters,
             "stopped_early": self.stopped_early,
+            "account": self.account(),
             "encodings": sorted(self.encodings),
             "columns": sorted(self.columns),
             "data_sets": self.data_sets,

@@ -5,10 +5,11 @@ import re
 from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain
 
 from mining.corpus import limits
 from mining.corpus.decoding import read_lines
+from mining.corpus.sampling import sample_of
 from mining.corpus.sources import Source
 from mining.corpus.summary import CorpusSummary
 
@@ -57,7 +58,7 @@ def parse_table(
     """`expect` lists likely column names, which mark the header for certain."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_CHARACTERS))
     lines = read_lines(source, summary, encoding)
-    sample = list(islice(lines, _SAMPLE_LINES))
+    sample = sample_of(lines, _SAMPLE_LINES)
     known = {fold(name) for name in expect}
     if declared := re.fullmatch(r'"?sep=(.)"?\s*', sample[0] if sample else "", re.IGNORECASE):
         separator, sample[0] = declared[1], "\n"

@@ -23,4 +23,4 @@ def command(paths: tuple[str, ...], **options: Any) -> None:
         sys.stdout.buffer.write(sentence.text.encode() + b"\n")
     sys.stdout.buffer.flush()
     counts = f"Sentences: {summary.sentences:,}. Documents: {summary.documents:,}."
-    click.echo("\n".join([counts, *summary.notes()]), err=True)
+    click.echo("\n".join([summary.account(), counts, *summary.notes()]), err=True)

@@ -30,7 +30,8 @@ def write_workbook(sheets: Iterable[Sheet], out: IO[bytes]) -> None:
 
 
 def _write_table(book: Any, name: str, columns: list[str], rows: Any) -> None:
-    bold, held = book.add_format({"bold": True}), []
+    bold = book.add_format({"bold": True})
+    held: list[tuple[Any, ...]] = []
     for part in count(1):
         sheet = book.add_worksheet(name if part == 1 else f"{name} {part}")
         sheet.freeze_panes(1, 0)

@@ -113,7 +113,7 @@ def parquet_records(source: Source, options: CorpusOptions, summary: CorpusSumma
 
         def batches(columns: list[str] | None) -> Iterator[Any]:
             size = 1024 if columns else _SAMPLE_ROWS
-            return iter(file.iter_batches(size, columns=columns, use_threads=False))
+            yield from (file.iter_batches(size, columns=columns, use_threads=False))
 
         yield from _batch_texts(source, batches, options, summary)
 

@@ -32,8 +32,11 @@ class PlainRecall(Plain):
         first = groups.index("subject")
         if self.tokenizer.decode(ids[first]) == " ":  # It overlaps none of the subject's letters.
             groups[first] = "relation"
+        target, *rest = self.encode(" " + answer)
+        if self.tokenizer.decode(target) == " ":
+            return [*ids, target], [*groups, "end"], rest[0]
         groups[-1] = "end" if after else "subject"
-        return ids, groups, self.encode(" " + answer)[0]
+        return ids, groups, target
 
     def _value(self, layer, projected, head):
         """A head's values without their bias, from its projection's output [tokens, n]."""

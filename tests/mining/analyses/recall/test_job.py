@@ -203,7 +203,8 @@ def test_batch_size_changes_nothing_and_relations_keep_their_order(gpt2, tmp_pat
 
 
 def test_a_subject_that_ends_the_prompt_keeps_the_last_token(gpt2, tmp_path):
-    found = recall(gpt2, facts_file(tmp_path, template="The capital of {} "), **ALL)
+    facts = [("France", "the"), ("the north", "ship")]
+    found = recall(gpt2, facts_file(tmp_path, facts, "The capital of {} "), **ALL)
     assert found["facts"][0]["prompt"] == "The capital of France"
     assert {head["end"] for head in found["heads"]} == {0}
     assert all(head["subject"] for head in found["heads"])

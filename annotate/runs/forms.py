@@ -161,7 +161,7 @@ class JobForm(_Sectioned):
         self.fields |= options
         self.order_fields(["source_run", "model", "corpus", *options])
         rare = ("keys", "seed", "sign", "name", "max_sentences", "revision", "dtype", "device_map")
-        self.folded_names = (*rare, "allow_pickle")
+        self.folded_names = (*rare, "rescore", "allow_pickle")
 
         corpus: Any = self.fields["corpus"]
         corpus.queryset = Corpus.objects.filter(holds=self.kind.reads, archived=False, problem="")

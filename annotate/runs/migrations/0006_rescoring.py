@@ -1,10 +1,12 @@
+from typing import Any
+
 from django.db import migrations, models
 
 PRECISIONS = [("float32", "float32"), ("bfloat16", "bfloat16"), ("float16", "float16")]
 STEPS = ("plan", "shard", "merge", "select", "rescore", "finish")
 
 
-def carry_over(apps, schema_editor):
+def carry_over(apps: Any, schema_editor: Any) -> None:
     jobs, keys, triggers, steps = (
         apps.get_model("runs", name)._base_manager.using(schema_editor.connection.alias)
         for name in ("Job", "Key", "Trigger", "Step")

@@ -85,12 +85,11 @@ def _caveats(used: Labels) -> Iterator[str]:
     named = bool(data.study.run.provenance.named_keys)
     if picked := sum(named or bool(data.keys[place].hand_picked) for place in used.labelled):
         yield f"Hand-picked keys: {picked:,} of {len(used.labelled):,}."
-    out = {"rater": data.study.members, "key": data.study.tasks}
-    if parts := [
-        counted(count, noun)
-        for noun, rows in out.items()
-        if (count := rows.filter(excluded=True).count())
-    ]:
+    out = {
+        "rater": data.study.members.filter(excluded=True).count(),
+        "key": data.study.tasks.filter(excluded=True).count(),
+    }
+    if parts := [counted(count, noun) for noun, count in out.items() if count]:
         yield f"Excluded{', but counted here' if data.with_excluded else ''}: {listed(parts)}."
 
 

@@ -8,7 +8,6 @@ from annotate.figures import Column, Figure, Link, Series, Table, charts, theme
 from annotate.figures.table import Cell
 from annotate.reports.agreement import RaterPair, StudyAgreement
 from annotate.reports.pages.parts import (
-    CATEGORY_NAMES,
     LAYER,
     SHARE,
     address,
@@ -16,6 +15,7 @@ from annotate.reports.pages.parts import (
     stamped,
 )
 from annotate.reports.selection import Selection
+from annotate.scheme import CATEGORY_NAMES
 from annotate.stats.agreement import Agreement
 from annotate.stats.estimate import FEW_KEYS
 from annotate.stats.matching import PatternAgreement

@@ -4,7 +4,6 @@ from annotate.figures import Column, Figure, Link, Table, charts, published, the
 from annotate.figures.table import Cell
 from annotate.reports.comparison import ComparedStudy, StudyComparison
 from annotate.reports.pages.parts import (
-    CATEGORY_NAMES,
     DEPTH,
     KEYS,
     LAYER,
@@ -15,6 +14,7 @@ from annotate.reports.pages.parts import (
     keys_address,
 )
 from annotate.reports.selection import Selection
+from annotate.scheme import CATEGORY_NAMES
 
 
 def figures(result: StudyComparison) -> list[Figure]:

@@ -18,7 +18,6 @@ from annotate.reports.controls import Control, LayerBaseline
 from annotate.reports.distribution import Distribution
 from annotate.reports.overview import Overview
 from annotate.reports.pages.parts import (
-    CATEGORY_NAMES,
     DEPTH,
     INTERVALS,
     KEYS,
@@ -30,6 +29,7 @@ from annotate.reports.pages.parts import (
     stamped,
 )
 from annotate.reports.selection import Selection
+from annotate.scheme import CATEGORY_NAMES
 from annotate.studies.models import Study
 
 Address = Callable[..., str]

@@ -83,8 +83,13 @@ def _as_text(rows: QuerySet[Any], columns: list[str]) -> str | None:
             Func(*columns, function="json_array", output_field=TextField()), function="group_concat"
         )
     else:
-        row = Func(*columns, template="ROW(%(expressions)s)::text", output_field=TextField())
-        template = "md5(string_agg(%(expressions)s))"
-        joined = _Joined(row, "pk", template=template, arg_joiner=", '' ORDER BY ")
+        # The hash that PostgreSQL partitions by. It is linear in the columns, so it is hashed
+        # again, or two rows that swapped a value would add up to the same.
+        row = Func(
+            *columns,
+            template="hash_record_extended(ROW(%(expressions)s), 0)::text",
+            output_field=TextField(),
+        )
+        joined = _Joined(row, template="sum(hashtextextended(%(expressions)s, 0))::text")
     text: str | None = rows.aggregate(text=joined)["text"]
     return text

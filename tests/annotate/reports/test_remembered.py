@@ -164,6 +164,16 @@ def test_a_change_to_any_column_changes_the_fingerprint(whole):
     assert tried > 80
 
 
+def test_so_does_swapping_a_value_between_two_rows(db):
+    study = studies.study()
+    first, second = studies.key_tasks(study)[:2]
+    before = fingerprint(study.pk)
+    first.position, second.position = second.position, first.position
+    first.save()
+    second.save()
+    assert fingerprint(study.pk) != before
+
+
 def _other_than(value, field):
     kind = field.get_internal_type()
     if value is None:

@@ -19,6 +19,6 @@ class JSONParser(parsers.JSONParser):
         parser_context: Mapping[str, Any] | None = None,
     ) -> Any:
         body = stream.read()
-        encoding = parsers.get_encoding(parser_context or {})  # type: ignore[attr-defined]
+        encoding = parsers.get_encoding(parser_context or {})
         check_depth(body.decode(encoding, errors="replace"), "The request")
         return super().parse(BytesIO(body), media_type, parser_context)

@@ -1,6 +1,6 @@
 """Long work for the workers: a mining run or an analysis."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from django.conf import settings
 from django.db import models
@@ -64,7 +64,7 @@ class Job(models.Model):
     archived = models.BooleanField(default=False)
     importing = models.BooleanField(default=False, editable=False)
 
-    objects: ClassVar[WholeOnly["Job"]] = WholeOnly()
+    objects: ClassVar[WholeOnly[Self]] = WholeOnly()
 
     class Meta:
         ordering = ["-id"]

@@ -1,6 +1,6 @@
 """A study, its people and its tasks."""
 
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
@@ -87,7 +87,7 @@ class Study(models.Model):
     )
     importing = models.BooleanField(default=False, editable=False)
 
-    objects: ClassVar[WholeOnly["Study"]] = WholeOnly()
+    objects: ClassVar[WholeOnly[Self]] = WholeOnly()
 
     class Meta:
         ordering = ["-id"]

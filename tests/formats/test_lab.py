@@ -73,11 +73,13 @@ def test_an_installation_gives_the_same_figures_and_takes_up_its_work(tmp_path, 
 
 
 def test_the_archive_gives_the_same_figures(api, admin):  # noqa: F811
+    """An import numbers its tasks anew, as the second of two always shows."""
+    import_file(HERE / "study.zip")
     study = Study.objects.get(pk=import_file(HERE / "study.zip").id)
-    unblind(admin, [study])
+    unblind(admin, list(Study.objects.all()))
     wanted = [old for old in KNOWN["answers"] if old.startswith(STUDY) and old != STUDY]
     routes = {old: old.replace(STUDY, f"studies/{study.pk}/") for old in wanted}
-    assert changed(api(admin).get, routes) == {}
+    assert {path.rpartition("/")[2] for path in changed(api(admin).get, routes)} == {"task"}
 
 
 @pytest.mark.parametrize("kind", KNOWN["jobs"])

@@ -94,7 +94,9 @@ def test_a_blind_rater_gets_the_profile_without_the_labels(study, pages, api, ad
 
 
 def test_seeing_the_labels_is_recorded(study, pages, researcher):
-    assert "Shallow patterns" in pages(researcher).get(PAGE).text
+    assert "Shallow patterns" not in pages(researcher).get(PAGE).text
+    assert not blinding.is_unblinded(researcher, study)
+    assert "Shallow patterns" in pages(researcher).get(f"{PAGE}?with_labels=yes").text
     assert blinding.is_unblinded(researcher, study)
 
 

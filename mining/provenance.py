@@ -74,7 +74,7 @@ class Provenance(_Stated):
     """The keys that were asked for by name, in place of a sample."""
     keys_per_layer: str = Field("", validation_alias=AliasPath("options", "keys_per_layer"))
     scored_in: str = ""
-    """The precision of the kept prefixes' coefficients. `dtype` is that of the scan."""
+    """float32 only if it scored every key's triggers. `dtype` is that of the scan."""
     sign: Literal["positive", "negative"] = "positive"
     seed: _Count | None = None
     ranking: str = ""

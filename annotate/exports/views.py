@@ -57,8 +57,9 @@ def run_file(request: HttpRequest, run_id: int) -> FileResponse:
 def import_page(request: HttpRequest) -> HttpResponse:
     form = ImportForm(posted(request), request.FILES or None)
     if form.is_valid():
-        with errors_on(form, "file"):
-            given = form.cleaned_data
+        given = form.cleaned_data
+        # With a model, either of the two may be at fault.
+        with errors_on(form, None if given["model"] else "file"):
             made = import_upload(given["file"], given["name"], person(request), given["model"])
             if made.warning:
                 messages.warning(request, made.warning)

@@ -26,7 +26,7 @@ def precision(run: Job, scored_in: Iterable[str]) -> str:
     if not (exact := keys["float32"]):
         return f"{run.dtype}, with no rescoring in float32" if known else run.dtype
     some = "" if exact == keys.total() else f" for {exact:,} of the {keys.total():,} keys"
-    return f"{run.dtype}, with the kept prefixes rescored in float32{some}"
+    return f"{run.dtype}, with the triggers rescored in float32{some}"
 
 
 def method_of(run: Job, keys: QuerySet[Key] | None = None) -> list[tuple[str, str]]:

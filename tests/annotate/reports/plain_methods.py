@@ -104,7 +104,7 @@ def _keys(log, labelled, out):
     verb, tasks = ("studied", labelled) if labelled else ("chose", log.picked.keys() - out)
     index_of = dict(log.study.tasks.values_list("id", "key__index"))
     exact = sum(index_of[task] < log.rough_from for task in tasks)
-    precision = "bfloat16, with the kept prefixes rescored in float32"
+    precision = "bfloat16, with the triggers rescored in float32"
     if header["dtype"] == "float32":
         precision = "float32"
     elif not exact:

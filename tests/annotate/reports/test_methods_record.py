@@ -114,7 +114,7 @@ def test_the_card_and_the_runs_page_state_the_method(admin, pages):
     run = factories.run(1, 3, header=header, dtype="bfloat16")
     run.keys.filter(index=100).update(scored_in="bfloat16")
     study = studies.study(run, state="closed")
-    precision = "bfloat16, with the kept prefixes rescored in float32 for 2 of the 3 keys"
+    precision = "bfloat16, with the triggers rescored in float32 for 2 of the 3 keys"
     assert f"({precision})" in text(study).methods
     zipped = pages(admin).get(f"/api/v1/studies/{study.pk}/export/?format=huggingface").getvalue()
     card = zipfile.ZipFile(io.BytesIO(zipped)).read("README.md").decode()

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from itertools import accumulate
 from typing import Self
 
 import torch
@@ -15,6 +16,7 @@ _RELATIVE_NOISE = 1e-4
 _ABSOLUTE_NOISE = 2e-5
 # Shared among the rows that have many ties, so that memory never grows with the corpus.
 _MOST_TIES = 2**20
+_MERGED_AT_ONCE = 2**17
 _ODD = 0x2545F4914F6CDD1D
 
 
@@ -60,13 +62,18 @@ class Candidates:
         may have an earlier sentence in another shard, and its count must then be whole.
         `repeats` marks the only candidates that can equal another, where those are known.
         """
+        counted, order = self._ranked(rows, repeats)
+        row, score = self.row.index_select(0, order), self.score.index_select(0, order)
+        order = order.index_select(0, _survivors(row, score, rows, keep))
+        return counted.take(order), order
+
+    def _ranked(self, rows: int, repeats: Tensor | None = None) -> tuple["Candidates", Tensor]:
+        """These with merged counts, and the order of those that stand for their equals."""
         count = self._merged_counts(repeats)
         # One that was merged into another goes after the last row, where it is cut off.
         row = self.row.masked_fill(count == 0, rows)
         order = _order(_rank_keys(row, self.score), self.place)[: int(count.count_nonzero())]
-        row, score = row.index_select(0, order), self.score.index_select(0, order)
-        order = order.index_select(0, _survivors(row, score, rows, keep))
-        return replace(self, count=count).take(order), order
+        return replace(self, count=count), order
 
     def _merged_counts(self, repeats: Tensor | None) -> Tensor:
         """The first in the corpus of a row's equal prefixes has all their counts, the others 0."""
@@ -88,6 +95,32 @@ class Candidates:
     def ranks(self, rows: int) -> Tensor:
         """Each one's rank in its row. Call it on `best`'s result."""
         return _ranks(self.row, rows)
+
+
+def merge_ranked(pieces: Sequence[Candidates], rows: int, keep: int) -> tuple[Candidates, Tensor]:
+    """`Candidates.joined(pieces).best(rows, keep)`, for pieces that `best` made, on the host.
+
+    All of a 7B model's keys have 46 million candidates. A few rows at a time stay in the cache.
+    """
+    step = max(rows * _MERGED_AT_ONCE // max(sum(map(len, pieces)), 1), 1)
+    firsts = torch.arange(0, rows + step, step, dtype=torch.int32)
+    bounds = [torch.searchsorted(piece.row, firsts).tolist() for piece in pieces]
+    offsets = list(accumulate(map(len, pieces), initial=0))
+    found, origins = [], []
+    for block, first in enumerate(firsts[:-1].tolist()):
+        own = [torch.arange(*each[block : block + 2]) for each in bounds]
+        some = Candidates.joined([piece.take(at) for piece, at in zip(pieces, own, strict=True)])
+        counted, order = some._ranked(rows)
+        row, score = some.row.index_select(0, order) - first, some.score.index_select(0, order)
+        order = order[_within_noise(row, score, step, keep)]
+        found.append(counted.take(order))
+        origins.append(torch.cat(list(map(torch.add, own, offsets))).index_select(0, order))
+    best, origin = Candidates.joined(found), torch.cat(origins)
+    # Ties share one allowance among all the rows, which only a crowded row can pass.
+    if _starts(best.row, rows).diff().max() <= 2 * keep:
+        return best, origin
+    survivors = _survivors(best.row, best.score, rows, keep)
+    return best.take(survivors), origin.index_select(0, survivors)
 
 
 def floors_of(row: Tensor, score: Tensor, rows: int, keep: int) -> Tensor:
@@ -120,9 +153,13 @@ def _rank_keys(row: Tensor, score: Tensor) -> Tensor:
     return (row.long() << 32) - (bits ^ (bits >> 31 & 0x7FFFFFFF))
 
 
+def _within_noise(row: Tensor, score: Tensor, rows: int, keep: int) -> Tensor:
+    return score >= floors_of(row, score, rows, keep).index_select(0, row)
+
+
 def _survivors(row: Tensor, score: Tensor, rows: int, keep: int) -> Tensor:
     ranks = _ranks(row, rows)
-    close = score >= floors_of(row, score, rows, keep).index_select(0, row)
+    close = _within_noise(row, score, rows, keep)
     crowded = (close & (ranks == 2 * keep)).sum().clamp_min(1)
     return (close & (ranks < keep + (_MOST_TIES // crowded).clamp_min(keep))).nonzero()[:, 0]
 

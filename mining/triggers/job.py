@@ -87,11 +87,7 @@ class Mining:
         return scan_in_memory(model, begin, meta["number"], tick, batch_tokens).write
 
     def merge(self, parts: Iterable[Path], out: Path) -> None:
-        # All of a 7B model's keys have 46 million candidates, which a host takes long to sort.
-        on_gpu = torch.cuda.is_initialized() and self.leaves_host_idle()
-        device = resolve_device(self.request.model.device) if on_gpu else "cpu"
-        found = [Part.read(path) for path in parts]
-        Part.merged(found, self.ranks, self.options.seed, device).write(out)
+        Part.merged([Part.read(path) for path in parts], self.ranks, self.options.seed).write(out)
 
     def select(
         self, merged: Path, shard: Callable[[int], Path], folder: Path, tick: Tick

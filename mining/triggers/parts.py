@@ -1,19 +1,16 @@
 """What some shards have found. Parts merge in any order and any grouping."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Self
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from mining.arrays import Array, Ragged, read_arrays, starts_of, write_arrays
 from mining.triggers.activity import Sample
-from mining.triggers.candidates import Candidates
+from mining.triggers.candidates import Candidates, merge_ranked
 from mining.triggers.keys import Rows
 
 
@@ -57,42 +54,21 @@ class Part:
         return self.candidates.floors(len(self.rows), keep)
 
     @classmethod
-    def merged(
-        cls, parts: Sequence["Part"], keep: int, seed: int, device: torch.device | str = "cpu"
-    ) -> Self:
-        """Candidates are sorted on `device`, if it has room for them."""
+    def merged(cls, parts: Sequence["Part"], keep: int, seed: int) -> Self:
         shards = sorted(number for part in parts for number in part.shards)
         if len(set(shards)) < len(shards):
             raise ValueError("a shard is in two of the parts, and would be counted twice")
         rows = parts[0].rows
-        try:
-            best, chosen = _best(parts, keep, device)
-        except torch.OutOfMemoryError:
-            best, chosen = _best(parts, keep, "cpu")
+        best, chosen = merge_ranked([part.candidates for part in parts], len(rows), keep)
         return cls(
             shards,
             parts[0].layers,
             rows,
             best,
-            _trails(parts, chosen, rows.traced[best.row.numpy()]),
+            _trails(parts, chosen.numpy(), rows.traced[best.row.numpy()]),
             np.sum([part.active for part in parts], axis=0),
             Sample.joined([part.sample for part in parts], seed),
         )
-
-
-def _best(parts: Sequence[Part], keep: int, device: torch.device | str) -> tuple[Candidates, Array]:
-    with (
-        torch.cuda.stream(_stream(device)) if torch.device(device).type == "cuda" else nullcontext()
-    ):
-        joined = Candidates.joined([part.candidates.to(device) for part in parts])
-        best, chosen = joined.best(len(parts[0].rows), keep)
-        return best.to("cpu"), chosen.cpu().numpy()
-
-
-@cache
-def _stream(device: torch.device | str) -> torch.cuda.Stream:
-    """In a stream of its own, a merge does not queue behind the next shard's batches."""
-    return torch.cuda.Stream(device)
 
 
 def _trails(parts: Sequence[Part], chosen: Array, is_traced: Array) -> Ragged:

@@ -16,7 +16,8 @@ def table(entries):
 
 
 @pytest.mark.parametrize("seed", range(25))
-def test_any_grouping_of_shards_gives_the_plain_ranking(seed):
+def test_any_grouping_of_shards_gives_the_plain_ranking(seed, monkeypatch):
+    monkeypatch.setattr(candidates, "_MERGED_AT_ONCE", 1 + 2 * seed)
     rng, rows, keep = random.Random(seed), 3, 4
     values = [-2.5, -0.0, 0.0, 1.0, *(rng.randint(-90, 90) / 8 for _ in range(seed))]
     scores = {(row, name): rng.choice(values) for row in range(rows) for name in range(15)}
@@ -25,7 +26,9 @@ def test_any_grouping_of_shards_gives_the_plain_ranking(seed):
     parts = [table(entries[at : at + 20]).best(rows, keep)[0] for at in range(0, 160, 20)]
     while len(parts) > 1:
         rng.shuffle(parts)
-        parts[-2:] = [Candidates.joined(parts[-2:]).best(rows, keep)[0]]
+        merged, origins = candidates.merge_ranked(parts[-2:], rows, keep)
+        assert Candidates.joined(parts[-2:]).place[origins].tolist() == merged.place.tolist()
+        parts[-2:] = [merged]
 
     found = parts[0].arrays()
     for row in range(rows):
@@ -47,3 +50,5 @@ def test_ties_cannot_make_memory_grow_with_the_corpus(monkeypatch):
     monkeypatch.setattr(candidates, "_MOST_TIES", 40)
     best, _ = table([(at % 2, 0, at, at) for at in range(1000)]).best(2, 5)
     assert best.place.tolist() == [*range(0, 50, 2), *range(1, 50, 2)]
+    later, _ = table([(at % 2, 0, at, at) for at in range(1000, 2000)]).best(2, 5)
+    assert candidates.merge_ranked([later, best], 2, 5)[0].place.tolist() == best.place.tolist()

@@ -25,6 +25,8 @@ def write_workbook(sheets: Iterable[Sheet], out: IO[bytes]) -> None:
         options = {"constant_memory": True, "tmpdir": scratch, "nan_inf_to_errors": True}
         options |= {"use_zip64": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
         with Workbook(out, options) as book:
+            # With no clock in it, the same study gives the same bytes.
+            book.set_properties({"created": datetime(2000, 1, 1, tzinfo=UTC)})
             for name, columns, rows in sheets:
                 _write_table(book, name, list(columns), iter(rows))
 

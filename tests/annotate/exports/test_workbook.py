@@ -20,7 +20,7 @@ def sheets(texts):
 def test_every_table_is_a_sheet_with_its_rows(study, keylore, tmp_path):
     assert keylore("export", study.pk, "--out", tmp_path / "a.xlsx").exit_code == 0
     book = openpyxl.load_workbook(tmp_path / "a.xlsx")
-    assert book.sheetnames == list(TABLES)
+    assert (book.sheetnames, book.properties.created.year) == (list(TABLES), 2000)
     for name, table in TABLES.items():
         header, *rows = book[name].values
         assert header == tuple(table.columns)

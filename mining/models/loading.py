@@ -113,7 +113,7 @@ def _parameters(spec: ModelSpec) -> int:
     """Counted with no weights read."""
     with _explained(spec, "weights"), torch.device("meta"):
         config = AutoConfig.from_pretrained(spec.name, **_source(spec))
-        empty: Any = AutoModelForCausalLM.from_config(config)  # type: ignore[no-untyped-call]
+        empty: Any = AutoModelForCausalLM.from_config(config)
     return int(empty.num_parameters())
 
 

@@ -43,7 +43,8 @@ def contenders(
     wanted[:, :sure] = True
     if options.rescore == "sample":
         wanted[~study_sample(rows, options.seed)] = False
-    return wanted & (ranking.place != MISSING)
+    wanted &= ranking.place != MISSING
+    return wanted
 
 
 def _exact_ranks(options: MiningOptions, keep: int) -> int:
@@ -99,7 +100,7 @@ def write_rescoring_shards(
             spans(sentences.tokens.starts[by_layer[some]], needed[some])
         ]
         arrays = {
-            **vars(rows.take(used)),
+            **vars(rows.take(np.asarray(used))),
             **vars(asked.of_sentences(first, beyond)),
             **Ragged(tokens, starts_of(needed[some])).arrays("tokens"),
             "deepest": deepest[some],

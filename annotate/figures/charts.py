@@ -139,8 +139,13 @@ def bars(
     names, rows = _banded_rows(series, x_title, style)
     along, across = ("y", "x") if horizontal else ("x", "y")
     channel = {"x": alt.X, "y": alt.Y}
+    # A browser that lacks the measured font draws wider, and would cut off a long name's start.
+    longest = max((len(str(name)) for name in names), default=0) if horizontal else 0
+    room = min(6.2 * longest, 1.15 * label_width)
     place = {
-        along: _band_channel(channel[along], "place:O", names, x_title, limit=label_width),
+        along: _band_channel(
+            channel[along], "place:O", names, x_title, limit=label_width, room=room
+        ),
         f"{along}Offset": {"field": "series", "type": "nominal"},
     }
     filled = _data(rows).mark_bar(stroke=PAPER, strokeWidth=0.75)
@@ -288,9 +293,10 @@ def _band_channel(
     padding: float = 0.18,
     angle: int = 0,
     limit: int = 240,
+    room: float = 0,
 ) -> Any:
     axis = {"labelExpr": _names(names), "ticks": False, "domain": False, "labelAngle": angle}
-    axis["labelLimit"] = limit
+    axis |= {"labelLimit": limit, "minExtent": room}
     if all(isinstance(name, int) for name in names):
         axis |= {"labelOverlap": True, "labelSeparation": 4}
     scale = {"domain": list(range(len(names))), "padding": padding}

@@ -16,7 +16,15 @@ from annotate.runs.models import Key
 from annotate.studies.exclusions import exclude_tasks
 from annotate.studies.history import Action, record
 from annotate.studies.locks import lock_study
-from annotate.studies.models import Adjudication, Assignment, Event, Exclusion, Study, Task
+from annotate.studies.models import (
+    Adjudication,
+    Assignment,
+    Event,
+    Exclusion,
+    Study,
+    Task,
+    WithheldTask,
+)
 from annotate.studies.sampling import Draw, draw_decoys
 from annotate.studies.tasks import add_tasks
 from annotate.web.errors import Conflict
@@ -100,5 +108,6 @@ def _remove(tasks: list[int]) -> None:
     """Saves wait meanwhile, and `delete()` would spend that time making a model of each row."""
     with connection.cursor() as cursor:
         for batch in batches(tasks):
+            WithheldTask.objects.filter(task__in=batch).delete()
             slots = ", ".join(["%s"] * len(batch))
             cursor.execute(f"DELETE FROM {Task._meta.db_table} WHERE id IN ({slots})", batch)

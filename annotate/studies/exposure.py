@@ -15,7 +15,7 @@ from annotate.runs.inserting import insert_rows
 from annotate.runs.key_spaces import maybe_same_space
 from annotate.runs.models import Key, Run
 from annotate.studies.blinding import has_seen, seen_by, unblind
-from annotate.studies.models import Assignment, Look, Study, Task, Verification, WithheldTask
+from annotate.studies.models import Assignment, Event, Look, Study, Task, Verification, WithheldTask
 from annotate.studies.shared_keys import decoys_of, places_of, related_studies, twin_tasks
 
 Known = dict[int, set[int]]
@@ -80,8 +80,19 @@ def _others_seen(study: Study) -> Iterator[tuple[Study, list[int]]]:
             yield other, ids
 
 
+def _taken_back(study: Study, people: list[int]) -> Iterator[Sight]:
+    """Keys that have left the study, with those of `people` who had seen its results by then."""
+    events = study.events.filter(action=Event.Action.KEYS_TAKEN_BACK)
+    for keys, at in events.values_list("keys", "at"):
+        for seen in (study.unblindings, study.looks):
+            early = seen.filter(user__in=people, at__lte=at).values_list("user", flat=True)
+            yield map(tuple, keys), list(early)
+
+
 def _seen_keys(study: Study) -> Known:
-    sights: list[Sight] = [(places_of(other), people) for other, people in _others_seen(study)]
+    sights: list[Sight] = []
+    for other, people in _others_seen(study):
+        sights += [(places_of(other), people), *_taken_back(other, people)]
     looks = Look.objects.filter(maybe_same_space(study.run, "job"), agreed=True)
     for look in looks.exclude(user__in=seen_by(study)).select_related("job"):
         # An imported analysis does not say which keys it showed.

@@ -5,11 +5,11 @@ from collections import Counter
 from annotate.accounts import links
 from annotate.runs.models import Corpus
 from annotate.studies import blinding
-from annotate.studies.additions import additions
+from annotate.studies.additions import additions, take_back
 from annotate.studies.exclusions import exclude_key, exclude_rater
 from annotate.studies.guidelines import save_guideline
-from annotate.studies.models import Annotation
-from annotate.studies.setup import add_keys, change_settings
+from annotate.studies.models import Annotation, WithheldTask
+from annotate.studies.setup import add_keys, change_settings, create_study
 from tests.annotate.corrections.test_figures import address
 from tests.support import factories, studies
 
@@ -101,6 +101,27 @@ def test_taking_keys_back_restores_the_study_and_loses_no_answer(study, people, 
 
     assert add_keys(study, keys_per_layer=2, by=admin) == 5
     ask("post", route, status=409)
+
+
+def test_keys_that_are_withheld_from_someone_can_be_taken_back(study, people, admin, ask):
+    studies.submit(studies.key_tasks(study)[0], people[0], studies.pattern())
+    before = set(study.tasks.all())
+    add_keys(study, layers=[0], by=admin)
+    assert WithheldTask.objects.filter(user=admin).exists()
+    ask("post", f"history/{additions(study).get().pk}/take-back/")
+    assert set(study.tasks.all()) == before
+    assert not WithheldTask.objects.exists()
+
+
+def test_keys_that_were_seen_stay_seen_when_they_are_taken_back(study, admin, researcher):
+    add_keys(study, keys_per_layer=1, by=admin)
+    addition = additions(study).get()
+    blinding.unblind(researcher, [study])
+    take_back(addition, admin)
+    blinding.unblind(admin, [study])
+    later = create_study(study.run, keys=[tuple(addition.keys[0])])
+    assert blinding.is_unblinded(researcher, later)
+    assert not blinding.is_unblinded(admin, later)
 
 
 def test_the_order_is_balanced_again_after_a_lopsided_addition(study, admin, ask):

@@ -40,6 +40,8 @@ class Source(_Stated):
     hash: str = ""
     documents: _Count | None = None
     sentences: _Count | None = None
+    conversations: _Count = 0
+    """How many of the `sentences` are conversations."""
     stopped_early: bool = False
     """A limit on sentences stopped it before the corpus's end."""
     skipped_files: _Count = 0
@@ -69,6 +71,12 @@ class Provenance(_Stated):
     cut_sentences: _Count = 0
     cut_tokens: _Count = 0
     tokenless_sentences: _Count = 0
+    long_records: _Count = 0
+    windows: _Count = 0
+    """Those that the long records, or conversations, ran as."""
+    lost_turns: _Count = 0
+    rendering: Literal["", "template", "plain"] = ""
+    """Of conversations: by the model's chat template, or as `role: content`."""
     split: str = Field("", validation_alias=AliasPath("corpus_options", "split"))
     named_keys: str = Field("", validation_alias=AliasPath("options", "keys"))
     """The keys that were asked for by name, in place of a sample."""

@@ -1,10 +1,12 @@
 """What mining finds, as plain data. Layers, keys and ranks count from 0."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 DecoyKind = Literal["random_prefixes", "random_direction"]
 KeyFlag = Literal["dead", "few_triggers", "first_token_only"]
+Role = Literal["", "system", "user", "assistant", "tool", "other"]
+ROLES: tuple[Role, ...] = get_args(Role)
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +38,8 @@ class Trigger:
     """The prefix stops inside a word."""
     scored_in: str = "float32"
     """The precision that gave `coefficient`."""
+    role: Role = ""
+    """In a conversation, whose turn the last token is in."""
 
 
 @dataclass(frozen=True, slots=True)

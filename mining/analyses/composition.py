@@ -21,11 +21,11 @@ from mining.analyses.states import LayerState, layer_states
 from mining.catalog import CompositionOptions
 from mining.corpus import CorpusOptions, CorpusSummary, read_sentences
 from mining.errors import UserError
-from mining.models.encoding import head_of
 from mining.models.loading import LoadedModel, LoadedTokenizer, load_tokenizer
 from mining.models.readout import Readout, readout_for
 from mining.models.vocabulary import token_text, top_tokens
 from mining.options import parse_options
+from mining.triggers.tokenising import Row, Tokenising
 from mining.work import Tick
 
 EXAMPLES = 30
@@ -50,23 +50,24 @@ class Composition(Piecewise[CompositionOptions]):
         """One random prefix of each of a random sample of sentences, in random order."""
         rng = random.Random(self.options.seed)
         words = load_tokenizer(self.request.model)
-        backend = words.tokenizer.backend_tokenizer
+        corpus = parse_options(CorpusOptions, self.request.corpus_options)
+        tokenise = Tokenising.of(words, corpus)
 
-        def drawn() -> Iterator[tuple[float, str]]:
-            corpus = parse_options(CorpusOptions, self.request.corpus_options)
+        def drawn() -> Iterator[tuple[float, Row]]:
             for sentence in read_sentences(self.request.inputs, corpus, summary):
                 if sentence.index % 1000 == 0:
                     tick(0)
-                yield rng.random(), head_of(backend, sentence.text, words.longest_prefix)
+                yield rng.random(), (sentence.text, sentence.index, sentence.document, 0)
 
-        texts = [text for _, text in heapq.nsmallest(self.options.prefixes, drawn())]
         prefixes = []
-        for text, (ids, offsets) in zip(texts, words.encode_all(texts), strict=True):
-            if ids:
-                length = rng.randint(1, min(len(ids), words.longest_prefix))
-                after = ids[length] if length < len(ids) else None
-                cut = text[: offsets[length - 1][1]]
-                prefixes.append({"ids": ids[:length], "text": cut, "next": after})
+        for _, row in heapq.nsmallest(self.options.prefixes, drawn()):
+            table = tokenise([row])[0]
+            run = np.flatnonzero(table.tokens.depths < tokenise.longest)
+            if len(ends := run[table.nominating(tokenise.longest)]):
+                one = table.trigger(int(ends[rng.randrange(len(ends))]), 0, None, 1, "")
+                prefixes.append(
+                    {"ids": one.token_ids, "text": one.prefix, "next": one.next_token_id}
+                )
         if not prefixes:
             raise UserError("This model's tokenizer finds no token in the corpus.")
         return prefixes

@@ -20,6 +20,7 @@ _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 _CONTROL = re.compile(
     "\x1b\\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ud800-\udfff]"
 )
+_CONTROL_BUT_BREAKS = re.compile(f"(?![\r\v\f\x85\u2028\u2029])(?:{_CONTROL.pattern})")
 
 
 def read_lines(source: Source, summary: CorpusSummary, encoding: str = "") -> Iterator[str]:
@@ -67,11 +68,15 @@ def mend(text: str, where: str, summary: CorpusSummary) -> str:
     return text
 
 
-def clean(text: str, where: str, summary: CorpusSummary) -> str:
-    """Remove colour codes and control characters but tab and newline. A break becomes a space."""
+def clean(text: str, where: str, summary: CorpusSummary, as_written: bool = False) -> str:
+    """Remove colour codes and control characters but tab and newline.
+
+    Any other break becomes a space, unless whitespace is kept `as_written`.
+    """
     if text.replace("\n", "").isprintable():
         return text
-    text, removed = _CONTROL.subn(lambda match: " " if match[0].isspace() else "", text)
+    control = _CONTROL_BUT_BREAKS if as_written else _CONTROL
+    text, removed = control.subn(lambda match: " " if match[0].isspace() else "", text)
     if removed:
         summary.count("control_characters", where, removed)
     return text

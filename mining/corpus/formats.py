@@ -9,6 +9,7 @@ from itertools import chain
 from mining.corpus import plain, records, subtitles, wikitext
 from mining.corpus.columns import TEXT_NAMES
 from mining.corpus.conllu import parse_conllu
+from mining.corpus.conversations import Conversation
 from mining.corpus.decoding import clean, clean_lines
 from mining.corpus.json_values import JSON_OPENING, JSON_SUFFIXES
 from mining.corpus.options import CorpusOptions
@@ -67,7 +68,7 @@ def format_of(source: Source, options: CorpusOptions) -> str:
     wanted = {fold(options.column)} if options.column else set(TEXT_NAMES)
     if len(names) > 1 and (names & wanted or options.column.isdecimal()):
         return "a table"
-    return _kind_of_text(head) if options.mends else "plain text"
+    return _kind_of_text(head) if options.mends and options.split != "records" else "plain text"
 
 
 def _kind_of_text(head: bytes) -> str:
@@ -102,11 +103,18 @@ def _rows(read: Callable[[Source, CorpusOptions, CorpusSummary], records.Records
         def cleaned() -> records.Records:
             for place, text in read(source, options, summary):
                 name = f"{source.name}, {place}"
-                yield name, clean(re.sub(r"\r\n?", "\n", text), name, summary)
+                as_written = partial(clean, where=name, summary=summary, as_written=True)
+                if isinstance(text, Conversation):
+                    yield name, text.changed(as_written)
+                elif options.split == "records":
+                    yield name, as_written(text)
+                else:
+                    yield name, clean(re.sub(r"\r\n?", "\n", text), name, summary)
 
         rows = cleaned()
         sample = sample_of(rows, plain.SAMPLE_LINES // 4, lambda row: len(row[1]))
-        texts = [line for _, text in sample for line in text[:5000].split("\n")]
+        prose = (text for _, text in sample if not isinstance(text, Conversation))
+        texts = [line for text in prose for line in text[:5000].split("\n")]
         split_as_wikitext = options.split == "sentences" and wikitext.is_wikitext(texts)
         if split_as_wikitext and any(map(wikitext.heading, texts)):
             yield Document(source.name)
@@ -115,8 +123,10 @@ def _rows(read: Callable[[Source, CorpusOptions, CorpusSummary], records.Records
             return
         for name, text in chain(sample, rows):
             yield Document(name)
-            if not text.strip():
+            if text.is_silent if isinstance(text, Conversation) else not text.strip():
                 summary.count("empty_rows", name)
+            elif options.split == "records" or isinstance(text, Conversation):
+                yield text
             elif options.split == "lines":
                 yield from text.split("\n")
             elif options.mends and plain.is_mark(text):

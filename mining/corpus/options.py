@@ -10,8 +10,9 @@ class CorpusOptions:
     column: str = option("", "The column or field with the text, by name or by number from 1.")
     split: str = option(
         "sentences",
-        "“sentences” finds them; “lines” takes each non-empty line as one, as written.",
-        choices=("sentences", "lines"),
+        "“sentences” finds them; “lines” takes each non-empty line as one, as written; “records” "
+        "keeps each row or plain file whole, with its whitespace. A conversation is always whole.",
+        choices=("sentences", "lines", "records"),
     )
     max_sentences: int = option(0, "Stop after this many sentences; 0 reads them all.", low=0)
     encoding: str = option("", "The files' encoding, such as cp1250, if the guess is wrong.")

@@ -1,9 +1,9 @@
 """Sentences with their words: from CoNLL-U as it is, and from spaCy for other text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from mining.corpus.conllu import Word
 from mining.corpus.options import CorpusOptions
@@ -11,6 +11,7 @@ from mining.corpus.sentences import Sentence, read_sentences
 from mining.corpus.summary import CorpusSummary
 from mining.errors import UserError
 
+S = TypeVar("S", bound=Sentence)
 _LONGEST = 20_000
 """Characters given to spaCy, whose memory grows with them. No model here attends over more."""
 
@@ -22,7 +23,10 @@ def read_parsed(
     pipeline: str = "",
 ) -> Iterator[Sentence]:
     """`pipeline` names an installed spaCy pipeline, for the sentences that come with no words."""
-    sentences = read_sentences(sources, options, summary)
+    return with_words(read_sentences(sources, options, summary), pipeline)
+
+
+def with_words(sentences: Iterable[S], pipeline: str) -> Iterator[S]:
     if not pipeline:
         yield from sentences
         return

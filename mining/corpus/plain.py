@@ -6,14 +6,15 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain, groupby
 
-from mining.corpus import subtitles, wikitext
-from mining.corpus.decoding import clean_lines
+from mining.corpus import limits, subtitles, wikitext
+from mining.corpus.decoding import clean, clean_lines, mend, open_text
 from mining.corpus.options import CorpusOptions
 from mining.corpus.passages import Document, Items, Passage
 from mining.corpus.sampling import sample_of
 from mining.corpus.sources import Source
 from mining.corpus.splitting import prose_blocks, split_prose
 from mining.corpus.summary import CorpusSummary
+from mining.errors import UserError
 
 SAMPLE_LINES = 400
 LINE_ID = re.compile(r"[\w.:/#-]{0,40}\d[\w.:/#-]{0,40}[\t|]|[a-zA-Z]{0,9}\d{2,9}([-_]\d{1,9}){2} ")
@@ -36,7 +37,25 @@ def is_mark(line: str) -> bool:
     return line[:8].lstrip()[:1] == "<" and len(line) < 2000 and bool(_MARK.fullmatch(line))
 
 
+def read_whole(source: Source, options: CorpusOptions, summary: CorpusSummary) -> Items:
+    with open_text(source, summary, options.encoding) as file:
+        text = file.read(limits.MAX_LINE_CHARACTERS + 1)
+    if len(text) > limits.MAX_LINE_CHARACTERS:
+        raise UserError(
+            f"{source.name} is longer than a record's limit of {limits.MAX_LINE_CHARACTERS:,} "
+            "characters. Divide it into files, or split it by sentences or lines (--split)."
+        )
+    text = clean(mend(text, source.name, summary), source.name, summary, as_written=True)
+    if not text.strip():
+        summary.count("skipped_files", f"{source.name} is empty")
+    yield Document(source.name)
+    yield text
+
+
 def read_text(source: Source, options: CorpusOptions, summary: CorpusSummary) -> Items:
+    if options.split == "records":
+        yield from read_whole(source, options, summary)
+        return
     lines = clean_lines(source, summary, options.encoding)
     if options.split == "lines":
         for number, line in enumerate(lines, 1):
@@ -72,7 +91,7 @@ def read_numbered(source: Source, options: CorpusOptions, summary: CorpusSummary
             summary.count("line_ids", source.name)
             line = line[found.end() :]
         yield Document(f"{source.name}, line {number}")
-        yield line if options.split == "lines" else passage([line], options)
+        yield passage([line], options) if options.split == "sentences" else line.removesuffix("\n")
 
 
 def read_subtitles(source: Source, options: CorpusOptions, summary: CorpusSummary) -> Items:

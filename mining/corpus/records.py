@@ -1,11 +1,13 @@
 """The text of each row of a table, a JSON or JSON Lines file, or a Parquet file."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
 from typing import Any
 
+from mining.corpus import conversations
 from mining.corpus.columns import TEXT_NAMES, choose_column
+from mining.corpus.conversations import conversation_column, conversation_in
 from mining.corpus.decoding import mend, open_text, read_lines
 from mining.corpus.options import CorpusOptions
 from mining.corpus.sampling import sample_of
@@ -23,20 +25,27 @@ _SAMPLE_ROWS = 200
 
 def table_records(source: Source, options: CorpusOptions, summary: CorpusSummary) -> Records:
     asked = [] if options.column.isdecimal() or not options.column else [options.column]
-    table = parse_table(source, summary, [*TEXT_NAMES, *asked], options.encoding)
+    talk = conversations.NAMES if options.mends else ()
+    table = parse_table(source, summary, [*TEXT_NAMES, *talk, *asked], options.encoding)
     sample = sample_of(table.rows, _SAMPLE_ROWS, lambda row: sum(map(len, row.cells)))
     if not sample:
         return
     names: list[str] = []
     for number, name in enumerate(table.header or [""] * table.width, 1):
         names.append(name if name and name not in names else f"#{number}")
-    columns = {name: [row.cells[place] for row in sample] for place, name in enumerate(names)}
+    may_talk = [fold(name) in talk for name in names]
+
+    def text(cells: Sequence[str], place: int) -> str:
+        row = dict(zip(names, cells, strict=False)) if may_talk[place] else None
+        return (row and conversation_in(cells[place], names[place], row)) or cells[place]
+
+    columns = {name: [text(row.cells, n) for row in sample] for n, name in enumerate(names)}
     place = names.index(_choose(source, columns, options, summary))
     for row in chain(sample, table.rows):
         if problem := row.problem or ("it has too few cells" if row.found <= place else ""):
             summary.count("malformed_rows", f"{source.name}, line {row.line}: {problem}")
         else:
-            yield f"line {row.line}", row.cells[place]
+            yield f"line {row.line}", text(row.cells, place)
 
 
 def json_lines_records(source: Source, options: CorpusOptions, summary: CorpusSummary) -> Records:
@@ -63,7 +72,7 @@ def json_records(source: Source, options: CorpusOptions, summary: CorpusSummary)
                 events = ijson.parse(
                     _Utf8(text, source.name, CorpusSummary()), multiple_values=True
                 )
-                path = _rows_path(islice(events, 100_000), options.column)
+                path = _rows_path(islice(events, 100_000), options)
             with open_text(source, summary, options.encoding) as text:
                 items = ijson.items(_Utf8(text, source.name, summary), path, multiple_values=True)
                 named = fold(path.removesuffix(".item")) == fold(options.column) != ""
@@ -92,12 +101,17 @@ class _Utf8:
         return piece.encode()
 
 
-def _rows_path(events: Iterable[tuple[str, str, Any]], column: str) -> str:
+def _rows_path(events: Iterable[tuple[str, str, Any]], options: CorpusOptions) -> str:
     """Where the rows are: the outermost list with most text, or else the whole value."""
+    column = options.column
+    # A file that is one conversation has its turns in the outermost list.
+    speakers = {f"{a}.item.{b}" for a in conversations.NAMES for b in conversations.SPEAKER_NAMES}
     text_in: dict[str, int] = {}
     for path, event, value in events:
         if event == "string":
             parts = path.split(".")
+            if path in speakers and options.mends and fold(column) in ("", parts[0]):
+                return ""
             rows = ".".join(parts[: parts.index("item") + 1]) if "item" in parts else ""
             text_in[rows] = text_in.get(rows, 0) + len(value)
     wanted = [fold(column)] if column else TEXT_NAMES
@@ -151,10 +165,12 @@ def _batch_texts(
     """`batches` reads the named columns, or all of them, from the start."""
     if (sample := next(batches(None), None)) is None:
         return
-    name = _choose(source, _columns(sample.to_pylist()), options, summary)
+    name = _choose(source, _columns(sample.to_pylist(), options), options, summary)
     outer = name if name in sample.schema.names else name.partition(".")[0]
-    rows = enumerate(chain.from_iterable(batch.to_pylist() for batch in batches([outer])), 1)
-    yield from _field(source, ((f"row {n}", row) for n, row in rows), name, summary)
+    beside = (*conversations.SYSTEM_NAMES, *conversations.TOOL_NAMES)
+    read = [each for each in sample.schema.names if each == outer or each.casefold() in beside]
+    rows = enumerate(chain.from_iterable(batch.to_pylist() for batch in batches(read)), 1)
+    yield from _field(source, ((f"row {n}", row) for n, row in rows), name, options, summary)
 
 
 @contextmanager
@@ -172,15 +188,19 @@ def _texts(
 ) -> Records:
     sample = sample_of(rows, _SAMPLE_ROWS, lambda row: len(str(row)))
     if sample:
-        name = _choose(source, _columns(row for _, row in sample), options, summary)
-        yield from _field(source, chain(sample, rows), name, summary)
+        name = _choose(source, _columns((row for _, row in sample), options), options, summary)
+        yield from _field(source, chain(sample, rows), name, options, summary)
 
 
 def _field(
-    source: Source, rows: Iterable[tuple[str, Any]], name: str, summary: CorpusSummary
+    source: Source,
+    rows: Iterable[tuple[str, Any]],
+    name: str,
+    options: CorpusOptions,
+    summary: CorpusSummary,
 ) -> Records:
     for place, row in rows:
-        fields = _flatten(row)
+        fields = _flatten(row, options.mends)
         # Writers of JSON disagree on a key's case even within one file.
         alike = (value for key, value in fields.items() if fold(key) == fold(name))
         text = fields[name] if name in fields else next(alike, None)
@@ -190,28 +210,30 @@ def _field(
             yield place, text
 
 
-def _columns(rows: Iterable[Any]) -> dict[str, list[str]]:
+def _columns(rows: Iterable[Any], options: CorpusOptions) -> dict[str, list[str]]:
     columns: dict[str, list[str]] = {}
     spelling: dict[str, str] = {}
     for row in rows:
-        for name, text in _flatten(row).items():
+        for name, text in _flatten(row, options.mends).items():
             columns.setdefault(spelling.setdefault(name.casefold(), name), []).append(text or "")
     return columns
 
 
-def _flatten(row: Any, prefix: str = "", depth: int = 0) -> dict[str, str | None]:
-    """A record's fields under dotted names. A field that is not text is None."""
+def _flatten(row: Any, talks: bool, prefix: str = "", depth: int = 0) -> dict[str, str | None]:
+    """A record's fields under dotted names. One that is not text, nor a conversation where
+    `talks` allows those, is None."""
     if not isinstance(row, dict):
-        return {"text": _as_text(row)}
+        return {"text": (talks and conversation_in(row, "", {})) or _as_text(row)}
     fields: dict[str, str | None] = {}
     for key, value in row.items():
         # pandas writes a column as an object of row numbers.
         if isinstance(value, dict) and value and all(str(row).isdecimal() for row in value):
             fields[f"{prefix}{key}"] = _as_text(list(value.values()))
         elif isinstance(value, dict) and depth < 5:
-            fields |= _flatten(value, f"{prefix}{key}.", depth + 1)
+            fields |= _flatten(value, talks, f"{prefix}{key}.", depth + 1)
         else:
-            fields[f"{prefix}{key}"] = _as_text(value)
+            found = talks and conversation_in(value, str(key), row)
+            fields[f"{prefix}{key}"] = found or _as_text(value)
     return fields
 
 
@@ -226,6 +248,8 @@ def _as_text(value: Any) -> str | None:
 def _choose(
     source: Source, columns: dict[str, list[str]], options: CorpusOptions, summary: CorpusSummary
 ) -> str:
-    name = choose_column(source.name, columns, options.column)
+    has_text = any(fold(name) == "text" and any(texts) for name, texts in columns.items())
+    talk = "" if options.column or has_text else conversation_column(source.name, columns)
+    name = talk or choose_column(source.name, columns, options.column)
     summary.columns.add(name.encode(errors="replace").decode().replace("\0", ""))
     return name

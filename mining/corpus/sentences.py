@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mining.corpus.conllu import ParsedText, Word
+from mining.corpus.conversations import Conversation
 from mining.corpus.formats import READERS, format_of, is_bookkeeping
 from mining.corpus.options import CorpusOptions
 from mining.corpus.passages import Document, Items, Map, split_passages
@@ -16,7 +17,8 @@ from mining.errors import UserError
 @dataclass(frozen=True, slots=True)
 class Sentence:
     text: str
-    """Stripped, on one line, and free of control characters but tab."""
+    """Stripped, on one line, and free of control characters but tab. A record keeps all its
+    whitespace, and so does a conversation, whose text is a `Conversation`."""
     index: int
     document: str
     document_index: int
@@ -49,16 +51,18 @@ def read_sentences_with(
         if isinstance(item, Document):
             document, begun = str(item), False
             continue
-        text, words = (
-            (item.text, item.words) if isinstance(item, ParsedText) else (item.strip(), None)
-        )
-        if text:
+        text, words = (item.text, item.words) if isinstance(item, ParsedText) else (item, None)
+        is_conversation = isinstance(text, Conversation)
+        if not (is_conversation or words or options.split == "records"):
+            text = text.strip()
+        if text and not text.isspace():
             if summary.sentences == options.max_sentences > 0:
                 summary.stopped_early = True
                 return
             summary.documents += not begun
             begun = True
             summary.add_sentence(text)
+            summary.conversations += is_conversation
             yield Sentence(text, summary.sentences - 1, document, summary.documents - 1, words)
     if not summary.sentences:
         names = ", ".join(Path(source).name for source in sources[:5]) or "it"

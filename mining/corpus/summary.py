@@ -39,6 +39,8 @@ class CorpusSummary:
         self.files = 0
         self.documents = 0
         self.sentences = 0
+        self.conversations = 0
+        """How many of the `sentences` are conversations."""
         self.characters = 0
         self.stopped_early = False
         self.formats: Counter[str] = Counter()
@@ -78,6 +80,8 @@ class CorpusSummary:
         notes = []
         if self.columns:
             notes.append(f"Text taken from column {', '.join(sorted(self.columns))}.")
+        if self.conversations:
+            notes.append(f"Conversations, each kept whole: {self.conversations:,}.")
         if unusual := sorted(self.encodings - {"utf-8"}):
             notes.append(f"Read as {', '.join(unusual)}.")
         notes += self.losses()
@@ -101,6 +105,7 @@ class CorpusSummary:
             "files": self.files,
             "documents": self.documents,
             "sentences": self.sentences,
+            **({"conversations": self.conversations} if self.conversations else {}),
             "characters": self.characters,
             "stopped_early": self.stopped_early,
             "account": self.account(),

@@ -2,19 +2,59 @@
 
 from typing import Any
 
+import numpy as np
+
+from mining.arrays import Array
+
 Encoded = tuple[list[int], list[tuple[int, int]]]
 """Token ids, without the start token, and each token's span of characters."""
 
 _PIECE_CHARACTERS = 100_000
+_OVERLAP = 1_000
 
 
-def encode_all(backend: Any, texts: list[str]) -> list[Encoded]:
-    """`backend` is a `tokenizers.Tokenizer`. Text that spells a special token is ordinary text."""
+def encode_all(backend: Any, texts: list[str], specials: bool = False) -> list[Encoded]:
+    """`backend` is a `tokenizers.Tokenizer`. Without `specials`, text that spells a special token
+    is ordinary text."""
     # Set on every call, because calling transformers' wrapper resets them.
     backend.no_padding()
     backend.no_truncation()
-    backend.encode_special_tokens = True
+    backend.encode_special_tokens = not specials
     return [(e.ids, e.offsets) for e in backend.encode_batch(texts, add_special_tokens=False)]
+
+
+def encode_whole(backend: Any, text: str, specials: bool = False) -> tuple[Array, Array]:
+    """Ids [tokens] and spans [tokens, 2] of a text of any length, with no character between spans.
+
+    A long text goes in pieces that overlap, and they are joined where both have a token start.
+    """
+
+    def piece(start: int) -> tuple[Array, Array]:
+        # All that it does here is to trim whitespace off the spans.
+        processor, backend.post_processor = backend.post_processor, None
+        try:
+            ids, spans = encode_all(backend, [text[start : start + _PIECE_CHARACTERS]], specials)[0]
+        finally:
+            backend.post_processor = processor
+        return np.array(ids, np.int32), np.array(spans, np.int32).reshape(-1, 2) + start
+
+    start, done = 0, []
+    ids, offsets = piece(start)
+    while start + _PIECE_CHARACTERS < len(text):
+        start += _PIECE_CHARACTERS - 2 * _OVERLAP
+        joints = offsets[offsets[:, 0] >= start + _OVERLAP, 0]
+        joint = int(joints[0]) if len(joints) else start + 2 * _OVERLAP
+        before = offsets[:, 0] < joint
+        done.append((ids[before], offsets[before]))
+        ids, offsets = piece(start)
+        if joint not in offsets[:, 0]:
+            ids, offsets = piece(start := joint)
+        after = offsets[:, 0] >= joint
+        ids, offsets = ids[after], offsets[after]
+    ids, offsets = map(np.concatenate, zip(*done, (ids, offsets), strict=True))
+    offsets[1:, 0] = offsets[1:, 0].clip(max=offsets[:-1, 1])
+    offsets[:1, 0] = 0
+    return ids, offsets
 
 
 def head_of(backend: Any, text: str, tokens: int) -> str:

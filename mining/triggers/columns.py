@@ -153,19 +153,27 @@ def _range(low: float, high: float) -> str:
     return f"it must be {low:,} or more" if low > -np.inf else "it must be a finite number"
 
 
+def optional(name: str, kind: pa.DataType) -> pa.Field:
+    """A column that a file may lack, and which then reads as nulls."""
+    return pa.field(name, kind, metadata={"optional": "true"})
+
+
 def read_table(container: Container, name: str, schema: pa.Schema) -> Table:
     """Other columns are ignored, since columns may be added."""
     member = f"{name}.parquet"
     data = container.read(member)
     try:
         file = pq.ParquetFile(pa.BufferReader(data))
-        for field in schema:
-            if field.name not in file.schema_arrow.names:
+        absent = [field for field in schema if field.name not in file.schema_arrow.names]
+        for field in absent:
+            if not field.metadata:
                 raise UserError(f"{member} has no column “{field.name}”.")
         if _most_values(file.metadata) > MAX_VALUES:
             raise UserError(f"{member} has over {MAX_VALUES:,} values in a column.")
-        found = file.read(schema.names)
+        found = file.read([field.name for field in schema if field not in absent])
         found.validate(full=True)
+        for field in absent:
+            found = found.append_column(field.name, pa.nulls(len(found)))
     except (pa.ArrowException, OSError, KeyError, UnicodeError) as error:
         if isinstance(error, MemoryError):
             raise

@@ -12,10 +12,20 @@ import pyarrow as pa
 from mining.arrays import Array, Ragged, spans, starts_of
 from mining.errors import UserError
 from mining.models.spec import DTYPES
-from mining.triggers.columns import NAME, TEXT, Table, lists, names, read_table, texts, write_tables
+from mining.triggers.columns import (
+    NAME,
+    TEXT,
+    Table,
+    lists,
+    names,
+    optional,
+    read_table,
+    texts,
+    write_tables,
+)
 from mining.triggers.container import Container
 from mining.triggers.schema import MOST_LAYERS, MOST_LOWER, MOST_RESERVE, RunHeader
-from mining.triggers.sentences import SentenceTable
+from mining.triggers.sentences import TEMPLATE, SentenceTable
 from mining.triggers.store import TriggerStore
 from mining.triggers.storing import FLAGS, KINDS, MISSING, KeyTable
 
@@ -35,7 +45,7 @@ SENTENCES = pa.schema(
         "starts": _WHOLES,
         "ends": _WHOLES,
     }
-)
+).append(optional("roles", pa.large_list(pa.uint8())))
 KEYS = pa.schema(
     {
         "layer": pa.int32(),
@@ -84,7 +94,9 @@ def sentence_columns(sentences: SentenceTable) -> pa.Table:
     starts, ends = (lists(Ragged(each, sentences.tokens.starts)) for each in sentences.offsets.T)
     index, document_index = sentences.indexes.T
     columns = [texts(sentences.texts), index, texts(sentences.documents), document_index]
-    return pa.table([*columns, lists(sentences.tokens), starts, ends], schema=SENTENCES)
+    lengths = sentences.tokens.lengths * sentences.roles.any()
+    roles = lists(Ragged(sentences.roles[: lengths.sum()], starts_of(lengths)), lengths > 0)
+    return pa.table([*columns, lists(sentences.tokens), starts, ends, roles], schema=SENTENCES)
 
 
 def _key_columns(keys: KeyTable) -> pa.Table:
@@ -195,6 +207,11 @@ def read_sentences(table: Table) -> SentenceTable:
     follows[tokens.starts[:-1]] = True
     table.require(follows, "starts", "a token does not follow the one before it", tokens.starts)
     indexes = [table.numbers(name) for name in ("sentence_index", "document_index")]
+    stated, roles = table.lists("roles"), np.zeros(len(tokens.values), np.uint8)
+    whole = (stated.lengths == 0) | (stated.lengths == tokens.lengths)
+    table.require(whole, "roles", "there must be one for each token")
+    table.require(stated.values <= TEMPLATE, "roles", f"one is over {TEMPLATE}", stated.starts)
+    roles[spans(tokens.starts[:-1], stated.lengths)] = stated.values
     return SentenceTable(
         tokens,
         np.stack([starts.values, ends.values], axis=1),
@@ -202,6 +219,7 @@ def read_sentences(table: Table) -> SentenceTable:
         table.texts("document"),
         np.stack(indexes, axis=1).astype(np.int64),
         tokens.starts[:-1],
+        roles,
     )
 
 

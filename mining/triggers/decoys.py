@@ -6,7 +6,7 @@ import numpy as np
 
 from mining.arrays import Array, prefix_hashes, scramble
 from mining.triggers.candidates import Candidates
-from mining.triggers.sentences import SentenceTable
+from mining.triggers.sentences import TEMPLATE, SentenceTable
 from mining.triggers.storing import MISSING
 
 
@@ -44,7 +44,8 @@ def _draw(wanted: Array, tables: Iterable[SentenceTable], seed: int) -> Candidat
     for table in tables:
         hashes, lengths = prefix_hashes(table.tokens), table.tokens.depths + 1
         scores = -((scramble(hashes ^ salt) & 0xFFFFFFFF).astype(np.float32))
-        at = np.flatnonzero(scores >= np.append(floors, np.inf)[lengths.clip(max=len(floors))])
+        reaches = scores >= np.append(floors, np.inf)[lengths.clip(max=len(floors))]
+        at = np.flatnonzero(reaches & (table.roles != TEMPLATE))
         columns = {"row": lengths, "score": scores, "hash": hashes, "place": table.places}
         new = {name: column[at] for name, column in columns.items()}
         pool.append(Candidates.from_arrays(new | {"count": np.ones(len(at), np.int32)}))

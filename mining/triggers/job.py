@@ -31,7 +31,8 @@ from mining.triggers.scan import Scan, scan_in_memory
 from mining.triggers.sentences import SentenceTable
 from mining.triggers.shards import Plan, read_shard
 from mining.triggers.storing import MISSING, save_store
-from mining.triggers.tokenising import Tokenising
+from mining.triggers.templating import ChatTemplate
+from mining.triggers.tokenising import WHOLE_TOTALS, Tokenising, notes_on
 from mining.work import Request, Shard, Tick
 
 RANKS = 50
@@ -63,7 +64,7 @@ class Mining:
         info = check_model(self.request.model)
         check_keys(self.options, info.layers)
         words, size = load_tokenizer(info.spec), _shard_tokens(info, self.options)
-        tokenising = Tokenising(words.tokenizer.backend_tokenizer, words.longest_prefix)
+        tokenising = Tokenising.of(words, self.corpus_options)
         plan = Plan(self.request.inputs, self.corpus_options, tokenising, size, folder)
         return plan_shards(plan, tick, _setting("KEYLORE_PLAN_PROCESSES"))
 
@@ -78,10 +79,11 @@ class Mining:
         meta, sentences = read_shard(shard)
         rows = choose_rows(self.options, [block.keys for block in model.blocks])
         tokens = sentences.tokens.take(np.arange(len(sentences)), meta["longest"])
+        places = sentences.origins, sentences.nominating(meta["longest"])
 
         def begin() -> Scan:
             hint = Part.read(merged) if merged else None
-            return Scan(model, rows, self.options, self.ranks, tokens, sentences.origins, hint)
+            return Scan(model, rows, self.options, self.ranks, tokens, *places, hint)
 
         batch_tokens = _setting("KEYLORE_BATCH_TOKENS")
         return scan_in_memory(model, begin, meta["number"], tick, batch_tokens).write
@@ -149,6 +151,11 @@ class Mining:
         if totals["tokenless_sentences"]:
             notes.append(f"Sentences with no token: {totals['tokenless_sentences']:,}.")
         words = load_tokenizer(spec)
+        template = ChatTemplate.of(words.tokenizer, words.start_id)
+        notes += notes_on(totals, template)
+        whole = {name: totals[name] for name in WHOLE_TOTALS if name in totals}
+        if corpus.get("conversations"):
+            whole["rendering"] = "template" if template.source else "plain"
         libraries = {name: version(name) for name in ("torch", "transformers")}
         counts = ("prefixes", "cut_sentences", "cut_tokens", "tokenless_sentences")
         return {
@@ -157,6 +164,7 @@ class Mining:
             "weights_fingerprint": weights_fingerprint(spec),
             "sentences": corpus["sentences"],
             **{name: totals[name] for name in counts},
+            **whole,
             "layers": layers,
             "dtype": spec.dtype,
             "scored_in": spec.dtype,

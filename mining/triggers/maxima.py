@@ -14,15 +14,18 @@ _STRIPS = 2**4
 
 
 def maxima(
-    scores: Tensor, positions: Tensor, starts: Tensor, depths: Tensor
+    scores: Tensor, positions: Tensor, starts: Tensor, depths: Tensor, gaps: bool = False
 ) -> tuple[Tensor, Tensor]:
     """Each sentence's highest score in each column, and the least depth at which it has it.
 
     `scores` is [positions, columns]. Sentence i has `positions[starts[i] : starts[i + 1]]`, and
-    `depths` [positions] gives each one's place in its sentences. → [sentences, columns] each.
+    `depths` [positions] gives each one's place in its sentences. With `gaps`, a sentence may lack
+    some depths. → [sentences, columns] each.
     """
     if scores.is_cpu and scores.shape[1] >= _WIDE:
         best, depth = _by_pooling(scores, positions, starts)
+        if gaps:
+            return best, depths[positions][depth + starts[:-1, None]]
         return best, depth.to(depths.dtype)
     find = _by_bags if _has_bags(scores.device) else _by_scattering
     best, position = find(scores, positions, starts)

@@ -65,7 +65,10 @@ def _line(fields: dict[str, Any]) -> bytes:
 
 def _plain(record: KeyRecord) -> dict[str, Any]:
     def listed(triggers: list[Trigger]) -> list[dict[str, Any]]:
-        return [{name: getattr(each, name) for name in _TRIGGER_FIELDS} for each in triggers]
+        return [
+            {name: getattr(each, name) for name in _TRIGGER_FIELDS if name != "role" or each.role}
+            for each in triggers
+        ]
 
     return {
         "layer": record.layer,

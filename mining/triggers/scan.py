@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from mining.arrays import Array, Ragged, spans
+from mining.arrays import Array, Ragged, spans, starts_of
 from mining.catalog import MiningOptions
 from mining.errors import UserError
 from mining.forward.batches import Batch
@@ -42,9 +42,13 @@ class Scan:
         keep: int,
         tokens: Ragged,
         origins: Array,
+        nominating: Array,
         hint: Part | None,
     ) -> None:
-        """`origins` are the sentences' places in the corpus. `hint` holds other shards' finds."""
+        """`origins` are the sentences' places in the corpus. `hint` holds other shards' finds.
+
+        Only a token that is `nominating` [tokens] ends a prefix that is ranked, counted or sampled.
+        """
         if tokens.values.max() >= len(model.base.get_input_embeddings().weight):
             raise UserError(
                 f"The tokenizer of “{model.spec.name}” has tokens that the model lacks."
@@ -60,9 +64,13 @@ class Scan:
         self.last_layer = int(np.argmax(rows.layer == rows.layer[-1]))
 
         places = spans(origins, tokens.lengths)
-        known = np.concatenate([places, hint.sample.places]) if hint else places
+        self.nominating = None if nominating.all() else nominating
+        prefixes = places if self.nominating is None else places[nominating]
+        known = np.concatenate([prefixes, hint.sample.places]) if hint else prefixes
         drawn = draw(known, len(rows), options.seed)
-        drawn = drawn[drawn < len(places)]
+        drawn = drawn[drawn < len(prefixes)]
+        if self.nominating is not None:
+            drawn = np.flatnonzero(nominating)[drawn]
         self.drawn, self.slots = places[drawn], np.full(len(places), -1, np.int32)
         self.slots[drawn] = np.arange(len(drawn))
         self.sampled = torch.empty(len(drawn), len(rows), device=device)
@@ -119,9 +127,14 @@ class _Batch:
     def __init__(self, scan: Scan, batch: Batch) -> None:
         self.scan, positions, device = scan, batch.positions, scan.model.device
         own = spans(scan.tokens.starts[batch.sequences], positions.lengths)
-        in_sample = scan.slots[own] >= 0
         self.own = scan.send(own)
-        self.positions, self.starts = scan.send(positions.values), scan.send(positions.starts)
+        self.own_positions = self.positions = scan.send(positions.values)
+        if scan.nominating is not None:
+            kept = scan.nominating[own]
+            own = own[kept]
+            positions = Ragged(positions.values[kept], starts_of(kept)[positions.starts])
+            self.positions = scan.send(positions.values)
+        self.starts, in_sample = scan.send(positions.starts), scan.slots[own] >= 0
         self.depths = scan.send(batch.depths.ravel().astype(np.int32) - len(scan.model.start))
         # A shared opening has one position, which stands for a prefix of each of its sentences.
         uses = np.bincount(positions.values, minlength=batch.ids.size)
@@ -140,7 +153,8 @@ class _Batch:
 
     def see(self, first: int, scores: Tensor) -> None:
         scan, some = self.scan, slice(first, first + scores.shape[1])
-        best, depth = maxima(scores, self.positions, self.starts, self.depths)
+        gaps = scan.nominating is not None
+        best, depth = maxima(scores, self.positions, self.starts, self.depths, gaps)
         self.nominations.score[:, some], self.nominations.depth[:, some] = best, depth
         self.active[some] = _count_active(scores, self.uses)
         if some.stop > scan.last_layer:
@@ -152,7 +166,7 @@ class _Batch:
         low, high = np.searchsorted(scan.traced_rows, [some.start, some.stop]).tolist()
         if high - low < scores.shape[1]:
             scores = scores[:, scan.traced_columns[low:high] - first]
-        scan.traced[self.own, low:high] = scores.index_select(0, self.positions).float()
+        scan.traced[self.own, low:high] = scores.index_select(0, self.own_positions).float()
 
 
 def _count_active(scores: Tensor, uses: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ from pydantic import (
 )
 
 from mining.errors import UserError
-from mining.records import Activity, DecoyKind, KeyFlag, KeyRecord, Trigger
+from mining.records import Activity, DecoyKind, KeyFlag, KeyRecord, Role, Trigger
 from mining.storable import checked_json, checked_text
 from mining.triggers.storing import VERSION, next_span
 
@@ -127,6 +127,7 @@ class _Trigger(_Checked):
     document: _Text
     document_index: _Count
     partial: bool = False
+    role: Role = ""
     scored_in: _Precision | None = None
 
     @model_validator(mode="after")

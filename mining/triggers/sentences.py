@@ -10,9 +10,11 @@ import numpy as np
 
 from mining.arrays import Array, Ragged, spans
 from mining.corpus import Sentence
-from mining.records import Trigger
+from mining.records import ROLES, Trigger
 
 Span = tuple[int, int]
+TEMPLATE = len(ROLES)
+"""The role of a token that is no message's content."""
 _UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
 
 
@@ -29,6 +31,8 @@ class SentenceTable:
     """[sentences, 2]: the sentence's and its document's places in the corpus."""
     origins: Array
     """[sentences]: how many tokens of the corpus come before each."""
+    roles: Array
+    """[tokens]: an index into ROLES, which is 0 outside conversations, or TEMPLATE."""
 
     @classmethod
     def of(
@@ -46,6 +50,7 @@ class SentenceTable:
             Ragged.of_texts(sentence.document for sentence in sentences),
             np.array([(s.index, s.document_index) for s in sentences], np.int64).reshape(-1, 2),
             origin + tokens.starts[:-1],
+            np.zeros(len(tokens.values), np.uint8),
         )
 
     @classmethod
@@ -57,6 +62,7 @@ class SentenceTable:
             Ragged.joined([table.documents for table in tables]),
             np.concatenate([table.indexes for table in tables]),
             np.concatenate([table.origins for table in tables]),
+            np.concatenate([table.roles for table in tables]),
         )
 
     @classmethod
@@ -64,8 +70,9 @@ class SentenceTable:
         tokens, texts, documents = (
             Ragged.named(name, arrays) for name in ("tokens", "texts", "documents")
         )
+        roles = arrays.get("roles", np.zeros(len(tokens.values), np.uint8))
         return cls(
-            tokens, arrays["offsets"], texts, documents, arrays["indexes"], arrays["origins"]
+            tokens, arrays["offsets"], texts, documents, arrays["indexes"], arrays["origins"], roles
         )
 
     def arrays(self) -> dict[str, Array]:
@@ -76,6 +83,7 @@ class SentenceTable:
             "offsets": self.offsets,
             "indexes": self.indexes,
             "origins": self.origins,
+            **({"roles": self.roles} if self.roles.any() else {}),
         }
 
     def __len__(self) -> int:
@@ -83,14 +91,24 @@ class SentenceTable:
 
     def take(self, rows: Array) -> "SentenceTable":
         tokens = self.tokens.take(rows)
+        own = spans(self.tokens.starts[rows], tokens.lengths)
         return SentenceTable(
             tokens,
-            self.offsets[spans(self.tokens.starts[rows], tokens.lengths)],
+            self.offsets[own],
             self.texts.take(rows),
             self.documents.take(rows),
             self.indexes[rows],
             self.origins[rows],
+            self.roles[own],
         )
+
+    def nominating(self, longest: int) -> Array:
+        """Whether each token that is run, a sentence's first `longest`, ends a prefix to rank."""
+        roles = self.roles
+        if self.tokens.lengths.max(initial=0) > longest:
+            roles = roles[self.tokens.depths < longest]
+        nominating: Array = roles != TEMPLATE
+        return nominating
 
     @property
     def places(self) -> Array:
@@ -139,6 +157,7 @@ class SentenceTable:
             partial=partial,
             mid_word=0 < end < len(text) and _in_word(text[end - 1]) and _in_word(text[end]),
             scored_in=dtype,
+            role=(*ROLES, ROLES[0])[self.roles[at]],
         )
 
 

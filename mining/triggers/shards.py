@@ -62,7 +62,7 @@ def write_shards(
             meta |= {"corpus": summary.as_dict(), **totals}
         path, own = plan.folder / f"shard-{number}", table.take(rows[inside])
         write_arrays(path, meta, own.arrays())
-        yield Shard(path, int(np.minimum(own.tokens.lengths, longest).sum()))
+        yield Shard(path, int(own.nominating(longest).sum()))
         if inside.all():
             return
         waiting = [table.take(rows[~inside])]

@@ -61,7 +61,7 @@ class _MiningPart(Mining):
             number, table = next(numbers), SentenceTable.joined(tables)
             path = folder / f"shard-{number}"
             write_arrays(path, meta | {"number": number}, table.arrays())
-            return Shard(path, int(np.minimum(table.tokens.lengths, meta["longest"]).sum()))
+            return Shard(path, int(table.nominating(meta["longest"]).sum()))
 
         for whole in super().plan(folder / "whole", tick):
             meta, table = read_shard(whole.path)

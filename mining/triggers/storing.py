@@ -10,7 +10,7 @@ import numpy as np
 from mining.arrays import Array, Ragged, starts_of, write_arrays
 from mining.corpus import Sentence
 from mining.models.spec import DTYPES
-from mining.records import DecoyKind, KeyFlag, KeyRecord, Trigger
+from mining.records import ROLES, DecoyKind, KeyFlag, KeyRecord, Trigger
 from mining.triggers.sentences import SentenceTable, Span
 
 FORMAT = "keylore.triggers"
@@ -147,8 +147,15 @@ class _Sources:
         self._sentences: list[Sentence] = []
         self._encoded: list[tuple[list[int], list[Span]]] = []
         self._ended: set[int] = set()
+        self._roles: dict[tuple[int, int], int] = {}
 
     def add(self, trigger: Trigger) -> int:
+        row = self._row_of(trigger)
+        if trigger.role:
+            self._roles[row, len(trigger.token_ids) - 1] = ROLES.index(trigger.role)
+        return row
+
+    def _row_of(self, trigger: Trigger) -> int:
         sentence = Sentence(
             trigger.sentence, trigger.sentence_index, trigger.document, trigger.document_index
         )
@@ -183,7 +190,10 @@ class _Sources:
         return True
 
     def table(self) -> SentenceTable:
-        return SentenceTable.of(self._sentences, self._encoded)
+        table = SentenceTable.of(self._sentences, self._encoded)
+        for (row, depth), role in self._roles.items():
+            table.roles[table.tokens.starts[row] + depth] = role
+        return table
 
 
 def next_span(trigger: Trigger) -> Span:

@@ -10,6 +10,10 @@ WORDS = (
     "built sailed played wrote crossed north south old new first second during after between "
     "capital country language France Paris 1914 1972 three seven"
 )
+TEMPLATE = (
+    "{% for m in messages %}{{ bos_token + m.role + '\\n' + m.content + eos_token + '\\n' }}"
+    "{% endfor %}"
+)
 
 _SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4}
 _PLAIN = {**_SIZES, "intermediate_size": 48, "max_position_embeddings": 128}
@@ -56,6 +60,15 @@ def tiny_sentences(count, seed=0):
     return [
         " ".join([rng.choice(openings), *rng.choices(words, k=rng.randint(1, 11))]) + "."
         for _ in range(count)
+    ]
+
+
+def tiny_conversations(count):
+    """Of 1 to 5 turns, which are the same whatever the count."""
+    said, roles = iter(tiny_sentences(5 * count)), ["system", *["user", "assistant"] * 2]
+    return [
+        [{"role": role, "content": next(said)} for role in roles[n % 2 : 2 + n % 4]]
+        for n in range(count)
     ]
 
 

@@ -54,6 +54,7 @@ class Trigger(models.Model):
     document_index = models.PositiveBigIntegerField()
     partial = models.BooleanField(default=False)
     mid_word = models.BooleanField(default=False)
+    role = models.CharField(max_length=16, blank=True, default="", db_default="")
     scored_in = models.CharField(max_length=16, choices=_PRECISIONS, default="float32")
 
     class Meta:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +15,15 @@ from mining.analyses.attention.tokens import TaggedSentence, tag_tokens
 from mining.analyses.attention.totals import Totals
 from mining.analyses.result import header, write_result
 from mining.catalog import AttentionOptions
-from mining.corpus import CorpusOptions, CorpusSummary
-from mining.corpus.parses import read_parsed
+from mining.corpus import CorpusOptions, CorpusSummary, Sentence, read_sentences
+from mining.corpus.parses import with_words
 from mining.errors import UserError
 from mining.files import atomic_path
-from mining.models.encoding import head_of
+from mining.models.encoding import Encoded, head_of
 from mining.models.loading import load_model, load_tokenizer
 from mining.options import parse_options
+from mining.triggers.templating import ChatTemplate
+from mining.triggers.tokenising import Tokenising
 from mining.work import Request, Shard, Tick
 
 SHARD_TOKENS = 16_000
@@ -41,12 +43,20 @@ class Attention:
         held: list[TaggedSentence] = []
         number = tokens = cut = 0
         has_pairs = False
-        for sentence in read_parsed(self.request.inputs, options, summary, self.options.spacy):
+        # This analysis adds no start token, so a template's own stays.
+        template = ChatTemplate.of(tokenizer.tokenizer, None)
+        tokenise = Tokenising(backend, longest, options.split == "records", template)
+        found = read_sentences(self.request.inputs, options, summary)
+        windows = (window for sentence in found for window in _windows(sentence, tokenise))
+        for sentence in with_words(windows, self.options.spacy):
             if tokens >= SHARD_TOKENS:
                 yield _write_shard(folder / f"{number}.json", held, {})
                 tick(len(held))
                 held, number, tokens = [], number + 1, 0
-            ids, offsets = tokenizer.encode(head_of(backend, sentence.text, longest))
+            if isinstance(sentence, _Window):
+                ids, offsets = sentence.encoded
+            else:
+                ids, offsets = tokenizer.encode(head_of(backend, sentence.text, longest))
             if ids:
                 cut += len(ids) > longest
                 held.append(tag_tokens(sentence, ids[:longest], offsets[:longest]))
@@ -90,6 +100,23 @@ class Attention:
         model = load_model(self.request.model)
         for number in range(shards):
             yield from measure.openings(model, _read_shard(shard(number))[0])
+
+
+@dataclass(frozen=True, slots=True)
+class _Window(Sentence):
+    encoded: Encoded = field(kw_only=True)
+
+
+def _windows(sentence: Sentence, tokenise: Tokenising) -> Iterator[Sentence]:
+    """A record or conversation in windows, and a sentence as it is."""
+    row = (sentence.text, sentence.index, sentence.document, sentence.document_index)
+    if sentence.words or not tokenise.is_whole(row):
+        yield sentence
+        return
+    table = tokenise([row])[0]
+    for start, length in zip(table.tokens.starts, table.tokens.lengths, strict=False):
+        whole = table.trigger(int(start + min(length, tokenise.longest)) - 1, 0, None, 1, "")
+        yield _Window(whole.prefix, *row[1:], encoded=(whole.token_ids, whole.offsets))
 
 
 def _write_shard(path: Path, sentences: list[TaggedSentence], plan: dict[str, Any]) -> Shard:

@@ -90,3 +90,14 @@ class Provenance(_Stated):
     start_token: str | None = ""
     """None if the sentences ran with no start token, and empty if the header does not say."""
     start_token_id: _Count | None = None
+
+    @property
+    def unit(self) -> str:
+        return unit_of(self.split, self.sentences, self.source.conversations)
+
+
+def unit_of(split: str, texts: int | None, conversations: int) -> str:
+    """What a corpus's texts are called."""
+    if conversations:
+        return "conversation" if conversations == texts else "text"
+    return "record" if split == "records" else "sentence"

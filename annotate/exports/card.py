@@ -86,7 +86,7 @@ def _provenance(contents: Contents) -> Iterator[tuple[str, Any]]:
     yield "Part read", "The start only" if stated.source.stopped_early else None
     yield "Corpus credit", run.corpus and run.corpus.credit
     yield "Corpus hash", stated.source.hash
-    yield "Sentences", stated.sentences
+    yield f"{stated.unit.capitalize()}s", stated.sentences
     yield "Sentences cut short", stated.cut_sentences
     yield "Prefixes scored", stated.prefixes
     yield (

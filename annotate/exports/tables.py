@@ -66,6 +66,7 @@ _TRIGGER: Columns = {
     "document": "text",
     "document_index": "int",
     "scored_in": "text",
+    "role": "text",
 }
 # A decoy of random prefixes borrows these from a real key, so that raters cannot tell it from one.
 _BORROWED = {
@@ -309,4 +310,5 @@ COLUMN_NOTES = {
     "coefficient": "The key’s memory coefficient at the prefix’s last token. For a random "
     "direction, its dot product with the block’s input. Empty for random prefixes",
     "scored_in": "The precision that gave `coefficient`",
+    "role": "In a conversation, whose turn the prefix ends in",
 }

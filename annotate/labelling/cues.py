@@ -90,7 +90,7 @@ def _next_tokens(
     ranks = rng.sample(range(len(decoy)), len(decoy))
     ends_first = sorted(ranks, key=lambda rank: decoy[rank].next_token is not None)
     blank = ends_first[: sum(trigger.next_token is None for trigger in key)]
-    starts = [f" {each.prefix[: each.offsets[0][1]].strip()}" for each in decoy]
+    starts = [f" {each.prefix[slice(*each.offsets[0])].strip()}" for each in decoy]
     filled = [rng.choice(starts) if each.next_token is None else each.next_token for each in decoy]
     return [None if rank in blank else token for rank, token in enumerate(filled)]
 
@@ -131,7 +131,8 @@ def _warm_repeats(
 ) -> None:
     """Each takes one of `warm` from the token nearest to it, so the whole is no warmer."""
     cells = ((row, place) for row, each in enumerate(heats) for place in range(len(each)))
-    free = {cell: heats[cell[0]][cell[1]] for cell in cells if cell not in repeats}
+    taken = set(repeats)
+    free = {cell: heats[cell[0]][cell[1]] for cell in cells if cell not in taken}
     for row, place in repeats[: len(free)]:
         wanted = rng.choice(warm)
         _, _, giver = min((abs(heat - wanted), rng.random(), cell) for cell, heat in free.items())

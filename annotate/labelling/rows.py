@@ -11,8 +11,10 @@ from annotate.labelling.cues import borrowed_cues, own_cues
 from annotate.runs.models import Key, Trigger
 from annotate.studies.models import Assignment, Study, Task
 
-_SHOWN = ("prefix", "offsets", "mid_word", "partial", "document_index", "next_token")
+_SHOWN = ("prefix", "offsets", "mid_word", "partial", "role", "document_index", "next_token")
 _FOR_HEAT = ("token_ids", "coefficient", "coefficients")
+_LONG, _SHADED = 128, 64
+"""A prefix of over so many tokens has a heat map of only so many last ones."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +31,7 @@ class Row:
     text: str
     last_token: str
     mid_word: bool = False
+    role: str = ""
     document: int | None = None
     next_token: str | None = None
     pieces: list[Piece] | None = None
@@ -81,6 +84,7 @@ def rows_of(task: Task, order: Sequence[int], study: Study) -> list[Row]:
             text=ranked[rank].prefix,
             last_token=ranked[rank].prefix[last_token_start(ranked[rank]) :],
             mid_word=ranked[rank].mid_word or ranked[rank].partial,
+            role=ranked[rank].role,
             document=documents.get(cues.documents[rank]),
             next_token=cues.next_tokens[rank] if study.show_next_tokens else None,
             pieces=_pieces(ranked[rank], cues.heats[rank]) if cues.heats else None,
@@ -103,7 +107,12 @@ def _last_word(text: str) -> str:
 
 def _triggers(key: Key, heat: bool) -> list[Trigger]:
     shown = Trigger.objects.filter(key=key, rank__lt=key.size)
-    return list(shown.only(*_SHOWN, *(_FOR_HEAT if heat else ())))
+    triggers = list(shown.only(*_SHOWN, *(_FOR_HEAT if heat else ())))
+    for each in triggers:
+        if heat and len(each.offsets) > _LONG:
+            each.offsets, each.token_ids = each.offsets[-_SHADED:], each.token_ids[-_SHADED:]
+            each.coefficients = each.coefficients and each.coefficients[-_SHADED:]
+    return triggers
 
 
 def _lender(decoy: Task, seed: int) -> Key | None:
@@ -129,7 +138,8 @@ def _shows_heat(study: Study) -> bool:
 
 def _pieces(trigger: Trigger, heats: Sequence[float]) -> list[Piece]:
     ends = [start for start, _ in trigger.offsets[1:]] + [len(trigger.prefix)]
-    pieces, start = [], 0
+    start = trigger.offsets[0][0]
+    pieces = [Piece(trigger.prefix[:start], 0)] if start else []
     for end, heat in zip(ends, heats, strict=True):
         # The tokens of one character share a start, and the last of them gets the character.
         if end > start:

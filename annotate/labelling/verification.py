@@ -32,7 +32,12 @@ def own_verifications(user: User) -> QuerySet[Verification]:
 
 def rows_to_sort(verification: Verification) -> list[Row]:
     shown = zip(verification.prefixes, verification.endings, strict=True)
-    return [Row(n, text, text[start:], mid) for n, (text, (start, mid)) in enumerate(shown)]
+    return [Row(n, text, text[start:], *rest) for n, (text, (start, *rest)) in enumerate(shown)]
+
+
+def _ending(trigger: Trigger) -> list[int | str]:
+    role = [trigger.role] if trigger.role else []
+    return [last_token_start(trigger), trigger.mid_word or trigger.partial, *role]
 
 
 def count_left(member: Member) -> int:
@@ -59,7 +64,7 @@ def claim(member: Member) -> Verification | None:
     return member.verifications.create(
         annotation=annotation,
         prefixes=[trigger.prefix for trigger in shown],
-        endings=[[last_token_start(each), each.mid_word or each.partial] for each in shown],
+        endings=[_ending(each) for each in shown],
         truth=[trigger.key_id == task.key_id for trigger in shown],
     )
 

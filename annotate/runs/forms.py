@@ -55,7 +55,7 @@ class CorpusOptionsForm(_Sectioned):
 
 
 class CorpusForm(CorpusOptionsForm):
-    folded_names = (*CorpusOptions.__annotations__, "credit")
+    folded_names = (*(name for name in CorpusOptions.__annotations__ if name != "split"), "credit")
 
     uploads = _FilesField(
         label="Files",

@@ -44,4 +44,7 @@ def method_of(run: Job, keys: QuerySet[Key] | None = None) -> list[tuple[str, st
         "Hook point": hook_point,
         "Start token": start,
     }
+    if stated.rendering:
+        how = "The model’s chat template" if stated.rendering == "template" else "“role: content”"
+        facts["Conversations"] = f"{how}. Only a message’s content is ranked"
     return [(name, text or NOT_RECORDED) for name, text in facts.items()]

@@ -73,6 +73,16 @@ class Row:
     categories: list[str]
     """One for each answer."""
     disputed: bool
+    role: str = ""
+
+    @property
+    def opens(self) -> bool:
+        """Whether it is shown by its end, and whole on request."""
+        return len(self.opening) > 600 or "\n" in self.opening
+
+    @property
+    def has_blank_end(self) -> bool:
+        return self.last_token.isspace() or "\n" in self.last_token
 
 
 @dataclass(frozen=True, slots=True)
@@ -164,7 +174,7 @@ def compare(task: Task) -> Comparison:
         token = trigger.prefix[trigger.offsets[-1][0] :]
         last = token.lstrip() or token
         opening = trigger.prefix.removesuffix(last)
-        rows.append(Row(trigger.rank, opening, last, given, len(set(given)) > 1))
+        rows.append(Row(trigger.rank, opening, last, given, len(set(given)) > 1, trigger.role))
     return Comparison(
         answers=shown,
         rows=sorted(rows, key=lambda row: not row.disputed),

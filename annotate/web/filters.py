@@ -44,6 +44,11 @@ def token(text: str | None) -> str:
     return (text or "").translate({32: "␣", 10: "↵", 13: "↵", 9: "⇥"})
 
 
+@register.filter
+def one_line(text: str) -> str:
+    return text.replace("\n", "↵")
+
+
 @register.simple_block_tag(takes_context=True)
 def paged_table(context: template.RequestContext, content: str, label: str, style: str = "") -> str:
     """A table round the rows of `page`, with links to the other pages."""

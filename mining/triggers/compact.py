@@ -255,7 +255,7 @@ def _read_names(keys: Table, header: RunHeader) -> tuple[Array, Array, Array]:
     is_new = kind > 0
     is_new[np.unique(layer.astype(np.int64) << 32 | index.astype(np.uint32), True)[1]] = True
     keys.require(is_new, "index", "it repeats an earlier key")
-    decoys = np.count_nonzero(kind)
+    decoys = int(np.count_nonzero(kind))
     header.check_counts(len(keys) - decoys, decoys)
     return layer, index, kind.astype(np.uint8)
 

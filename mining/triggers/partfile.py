@@ -1,6 +1,7 @@
 """What `mine --part` writes: one share's candidates, with every sentence that a merge may need."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -72,7 +73,7 @@ def read_part_sentences(file: Container) -> SentenceTable:
     number, parts = file.header["part"], file.header["parts"]
     is_own = found.indexes[:, 0] % parts == number - 1
     table.require(is_own, "sentence_index", f"it is not in part {number} of {parts}")
-    return SentenceTable(**vars(found) | {"origins": origins})
+    return replace(found, origins=origins)
 
 
 def read_part_rows(file: Container) -> tuple[Rows, Array]:

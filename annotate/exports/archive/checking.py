@@ -34,7 +34,7 @@ _JSON_SHAPES: dict[str, Any] = {
     "chosen": list[bool],
     "coefficients": list[float],
     "corpus_options": dict[str, Any],
-    "endings": list[tuple[int, bool]],
+    "endings": list[tuple[int, bool] | tuple[int, bool, str]],
     "flags": list[str],
     "header": dict[str, Any],
     "keys": list[tuple[int, int]],

@@ -21,6 +21,7 @@ class RowSerializer(serializers.Serializer[Any]):
     text = CharField()
     last_token = CharField(help_text="The end of `text`.")
     mid_word = BooleanField(help_text="The prefix stops inside a word.")
+    role = CharField(help_text="In a conversation, whose turn the last token is in. Else empty.")
     document = IntegerField(
         allow_null=True, help_text="Rows with the same number come from one document."
     )

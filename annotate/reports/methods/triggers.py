@@ -22,22 +22,27 @@ def sentences(used: Labels) -> Iterator[str]:
     data, sizes = used.data, [key.size for key in described_keys(used)]
     run = data.study.run
     stated = run.provenance
-    unit = "record" if stated.split == "records" else "sentence"
+    unit = stated.unit
     corpus = _corpus(run, unit)
     if mined_by_keylore(run):
         fitting = " that fitted the model’s context" if stated.cut_sentences else ""
         kept = f"the {span(sizes)} distinct" if sizes else "the distinct"
         end = "lowest" if run.sign == "negative" else "highest"
+        if talks := stated.source.conversations:
+            where = "" if unit == "conversation" else ", if in a conversation,"
+            fitting += f"{' and' if fitting else ' that'}{where} ended in a message’s content"
         yield (
             f"{'Each' if fitting else 'Every'} {unit} prefix of {corpus}{fitting} was scored at "
             f"its last token, and each key kept {kept} prefixes with the {end} memory "
-            f"coefficients, at most one from a {unit}."
+            f"coefficients, at most one from a {unit}{' or window' if stated.windows else ''}."
         )
-        each = "line was taken as a sentence and" if stated.split == "lines" else unit
+        is_line = stated.split == "lines" and not talks
+        each = "line was taken as a sentence and" if is_line else unit
         yield (
             f"Each {each} ran alone, {_start(stated)}, and coefficients were read at the input of "
             "the feed-forward block’s down projection."
         )
+        yield from _layout(stated, unit)
     else:
         rule = f"gives this rule: “{stated.ranking}”" if stated.ranking else "does not say how."
         yield f"Each key’s prefixes were chosen from {corpus} by another tool, whose file {rule}"
@@ -63,6 +68,26 @@ def _start(stated: Provenance) -> str:
     if stated.start_token:
         return f"after the start token {stated.start_token}"
     return "after the tokenizer’s start token if it has one (not recorded)"
+
+
+def _layout(stated: Provenance, unit: str) -> Iterator[str]:
+    if stated.rendering == "template":
+        yield (
+            "Conversations were rendered by the model’s chat template, and one that began with "
+            "the start token got no second one."
+        )
+    elif stated.rendering == "plain":
+        yield (
+            "The model has no chat template, so each turn of a conversation was written as "
+            "“role: content”, with a line break between turns."
+        )
+    if stated.lost_turns:
+        yield f"The template left out {counted(stated.lost_turns, 'turn')}."
+    if stated.long_records:
+        yield (
+            f"We cut {counted(stated.long_records, unit)} that exceeded the context into "
+            f"{counted(stated.windows, 'consecutive window')}, each of which ran alone."
+        )
 
 
 def _losses(stated: Provenance, unit: str) -> Iterator[str]:

@@ -4,6 +4,8 @@ from django.core.files.storage import default_storage
 from django.db import models
 from django.urls import reverse
 
+from mining.provenance import unit_of
+
 
 class Corpus(models.Model):
     class Holds(models.TextChoices):
@@ -46,6 +48,11 @@ class Corpus(models.Model):
     def inputs(self) -> tuple[str, ...]:
         """What to hand a reader on this host."""
         return (self.location,) if self.location else tuple(map(default_storage.path, self.files))
+
+    @property
+    def unit(self) -> str:
+        counts = self.summary.get("sentences"), self.summary.get("conversations", 0)
+        return unit_of(self.options.get("split", ""), *counts)
 
     @property
     def file_names(self) -> list[str]:

@@ -17,7 +17,7 @@ from mining.records import KeyRecord
 from tests.support import factories, studies
 
 EACH = 40
-TEXT = {"row", "text", "last_token", "mid_word"}
+TEXT = {"row", "text", "last_token", "mid_word", "role"}
 
 
 def mined(rng, index, decoy=None):

@@ -19,7 +19,7 @@ function shade(span, coefficient) {
 async function paintTriggers() {
   const paint = ({ row, coefficients, last }) => {
     const spans = row.querySelectorAll(".heat > span");
-    if (coefficients) spans.forEach((span, place) => shade(span, coefficients[place]));
+    if (coefficients) spans.forEach((span, place) => shade(span, coefficients.at(place - spans.length)));
     else shade(spans[spans.length - 1], last);
   };
   rows.forEach(paint);

@@ -1,7 +1,7 @@
 // The table of prefixes, with a column of ticks for each pattern and a cursor.
 
 import { element } from "../web/dom.js";
-import { align, drawPrefix } from "./prefix.js";
+import { align, drawPrefix, openAll } from "./prefix.js";
 
 const COLOURS = 8;
 /** With more columns than this, they are drawn narrower. */
@@ -47,6 +47,7 @@ export class Grid {
 
   /** Start at the top. It makes the browser lay the page out, so all other changes come first. */
   present() {
+    openAll(this.lines, this.root.classList.contains("unwrapped"));
     this.point(this.order[0], false);
     this.root.scrollTo(0, 0);
     align(this.lines);
@@ -99,6 +100,7 @@ export class Grid {
   /** Show long rows whole, or clip them again. */
   unwrap() {
     document.querySelector('[data-command="unwrap"]').setAttribute("aria-pressed", this.root.classList.toggle("unwrapped"));
+    openAll(this.lines, this.root.classList.contains("unwrapped"));
     this.point(this.cursor);
   }
 

@@ -6,12 +6,15 @@ and is what is left where those operators are missing or fail.
 """
 
 import os
+import platform
 import time
 from collections.abc import Callable
 from functools import cache, partial
 from math import pi, sqrt
 
 import torch
+from filelock import FileLock
+from huggingface_hub import cached_assets_path
 from torch import Tensor
 from torch.nn.functional import gelu, linear, silu
 
@@ -24,7 +27,7 @@ Library = Callable[[Tensor, Tensor | None, str], Product]
 
 _USUAL_ROWS = 640
 _TRIALS = 5
-# A library must win by this much, so that noise in the timing seldom changes the choice.
+# A library must win by this much to be worth a second copy of the weights.
 _MARGIN = 1.05
 _CACHED = 2**16
 _GELU_SLOPE = 2 * sqrt(2 / pi)
@@ -85,7 +88,22 @@ def chosen_library(dtype: torch.dtype) -> str:
     for name, seconds in working.items():
         if seconds * _MARGIN < working[best]:
             best = name
-    return best
+    remembered = _first_choice(dtype, best)
+    return remembered if remembered in working else best
+
+
+def _first_choice(dtype: torch.dtype, fastest: str) -> str:
+    """What this machine chose first. Libraries round differently, and a timing beside other work
+    may name another, so without this the same command could give other last digits."""
+    name = f"{platform.node()}-{torch.__version__}-{dtype}"
+    try:
+        path = cached_assets_path("keylore", "products") / name
+        with FileLock(f"{path}.lock"):
+            if not path.exists():
+                path.write_text(fastest, encoding="utf-8")
+            return path.read_text(encoding="utf-8")
+    except (OSError, ValueError):  # A cache that cannot be written is no reason to stop.
+        return fastest
 
 
 @cache
@@ -102,7 +120,7 @@ def _seconds(dtype: torch.dtype) -> dict[str, float]:
     seconds = dict.fromkeys(products, torch.inf)
     for _ in range(_TRIALS):
         for name, product in products.items():
-            began = time.perf_counter()
+            began = time.thread_time()
             product(x)
-            seconds[name] = min(seconds[name], time.perf_counter() - began)
+            seconds[name] = min(seconds[name], time.thread_time() - began)
     return seconds

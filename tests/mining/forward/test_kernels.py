@@ -58,8 +58,12 @@ def test_kernels_that_differ_from_a_plain_pass_are_not_used(tmp_path, monkeypatc
         ({"plain": 1.0, "onednn": 1.2}, "plain"),
     ],
 )
-def test_the_clearly_fastest_library_is_chosen(monkeypatch, seconds, chosen):
+def test_the_clearly_fastest_library_is_chosen_and_kept(tmp_path, monkeypatch, seconds, chosen):
+    monkeypatch.setattr(products, "cached_assets_path", lambda *names: tmp_path)
     monkeypatch.setattr(products, "_seconds", lambda dtype: seconds)
+    assert products.chosen_library(torch.float32) == chosen
+    reversed_times = {name: 1 / each for name, each in seconds.items()}
+    monkeypatch.setattr(products, "_seconds", lambda dtype: reversed_times)
     assert products.chosen_library(torch.float32) == chosen
 
 

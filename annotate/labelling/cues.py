@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from annotate.runs.models import Key, Trigger
+from annotate.runs.models import Trigger
 
 Cell = tuple[int, int]
 """A row, and a token's place in it."""
@@ -38,15 +38,11 @@ def own_cues(triggers: Sequence[Trigger], with_heat: bool) -> Cues:
 
 
 def borrowed_cues(
-    kind: str, decoy: Sequence[Trigger], key: Sequence[Trigger], with_heat: bool, seed: int
+    decoy: Sequence[Trigger], key: Sequence[Trigger], with_heat: bool, seed: int
 ) -> Cues:
-    # A direction's triggers cluster in documents as a key's do, and borrowed marks would part
-    # rows that plainly belong together.
-    is_mined = kind == Key.Decoy.RANDOM_DIRECTION
-    own = [trigger.document_index for trigger in decoy]
     # A generator each, so that turning heat maps on changes nothing else.
     return Cues(
-        documents=own if is_mined else _documents(own, key, random.Random(seed)),
+        documents=_documents(decoy, key, random.Random(seed)),
         next_tokens=_next_tokens(decoy, key, random.Random(seed)),
         heats=_heats(decoy, key, random.Random(seed)) if with_heat else None,
     )
@@ -67,7 +63,7 @@ def _stretched(values: Sequence[float]) -> list[float]:
     return [1 - (high - value) / (high - low or 1) for value in values]
 
 
-def _documents(own: list[int], key: Sequence[Trigger], rng: random.Random) -> list[int]:
+def _documents(decoy: Sequence[Trigger], key: Sequence[Trigger], rng: random.Random) -> list[int]:
     """Groups of the key's sizes, which keep rows of one document together as far as they can."""
     sizes = [size for _, size in Counter(each.document_index for each in key).most_common()]
     groups = [group for group, size in enumerate(sizes) if size > 1]
@@ -77,6 +73,7 @@ def _documents(own: list[int], key: Sequence[Trigger], rng: random.Random) -> li
         sizes[giver] -= 1
         sizes[rng.choice([group for group in groups if group != giver])] += 1
     dealt = [group for group, size in enumerate(sizes) for _ in range(size)]
+    own = [trigger.document_index for trigger in decoy]
     counts = Counter(own)
     together = sorted(range(len(own)), key=lambda rank: (-counts[own[rank]], own[rank]))
     group_of = dict(zip(together, dealt, strict=False))

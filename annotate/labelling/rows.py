@@ -74,7 +74,7 @@ def rows_of(task: Task, order: Sequence[int], study: Study) -> list[Row]:
     # The seed is the same for every rater, and in an archive's copy of the study.
     seed = hashed(study.seed, ranked[0].prefix)
     if task.key.decoy and (lender := _lender(task, seed)):
-        cues = borrowed_cues(task.key.decoy, ranked, _triggers(lender, heat), heat, seed)
+        cues = borrowed_cues(ranked, _triggers(lender, heat), heat, seed)
     else:
         cues = own_cues(ranked, heat)
     documents = _shared_documents([cues.documents[rank] for rank in order])

@@ -18,8 +18,8 @@ def maybe_same_weights(job: Job, via: str = "") -> Q:
     """For blinding, where a doubt counts: a commit that edits a README changes no weight."""
     alike = _at(via, weights=job.weights) | _at(via, model=job.model)
     # It ties a model from the Hub to a copy in a folder, but release 1 did not record it.
-    if fingerprint := job.provenance.weights_fingerprint:
-        alike |= _at(via, header__weights_fingerprint=fingerprint)
+    if job.fingerprint:
+        alike |= _at(via, fingerprint=job.fingerprint)
     return alike
 
 

@@ -34,6 +34,8 @@ class Job(models.Model):
     """With `unit` and `sign`, its key space. `save` works them out."""
     unit = models.CharField(max_length=200, default=KEY, editable=False)
     sign = models.CharField(max_length=8, default="positive", editable=False)
+    fingerprint = models.TextField(default="", db_default="", editable=False)
+    """Of the weights themselves, wherever they lie, as its result states it."""
     local_model = models.CharField(max_length=500, blank=True)
     local_revision = models.CharField(max_length=100, blank=True)
     """Where the same weights are on this machine, for a run that was mined on another."""
@@ -75,6 +77,7 @@ class Job(models.Model):
     def save(self, *args: Any, **kwargs: Any) -> None:
         self.weights = weights_of(self.model, self.revision)
         self.sign = self.source_run.sign if self.source_run else self._stated_sign()
+        self.fingerprint = self.provenance.weights_fingerprint
         super().save(*args, **kwargs)
 
     def get_absolute_url(self) -> str:

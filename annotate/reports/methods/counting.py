@@ -88,7 +88,7 @@ def _exclusions(data: StudyData) -> Iterator[str]:
         when = f"on {first}" if first == last else f"between {first} and {last}"
         yield (
             f"We excluded {counted(len(group), noun)} {when}, {'after' if seen else 'before'} "
-            f"seeing results ({'; '.join(reasons)})."
+            f"seeing results through Keylore's server ({'; '.join(reasons)})."
         )
     if groups and data.with_excluded:
         yield "These figures nevertheless include all that was excluded."
@@ -97,7 +97,7 @@ def _exclusions(data: StudyData) -> Iterator[str]:
         yield (
             f"{'Besides those, ' if groups else 'Earlier, '}{counted(len(undone), 'exclusion')} "
             f"{were(len(undone))} made and then undone, {seen_by_then or 'none'} of them after "
-            "seeing results."
+            "seeing results through Keylore's server."
         )
 
 

@@ -250,7 +250,7 @@ def _exclusions(log, everyone):
         yield (
             f"{what} excluded {when}",
             rf"We excluded {n(len(group), what)} (on|between) .*, {when} "
-            rf"seeing results \({reasons}\).",
+            rf"seeing results through Keylore's server \({reasons}\).",
         )
     if standing and everyone:
         yield "everyone", "These figures nevertheless include all that was excluded."

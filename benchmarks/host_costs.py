@@ -71,7 +71,7 @@ def main() -> None:
 
         def begin() -> None:
             own, hint = choose_rows(options, widths), Part.read(paths[0])
-            Scan(model, own, options, RANKS, tokens, 2**40 + starts[:-1], hint)
+            Scan(model, own, options, RANKS, tokens, 2**40 + starts[:-1], tokens.values >= 0, hint)
             Packer(tokens, model.start, model.context, 64)
 
         def merge() -> None:

@@ -7,7 +7,14 @@ from tests.annotate.site.world import MARKUP, make_world
 from tests.support.browser import serious_findings
 from tests.support.routes import routes
 
-NOT_PAGES = ("api:", "api-schema", "runs:healthz", "exports:download", "analyses:result")
+NOT_PAGES = (
+    "api:",
+    "api-schema",
+    "runs:healthz",
+    "exports:download",
+    "exports:run",
+    "analyses:result",
+)
 
 
 def addresses(world, role):

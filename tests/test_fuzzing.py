@@ -23,6 +23,7 @@ from annotate.cli.main import main
 from annotate.exports.importing import import_file
 from mining.analyses.recall.facts import read_facts
 from mining.corpus import CorpusOptions, CorpusSummary, read_sentences
+from mining.corpus.conversations import Conversation
 from mining.errors import UserError
 from mining.triggers.runfile import read_run_file, write_run_file
 from mining.triggers.store import TriggerStore
@@ -123,8 +124,12 @@ def test_corpora(tmp_path, name):
         summary = CorpusSummary()
         options = CorpusOptions(split=rng.choice(["sentences", "lines"]), language="de")
         for sentence in read_sentences([path], options, summary):
-            assert sentence.text == sentence.text.strip() != ""
-            assert not re.search("[\0\n\r]", sentence.text)
+            if isinstance(sentence.text, Conversation):  # It keeps its line breaks.
+                assert name.startswith(("chat_", "sharegpt"))
+                assert sentence.text.messages and b"\0" not in sentence.text.encode()
+            else:
+                assert sentence.text == sentence.text.strip() != ""
+                assert not re.search("[\0\n\r]", sentence.text)
             assert all(0 <= w.start <= w.end <= len(sentence.text) for w in sentence.words or ())
             sentence.document.encode()
         json.dumps(summary.as_dict(), ensure_ascii=False).encode()

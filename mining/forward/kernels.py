@@ -37,13 +37,12 @@ def fast_kernels(model: LoadedModel) -> Iterator[None]:
 
 @contextmanager
 def _standing_in(kernels: Kernels) -> Iterator[None]:
-    missing = [module for module in kernels if "forward" not in vars(module)]
-    for module in missing:
-        module.forward = kernels[module]
+    for module, kernel in kernels.items():
+        module.forward = kernel
     try:
         yield
     finally:
-        for module in missing:
+        for module in kernels:
             del module.forward
 
 

@@ -72,6 +72,7 @@ INSTALLED_APPS = [
     "annotate.runs",
     "annotate.studies",
     "annotate.labelling",
+    "annotate.rating",
     "annotate.reports",
     "annotate.exports",
     "annotate.analyses",

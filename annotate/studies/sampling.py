@@ -50,7 +50,7 @@ def draw_keys(
             raise UserError(
                 "The study already has those keys. Name others, or ask for more a layer."
             )
-    elif not (keys := _sample_keys(study, held, per_layer, layers, rng)):
+    elif not (keys := sample_keys(study, held, per_layer, layers, rng)):
         raise UserError(
             f"The run has no keys left to add{' in those layers' if layers else ''}. Dead "
             f"keys, and keys with fewer than {MIN_PREFIXES} triggers, are not sampled."
@@ -72,7 +72,7 @@ def _with_decoys(study: Study, held: Held, keys: list[int], rng: random.Random) 
     return Draw(held, keys, _sample_decoys(study, held, [*layer_of.values()], rng), layer_of, rng)
 
 
-def _sample_keys(
+def sample_keys(
     study: Study,
     held: Held,
     per_layer: int | None,

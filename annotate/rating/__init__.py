@@ -1,0 +1,1 @@
+"""The built-in model rater: a language model behind an OpenAI-compatible endpoint."""

@@ -10,7 +10,7 @@ import numpy as np
 from django.db.models import F
 
 from annotate.reports.selection import MIN_DOCUMENTS, Selection, Source
-from annotate.runs.models import Trigger
+from annotate.runs.models import Run, Trigger
 from annotate.stats.categories import CATEGORIES, Pattern, category_codes
 from annotate.stats.disagreement import disagreement_by_key
 from annotate.stats.intervals import Floats
@@ -33,6 +33,8 @@ class StudyKey(NamedTuple):
     wanted: int
     hand_picked: bool | None
     scored_in: str
+    run: int
+    """Its source's id. In a mixed study, a layer and an index do not name a key without it."""
 
 
 class Label(NamedTuple):
@@ -51,30 +53,42 @@ class StudyData:
     """`keys` holds real keys and decoys. Practice has no part in any report.
 
     Excluded keys and raters are left out, unless it is read `with_excluded`. Given `only`, it
-    holds just those tasks.
+    holds just those tasks, and given a `run`'s id, just that source's keys and decoys. Figures by
+    layer are of one source: in a mixed study, take them from each of `by_source`.
     """
 
-    def __init__(self, study: Study, *, with_excluded: bool = False, only: TaskIds = None) -> None:
-        self.study, self.with_excluded, self._only = study, with_excluded, only
+    def __init__(
+        self,
+        study: Study,
+        *,
+        with_excluded: bool = False,
+        only: TaskIds = None,
+        run: int | None = None,
+    ) -> None:
+        self.study, self.with_excluded, self._only, self._run = study, with_excluded, only, run
+        self.sources = study.sources if run is None else [study.source(run)]
         tasks = study.tasks.filter(practice=None).order_by("key__layer", "key__index", "id")
         if only is not None:
             tasks = tasks.filter(pk__in=only)
+        if narrowed := run is not None and study.is_mixed:
+            tasks = tasks.filter(key__run=run)
+        own = set(tasks.values_list("id", flat=True)) if narrowed else None
         if not with_excluded:
             tasks = tasks.filter(excluded=False)
         columns = [f"key__{name}" for name in ("layer", "index", "decoy", "size")]
-        rows = tasks.values_list(
-            "id", *columns, "key__last_token_share", "wanted", "hand_picked", "key__scored_in"
-        )
+        columns += ["key__last_token_share", "wanted", "hand_picked", "key__scored_in", "key__run"]
+        rows = tasks.values_list("id", *columns)
         self.keys = [StudyKey._make(row) for row in rows]
         self.layer = np.array([key.layer for key in self.keys], dtype=np.int64)
         self.size = np.array([key.size for key in self.keys], dtype=np.int64)
         self.real = np.array([not key.decoy for key in self.keys], dtype=np.bool_)
-        self.layers = max(study.run.layers, int(self.layer.max(initial=0)) + 1)
+        deepest = int(self.layer.max(initial=0))
+        self.layers = max(deepest + 1, *(source.run.layers for source in self.sources))
         self._places = {key.task: place for place, key in enumerate(self.keys)}
 
         answers = study_answers(study, only, excluding=() if with_excluded else None)
         names = dict(study.members.values_list("id", "pseudonym"))
-        self.statuses = Counter(answer.status for answer in answers)
+        self.statuses = Counter(one.status for one in answers if own is None or one.task_id in own)
         del self.statuses[Status.PRACTICE]
         self.people, self.models = (
             [
@@ -85,13 +99,29 @@ class StudyData:
             for status in (Status.COUNTED, Status.MODEL)
         )
 
+    @property
+    def run(self) -> Run:
+        """The run of its one source."""
+        assert len(self.sources) == 1, "A mixed study has several runs: use `by_source`."
+        return self.sources[0].run
+
+    @cached_property
+    def by_source(self) -> list["StudyData"]:
+        """The same data, narrowed to each source in turn."""
+        if len(self.sources) == 1:
+            return [self]
+        return [self._again(self.with_excluded, source.run.pk) for source in self.sources]
+
+    def _again(self, with_excluded: bool, run: int | None) -> "StudyData":
+        return StudyData(self.study, with_excluded=with_excluded, only=self._only, run=run)
+
     def counting(self, selection: Selection) -> "StudyData":
         """The data that `selection` asks for: these, or the same study's read the other way."""
         return self if selection.with_excluded == self.with_excluded else self._other_way
 
     @cached_property
     def _other_way(self) -> "StudyData":
-        return StudyData(self.study, with_excluded=not self.with_excluded, only=self._only)
+        return self._again(not self.with_excluded, self._run)
 
     @cached_property
     def adjudicated(self) -> list[Label]:

@@ -22,6 +22,7 @@ from annotate.reports.selection import (
     read_query,
     read_rule,
     read_selection,
+    read_source,
 )
 from annotate.reports.sensitivity import sensitivity
 from annotate.studies.models import Study
@@ -49,7 +50,7 @@ def _result(
     name: str, study: Study, selection: Selection, compute: Callable[[StudyData], _Result]
 ) -> _Result:
     def afresh(study: Study) -> _Result:
-        return compute(StudyData(study, with_excluded=selection.with_excluded))
+        return compute(StudyData(study, with_excluded=selection.with_excluded, run=selection.run))
 
     return remembered(study, (name, selection), afresh)
 
@@ -74,8 +75,9 @@ def read_agreement(study: Study, query: Any) -> Part:
 
 
 def read_sensitivity(study: Study, query: Any) -> Part:
-    result = _result("sensitivity", study, Selection(), sensitivity)
-    return Part(Selection(), result, sensitivity_page.figures(study, result))
+    selection = read_source(study, query)
+    result = _result("sensitivity", study, selection, sensitivity)
+    return Part(selection, result, sensitivity_page.figures(study, result))
 
 
 def read_paper(study: Study, query: Any) -> Part:

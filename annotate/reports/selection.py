@@ -41,6 +41,9 @@ class Selection:
     """As if no rater and no key had been excluded."""
     scheme: Scheme = field(default_factory=Scheme.shipped, compare=False, repr=False)
     """The study's, for the names of its bases."""
+    run: int | None = field(default=None, compare=False)
+    """In a mixed study, the source that is shown. `StudyData` does the narrowing."""
+    source_name: str = field(default="", compare=False)
 
     @property
     def model_labelled(self) -> bool:
@@ -59,6 +62,8 @@ class Selection:
             parts.append("with nobody and no key excluded")
         if self.layer is not None:
             parts.append(f"layer {self.layer} only")
+        if self.source_name:
+            parts.append(f"source “{self.source_name}” only")
         return ", ".join(parts)
 
     def query(self) -> dict[str, str]:
@@ -68,6 +73,7 @@ class Selection:
             "many_documents": "true" if self.many_documents else "",
             "with_excluded": "true" if self.with_excluded else "",
             "layer": "" if self.layer is None else str(self.layer),
+            "run": "" if self.run is None else str(self.run),
         }
         return {name: value for name, value in chosen.items() if value} | self.rule
 
@@ -87,7 +93,13 @@ class RuleSerializer(serializers.Serializer[Any]):
         }
 
 
-class _CountingSerializer(RuleSerializer):
+class SourceQuerySerializer(serializers.Serializer[Any]):
+    run = serializers.IntegerField(
+        min_value=1, default=None, help_text="In a mixed study: which source. Left out, the first."
+    )
+
+
+class _CountingSerializer(RuleSerializer, SourceQuerySerializer):
     with_excluded = serializers.BooleanField(
         default=False, help_text="Count as if no rater and no key had been excluded."
     )
@@ -121,12 +133,21 @@ def read_query(
     return dict(reader.validated_data)
 
 
+def read_source(study: Study, query: Mapping[str, Any]) -> Selection:
+    """The study's own result. A mixed study has one for each source."""
+    run, name = study.source(read_query(SourceQuerySerializer, query)["run"])
+    return Selection(run=run.pk, source_name=name) if study.is_mixed else Selection()
+
+
 def read_rule(study: Study, query: Mapping[str, Any]) -> Selection:
     scheme = study.scheme
     asked = read_query(_CountingSerializer, query, scheme=scheme)
     with_excluded = asked.pop("with_excluded")
+    del asked["run"]
     turned = {basis: kind for basis, kind in asked.items() if kind != scheme.rule[basis]}
-    return Selection(rule=turned, with_excluded=with_excluded, scheme=scheme)
+    return replace(
+        read_source(study, query), rule=turned, with_excluded=with_excluded, scheme=scheme
+    )
 
 
 def read_selection(study: Study, query: Mapping[str, Any]) -> Selection:

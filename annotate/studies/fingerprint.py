@@ -14,7 +14,7 @@ from django.db import connection
 from django.db.models import Aggregate, Func, Model, Q, QuerySet, TextField
 
 from annotate.accounts.models import User
-from annotate.studies.models import Assignment, Pattern, Study
+from annotate.studies.models import Assignment, OtherRun, Pattern, Study
 
 LEFT_OUT: dict[type[Model], set[str]] = {
     Assignment: {"public_id", "reserved_until", "draft", "revision", "writer", "claimed_at"},
@@ -50,7 +50,7 @@ def _referred_to(rows: QuerySet[Any], known: set[type[Model]]) -> Iterator[Query
         if field.is_relation and (model := field.related_model._meta.concrete_model) not in known:
             found = model._base_manager.filter(pk__in=rows.values(field.name))
             yield found
-            if rows.model is Study:
+            if rows.model in (Study, OtherRun):
                 yield from _referred_to(found, {*known, model})
 
 

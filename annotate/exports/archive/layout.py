@@ -54,6 +54,10 @@ def _under(path: str, **also: Any) -> Callable[[Study], Q]:
     return lambda study: Q(**{path: study.pk}, **also)
 
 
+def _of_runs(path: str) -> Callable[[Study], Q]:
+    return lambda study: Q(**{f"{path}__in": [run.pk for run in study.runs]})
+
+
 def _people(study: Study) -> Q:
     adjudicators = studies.Adjudication.objects.filter(task__study=study).values("user")
     return (
@@ -72,19 +76,20 @@ PEOPLE = Part("people", User, _people, only=("username", "is_model"))
 # and public ids are drawn afresh, so that one archive can be imported twice.
 PARTS = (
     PEOPLE,
-    Part("corpus", Corpus, _under("jobs__studies"), only=("name", "credit", "options")),
+    Part("corpus", Corpus, _of_runs("jobs"), only=("name", "credit", "options")),
     Part(
         "run",
         Job,
-        _under("studies"),
+        _of_runs("pk"),
         only=(
             *("name", "model", "revision", "dtype", "layers", "corpus", "corpus_options"),
             *("options", "header", "started_at", "finished_at"),
         ),
     ),
-    Part("keys", Key, _under("run__studies")),
-    Part("triggers", Trigger, _under("key__run__studies")),
+    Part("keys", Key, _of_runs("run")),
+    Part("triggers", Trigger, _of_runs("key__run")),
     Part("study", Study, _under("pk"), without=("importing", "archived")),
+    Part("other_runs", studies.OtherRun, _under("study"), since=2),
     Part("members", studies.Member, _under("study")),
     Part(
         "unblindings",

@@ -1,5 +1,6 @@
 """A study, its people and its tasks."""
 
+from functools import cached_property
 from typing import ClassVar, Self
 
 from django.core.validators import MaxValueValidator, MinValueValidator
@@ -11,6 +12,8 @@ from annotate.runs.models import Key, Run
 from annotate.runs.models.importing import WholeOnly
 from annotate.scheme import Scheme
 from annotate.studies.kinds import default_basis_rule
+from annotate.studies.sources import KeySource, named_sources
+from mining.errors import UserError
 
 
 class Study(models.Model):
@@ -21,6 +24,7 @@ class Study(models.Model):
 
     name = models.CharField(max_length=200)
     run = models.ForeignKey(Run, models.PROTECT, related_name="studies")
+    """The first of its `runs`, and in all but a mixed study the only one."""
     state = models.CharField(max_length=8, choices=State, default=State.OPEN)
     open_to_all = models.BooleanField(
         "open to everyone with an account",
@@ -99,6 +103,41 @@ class Study(models.Model):
     @property
     def scheme(self) -> Scheme:
         return Scheme.of_rule(self.basis_rule)
+
+    @cached_property
+    def runs(self) -> list[Run]:
+        """They are fixed when the study is made."""
+        return [self.run, *(other.run for other in self.other_runs.select_related("run"))]
+
+    @property
+    def is_mixed(self) -> bool:
+        return len(self.runs) > 1
+
+    @property
+    def sources(self) -> list[KeySource]:
+        return named_sources(self.runs)
+
+    def source(self, run_id: int | None = None) -> KeySource:
+        """That of one of its runs, or else the first."""
+        for source in self.sources:
+            if run_id in (None, source.run.pk):
+                return source
+        ids = ", ".join(str(run.pk) for run in self.runs)
+        raise UserError(f"The study does not draw from run {run_id}. Give one of its runs: {ids}.")
+
+
+class OtherRun(models.Model):
+    """A run that a mixed study draws from, beside its first."""
+
+    study = models.ForeignKey(Study, models.PROTECT, related_name="other_runs")
+    run = models.ForeignKey(Run, models.PROTECT, related_name="mixed_into")
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["study", "run"], name="mixed_in_once")]
+
+    def __str__(self) -> str:
+        return f"{self.run} in {self.study}"
 
 
 class Member(models.Model):

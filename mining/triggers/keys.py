@@ -20,7 +20,7 @@ STUDIED_A_LAYER = 100
 
 @dataclass(frozen=True)
 class Rows:
-    """What is ranked: keys by layer and index, then a random direction for each of their layers."""
+    """What is ranked: keys by layer and index, then a random direction for each matched key."""
 
     layer: Array
     index: Array
@@ -71,7 +71,7 @@ def choose_rows(options: MiningOptions, widths: Sequence[int]) -> Rows:
         matched.append(np.isin(chosen, _shuffled(chosen, options.seed, layer)[:decoys]))
 
     key_layers = np.concatenate(layers)
-    used = np.unique(key_layers)
+    used = key_layers[np.concatenate(matched)]
     index = np.concatenate([*indexes, np.full(len(used), MISSING)]).astype(np.int32)
     is_matched = np.concatenate([*matched, np.zeros(len(used), bool)])
     few = bool(named or wanted) and len(key_layers) <= _MOST_TRACED
@@ -96,14 +96,15 @@ def mines_all(options: MiningOptions) -> bool:
 def most_traced(options: MiningOptions, layers: int) -> int:
     """A bound on the traced rows that needs no weights."""
     keys = len(_named(options)) or (_per_layer(options) or 0) * layers
-    return min(keys, _MOST_TRACED) + layers * (_MOST_DECOYS_A_LAYER + 1)
+    return min(keys, _MOST_TRACED) + layers * 2 * _MOST_DECOYS_A_LAYER
 
 
-def random_direction(seed: int, layer: int, width: int) -> Array:
-    """A unit vector. The legacy generator is the one whose numbers NumPy promises to keep."""
-    vector = np.random.RandomState([seed, layer]).standard_normal(width)
-    unit: Array = (vector / np.linalg.norm(vector)).astype(np.float32)
-    return unit
+def random_directions(seed: int, layer: int, count: int, width: int) -> Array:
+    """[count, width]: unit vectors. A larger count holds every smaller one's."""
+    # The legacy generator is the one whose numbers NumPy promises to keep.
+    vectors = np.random.RandomState([seed, layer]).standard_normal((count, width))
+    units: Array = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
+    return units
 
 
 def _shuffled(indexes: Array, seed: int, layer: int) -> Array:

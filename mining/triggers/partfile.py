@@ -85,7 +85,9 @@ def read_part_rows(file: Container) -> tuple[Rows, Array]:
     )
     rows = Rows(layer, index, table.truths("traced"), table.truths("matched"))
     order = ((index == MISSING) * 2**20 + layer.astype(np.int64)) << 32 | index.astype(np.uint32)
-    table.require(np.diff(order, prepend=-1) > 0, "index", "the keys are out of order")
+    step = np.diff(order, prepend=-1)
+    # A layer's random directions have no index to tell them apart.
+    table.require(step >= (index != MISSING), "index", "the keys are out of order")
     table.require(rows.traced | ~rows.matched, "traced", "a matched key must be traced")
     return rows, table.numbers("active", high=file.header["prefixes"])
 

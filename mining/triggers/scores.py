@@ -18,7 +18,7 @@ from mining.forward.transfers import send
 from mining.models.blocks import rows_of
 from mining.models.hooks import hooked, on_input
 from mining.models.loading import LoadedModel
-from mining.triggers.keys import Rows, random_direction
+from mining.triggers.keys import Rows, random_directions
 from mining.triggers.storing import MISSING
 
 _FEW_ROWS = 4096
@@ -55,7 +55,7 @@ def score_batches(
     at a time, so that no copy is made; a few are shown at once. Readers may run side by side.
     """
     is_key = rows.index != MISSING
-    layers = rows.layer[~is_key].tolist()
+    layers, counts = (each.tolist() for each in np.unique(rows.layer[~is_key], return_counts=True))
     together = len(rows) <= _FEW_ROWS
     this = _ThisPass()
 
@@ -67,9 +67,9 @@ def score_batches(
     def show(first: int, coefficients: Tensor) -> None:
         this.reader.see(first, -coefficients if options.sign == "negative" else coefficients)
 
-    def on_block(layer: int, direction: Tensor, block_input: Tensor) -> None:
+    def on_block(layer: int, directions: Tensor, block_input: Tensor) -> None:
         normed = model.blocks[layer].normalised(block_input.flatten(0, -2))
-        this.directions.append(normed @ direction)
+        this.directions.append(normed @ directions)
 
     def on_keys(layer: int, first: int, indexes: Tensor, m: Tensor) -> None:
         m = m.flatten(0, -2)
@@ -85,14 +85,14 @@ def score_batches(
             show(len(rows) - whole.shape[1], whole)
 
     handles = []
-    for layer in layers:
+    for layer, count in zip(layers, counts, strict=True):
         block, own = model.blocks[layer], np.flatnonzero(is_key & (rows.layer == layer))
         weight = rows_of(block.up)
-        vector = random_direction(options.seed, layer, len(weight))[:, None]
-        direction = send(vector, weight.device).to(weight.dtype)
+        vectors = random_directions(options.seed, layer, count, len(weight))
+        directions = send(vectors, weight.device).to(weight.dtype).T  # [hidden, count]
         indexes = send(rows.index[own].astype(np.int64), block.values().device)
         handles += [
-            on_input(block.up, partial(on_block, layer, direction)),
+            on_input(block.up, partial(on_block, layer, directions)),
             on_input(block.down, partial(on_keys, layer, int(own[0]), indexes)),
         ]
     with hooked(handles), fast_kernels(model):

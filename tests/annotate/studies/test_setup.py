@@ -147,7 +147,7 @@ def test_the_overlap_is_a_share_of_real_keys_wherever_the_decoys_fall(share, sha
 
 
 @pytest.mark.parametrize(
-    ("layers", "per_layer", "decoys"), [(6, 10, (4, 3)), (12, 10, (7, 6)), (2, 150, (31, 2))]
+    ("layers", "per_layer", "decoys"), [(6, 10, (4, 3)), (12, 10, (7, 6)), (2, 150, (17, 16))]
 )
 def test_the_decoys_that_a_run_mines_make_a_tenth_of_the_tasks(
     layers, per_layer, decoys, monkeypatch

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from mining.triggers import topk
-from mining.triggers.keys import random_direction
+from mining.triggers.keys import random_directions
 from tests.mining.triggers.plain import Plain, assert_ranked
 from tests.mining.triggers.runs import mine
 from tests.support.tiny import END, tiny_model, tiny_sentences, tiny_tokenizer
@@ -197,11 +197,11 @@ def test_long_sentences_run_beside_packed_ones(tmp_path):
 
 def test_a_random_direction_is_scored_on_the_blocks_normalised_input(whole, plain):
     directions = [decoy for decoy in whole.decoys() if decoy.decoy == "random_direction"]
-    assert [decoy.layer for decoy in directions] == [0, 1]
+    assert [decoy.layer for decoy in directions] == [0, 0, 1, 1]
     sentences = [plain.ids(text) for text in TEXTS]
     block_inputs = cache(partial(plain.inputs, [layer.mlp for layer in plain.model.transformer.h]))
-    for decoy in directions:
-        vector = random_direction(0, decoy.layer, 32)
+    for number, decoy in enumerate(directions):
+        vector = random_directions(0, decoy.layer, 16, 32)[number % 2]
         assert np.linalg.norm(vector) == pytest.approx(1)
 
         def score(ids, vector=vector, layer=decoy.layer):

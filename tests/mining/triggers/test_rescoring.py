@@ -108,7 +108,7 @@ def test_a_key_is_never_ranked_on_two_precisions(tmp_path, model, monkeypatch):
     fits = iter([False] + [True] * 100)
     real = loading.load_in_float32
     monkeypatch.setattr(job, "load_in_float32", lambda spec: real(spec) if next(fits) else None)
-    store = mine(tmp_path, model, TEXTS, dtype="bfloat16", shard=300)
+    store = mine(tmp_path, model, TEXTS, dtype="bfloat16", shard=150)
 
     found = {frozenset(precisions(key.triggers)) for key in store.keys()}
     assert found == {frozenset(["float32"]), frozenset(["bfloat16"])}

@@ -34,6 +34,14 @@ class AdjudicatedPattern(PatternFields):
 class Verification(models.Model):
     """Someone who did not label a key sorts unseen prefixes by one annotation's descriptions."""
 
+    class Origin(models.TextChoices):
+        RESERVE = "reserve", "The key’s reserve"
+        LOWER = "lower", "Lower in the key’s range"
+        OTHER_KEY = "other_key", "Other keys of the layer"
+        RANDOM = "random", "Random prefixes"
+
+    OWN = (Origin.RESERVE, Origin.LOWER)
+
     public_id = models.UUIDField(default=uuid.uuid4, unique=True)
     annotation = models.ForeignKey(Annotation, models.PROTECT, related_name="verifications")
     member = models.ForeignKey(Member, models.PROTECT, related_name="verifications")
@@ -43,6 +51,8 @@ class Verification(models.Model):
     """For each prefix: where its last token starts, and whether it stops inside a word."""
     truth = models.JSONField()
     """For each prefix, whether it is one of the key's own."""
+    origins = models.JSONField(default=list)
+    """For each prefix, its `Origin`. Empty in release 1, so read `prefix_origins`."""
     chosen = models.JSONField(null=True)
     """For each prefix, whether it was judged to fit. Null until submitted."""
     claimed_at = models.DateTimeField(default=timezone.now)
@@ -51,3 +61,11 @@ class Verification(models.Model):
 
     def __str__(self) -> str:
         return str(self.public_id)
+
+    @property
+    def prefix_origins(self) -> list[str]:
+        """Release 1 had only the key's reserve and random prefixes."""
+        origin = self.Origin
+        return self.origins or [
+            (origin.RESERVE if own else origin.RANDOM).value for own in self.truth
+        ]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any
 
-from annotate.labelling.cues import borrowed_cues, own_cues
+from annotate.labelling.cues import Cues, borrowed_cues, own_cues
 from annotate.runs.models import Key, Trigger
 from annotate.studies.models import Assignment, Study, Task
 
@@ -51,8 +51,11 @@ def task_size(task: Task) -> int:
 
 def row_order(assignment: Assignment) -> list[int]:
     """The rank that each row shows."""
-    ranks = range(task_size(assignment.task))
-    return sorted(ranks, key=lambda rank: hashed(assignment.row_seed, rank))
+    return shuffled_ranks(task_size(assignment.task), assignment.row_seed)
+
+
+def shuffled_ranks(size: int, seed: int) -> list[int]:
+    return sorted(range(size), key=lambda rank: hashed(seed, rank))
 
 
 def by_row(patterns: Iterable[Mapping[str, Any]], order: Sequence[int]) -> list[dict[str, Any]]:
@@ -77,6 +80,12 @@ def rows_of(task: Task, order: Sequence[int], study: Study) -> list[Row]:
         cues = borrowed_cues(ranked, _triggers(lender, heat), heat, seed)
     else:
         cues = own_cues(ranked, heat)
+    return rows_from(ranked, cues, order, study)
+
+
+def rows_from(
+    ranked: Sequence[Trigger], cues: Cues, order: Sequence[int], study: Study
+) -> list[Row]:
     documents = _shared_documents([cues.documents[rank] for rank in order])
     return [
         Row(

@@ -54,7 +54,13 @@ class RatingJob(models.Model):
 
     @property
     def is_active(self) -> bool:
-        return self.state in Job.ACTIVE
+        return self.state in Job.ACTIVE and not self.is_lost
+
+    @property
+    def is_lost(self) -> bool:
+        """Its process ended, or lost the database, before the job did."""
+        until = self.lease_until
+        return self.state == self.State.RUNNING and (until is None or until < timezone.now())
 
     @property
     def asked(self) -> int:
@@ -80,6 +86,7 @@ class ModelAnswer(models.Model):
     state = models.CharField(max_length=8, choices=State, default=State.WAITING)
     answer = models.JSONField(null=True)
     """A list of patterns: description, kind, basis and ranks. Null unless it is answered."""
+    shown_next_tokens = models.BooleanField(default=False)
     error = models.TextField(blank=True)
     job = models.ForeignKey(RatingJob, models.PROTECT, null=True, related_name="answers")
     """The one that last asked."""

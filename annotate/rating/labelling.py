@@ -1,0 +1,167 @@
+"""Putting a study's tasks, and more of its run's keys, to a model rater.
+
+The further keys never become tasks, and their triggers stay in the run's store, so nothing that
+people see or that counts for them can change.
+"""
+
+import random
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import fields
+from functools import cache, partial
+from typing import Any
+
+from django.db import transaction
+
+from annotate.labelling import writes
+from annotate.labelling.cues import own_cues
+from annotate.labelling.rows import Row, by_row, hashed, rows_from, rows_of, shuffled_ranks
+from annotate.labelling.standing import locked
+from annotate.rating import prompts
+from annotate.rating.models import ModelAnswer, RatingJob
+from annotate.rating.options import Options
+from annotate.rating.replies import read_patterns
+from annotate.rating.work import Left, Question
+from annotate.runs.inserting import batches, insert_rows
+from annotate.runs.models import Job, Key, Trigger
+from annotate.runs.stores import open_store
+from annotate.studies.models import Guideline, Member, Study, Task
+from annotate.studies.ordering import order_of_work
+from annotate.studies.patterns import PatternData
+from annotate.studies.sampling import sample_keys
+from mining import records
+
+_SAMPLE = 10
+State = ModelAnswer.State
+
+
+class Labelling:
+    """`member` is unsaved for a rater that has never been started."""
+
+    usual_reply = 200
+
+    def __init__(self, member: Member, guideline: Guideline, options: Options) -> None:
+        self.member, self.study, self.options = member, member.study, options
+        self.instructions = prompts.labelling_instructions(guideline.text, self.study.scheme)
+        self.schema = prompts.labelling_schema(self.study.scheme)
+        self._own = ModelAnswer.objects.filter(member=member.pk or 0)
+        self._tasks = self.study.tasks.filter(practice=None)
+        self._store = cache(lambda run: open_store(Job.objects.get(pk=run)))
+
+    def left(self) -> Left:
+        keys, in_study = self._unanswered(), set(self._tasks.values_list("key", flat=True))
+        keys += self._draw()
+        extra = [key for key in keys if key not in in_study]
+        # One of the run's other keys too, so that a missing store is known before the start.
+        sample = [question.prompt for question in self._about(keys[:_SAMPLE] + extra[:1])]
+        done = self._own.filter(state=State.ANSWERED).count()
+        return Left(len(keys) - len(extra), len(extra), done, sample)
+
+    def prepare(self) -> int:
+        with transaction.atomic():
+            drawn = ((self.member.pk, key, True) for key in self._draw())
+            insert_rows(ModelAnswer, ("member_id", "key_id", "drawn"), drawn)
+        handed_in = self.member.assignments.filter(annotations__isnull=False).values("task")
+        new_tasks = self._tasks.exclude(pk__in=handed_in).values("key")
+        # Keys that the study took after the model had rated them.
+        for answer in self._own.filter(state=State.ANSWERED, key__in=new_tasks):
+            self._hand_in(answer)
+        return len(self._unanswered())
+
+    def questions(self) -> Iterator[Question]:
+        return self._about(self._unanswered())
+
+    def _unanswered(self) -> list[int]:
+        """Tasks in the order of work, then the keys drawn, and last those that have failed."""
+        tasks = dict(self._tasks.values_list("key", "excluded"))
+        drawn = self._own.filter(drawn=True).values_list("key", flat=True)
+        states = dict(self._own.values_list("key", "state"))
+        keys = (key for key in dict.fromkeys([*tasks, *drawn]) if not tasks.get(key))
+        left = [key for key in keys if states.get(key) != State.ANSWERED]
+        return sorted(left, key=lambda key: states.get(key) == State.FAILED)
+
+    def _draw(self) -> list[int]:
+        """The keys that fill each sampled layer, in rounds of one from each."""
+        if not (wanted := self.options.keys_per_layer):
+            return []
+        sampled = self._tasks.filter(key__decoy="").exclude(hand_picked=True)
+        columns = ("key", "key__run", "key__layer")
+        have = {*sampled.values_list(*columns), *self._own.filter(drawn=True).values_list(*columns)}
+        if not (sizes := Counter((run, layer) for _, run, layer in have)):
+            return []
+        held = {
+            *self._tasks.values_list("key", flat=True),
+            *self._own.values_list("key", flat=True),
+        }
+        # Not by the rater, so that two models of one study rate the same keys.
+        rng = random.Random(f"{self.study.seed}:superset:{len(have)}")
+        layers = {layer for _, layer in sizes}
+        offered = sample_keys(self.study, dict.fromkeys(held, ""), wanted, layers, rng)
+        rows = (Key.objects.filter(pk__in=batch) for batch in batches(offered))
+        place = {row[0]: row[1:] for some in rows for row in some.values_list("id", "run", "layer")}
+        taken = {}
+        for key in offered:
+            if 0 < sizes[place[key]] < wanted:
+                sizes[place[key]] += 1
+                taken[key] = place[key][1]
+        return order_of_work(taken, (), Counter(), rng)
+
+    def _about(self, keys: list[int]) -> Iterator[Question]:
+        for pk in keys:
+            key = Key.objects.get(pk=pk)
+            order = shuffled_ranks(key.size, self._row_seed(pk))
+            read = partial(read_patterns, order=order, scheme=self.study.scheme)
+            prompt = prompts.rows_prompt(self._rows(key, order))
+            yield Question(
+                pk, prompt, order, read, partial(self._keep, pk), partial(self._fail, pk)
+            )
+
+    def _row_seed(self, key: int) -> int:
+        return hashed(self.study.seed, self.member.pseudonym, "key", key)
+
+    def _rows(self, key: Key, order: list[int]) -> list[Row]:
+        if task := self._tasks.filter(key=key).first():
+            return rows_of(task, order, self.study)
+        ranked = list(key.triggers.filter(rank__lt=key.size))
+        if not ranked and key.index is not None:
+            stored = self._store(key.run_id).key(key.layer, key.index).triggers
+            ranked = [_as_row(trigger) for trigger in stored]
+        return rows_from(ranked, own_cues(ranked, with_heat=False), order, self.study)
+
+    def _keep(self, key: int, job: RatingJob, patterns: list[PatternData]) -> None:
+        answer = [pattern._asdict() for pattern in patterns]
+        shown = {"shown_next_tokens": self.study.show_next_tokens}
+        if kept := self._write(key, job, state=State.ANSWERED, answer=answer, error="", **shown):
+            self._hand_in(kept)
+
+    def _fail(self, key: int, job: RatingJob, error: str) -> None:
+        self._write(key, job, state=State.FAILED, error=error)
+
+    def _write(self, key: int, job: RatingJob, **values: Any) -> ModelAnswer | None:
+        """A cancelled job's last reply may come after the next job's, which stands."""
+        if self._own.filter(key=key, state=State.ANSWERED).exists():
+            return None
+        whose = {"member": self.member, "key_id": key}
+        return ModelAnswer.objects.update_or_create(values | {"job": job}, **whose)[0]
+
+    def _hand_in(self, answer: ModelAnswer) -> None:
+        """Submit it as any rater would, if its key is a task. A closed study gets it later."""
+        assert answer.job and answer.answer is not None
+        with locked(self.member) as standing:
+            task: Task | None = self._tasks.filter(key=answer.key_id).first()
+            if task is None or standing.study.state == Study.State.CLOSED:
+                return
+            seed = self._row_seed(answer.key_id)
+            shown = {"shown_next_tokens": answer.shown_next_tokens, "shown_coefficients": False}
+            assignment, _ = self.member.assignments.update_or_create(
+                shown | {"row_seed": seed}, task=task
+            )
+            patterns = by_row(answer.answer, shuffled_ranks(answer.key.size, seed))
+            version = answer.job.guideline.version
+            writes.submit(
+                assignment, standing, assignment.revision, patterns, guideline_version=version
+            )
+
+
+def _as_row(trigger: records.Trigger) -> Trigger:
+    return Trigger(**{field.name: getattr(trigger, field.name) for field in fields(trigger)})

@@ -1,0 +1,62 @@
+"""Reading a model's reply. What is not clearly one valid answer is refused, never repaired."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from annotate.scheme import Scheme
+from annotate.studies.patterns import PatternData, check_patterns
+from mining.errors import UserError
+from mining.json_depth import check_depth
+from mining.storable import storable
+
+_OPENING = re.compile(r'\{\s*"')
+
+
+def read_patterns(reply: str, order: Sequence[int], scheme: Scheme) -> list[PatternData]:
+    """`order` has the rank that each row showed. Raises a `UserError` that the model can act on."""
+    written = answer_in(reply, "patterns")["patterns"]
+    if not isinstance(written, list) or not all(isinstance(each, dict) for each in written):
+        raise UserError("“patterns” must be a list of objects.")
+    patterns = []
+    for number, pattern in enumerate(written, 1):
+        words = {name: pattern.get(name) for name in ("description", "kind", "basis")}
+        if not all(word is None or isinstance(word, str) for word in words.values()):
+            raise UserError(f"Pattern {number} must give its description, basis and kind as text.")
+        rows = checked_rows(pattern.get("rows"), len(order))
+        patterns.append(words | {"ranks": [order[row] for row in rows]})
+    return check_patterns(patterns, len(order), scheme.rule)
+
+
+def checked_rows(rows: Any, size: int) -> list[int]:
+    if not isinstance(rows, list) or not all(type(row) is int for row in rows):
+        raise UserError("“rows” must be a list of whole numbers.")
+    if strays := [row for row in rows if not 0 <= row < size]:
+        raise UserError(f"There is no row {strays[0]}: rows run from 0 to {size - 1}.")
+    return rows
+
+
+def answer_in(reply: str, *fields: str) -> dict[str, Any]:
+    """The one JSON object that has any of `fields`: bare, in a code fence or among chatter."""
+    # A reasoning model drafts before it answers, and some servers leave that in the reply.
+    text = reply.rpartition("</think>")[2].partition("<think>")[0]
+    check_depth(text, "The reply")
+    found: list[dict[str, Any]] = []
+    decoder, at = json.JSONDecoder(), 0
+    while opening := _OPENING.search(text, at):
+        try:
+            value, at = decoder.raw_decode(text, opening.start())
+        except (ValueError, RecursionError) as error:
+            # Or a broken answer beside “had I found none: {…}” would read as “no pattern”.
+            if text.startswith(tuple(f'{name}"' for name in fields), opening.end()):
+                raise UserError("The answer is not valid JSON.") from error
+            at = opening.end()
+            continue
+        if value.keys() & fields and value not in found:
+            found.append(value)
+    if len(found) != 1:
+        many = "several different answers" if found else f"no JSON object with “{fields[0]}”"
+        raise UserError(f"The reply holds {many}.")
+    answer: dict[str, Any] = storable(found[0])
+    return answer

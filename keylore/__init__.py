@@ -1,5 +1,7 @@
 """Keylore's public Python names. Importing this package loads neither torch nor Django."""
 
+from annotate.stats.assisted import assisted_mean
+from annotate.stats.planning import plan
 from mining import __version__
 from mining.corpus import CorpusOptions, CorpusSummary, Sentence, read_sentences
 from mining.errors import UserError
@@ -22,6 +24,8 @@ __all__ = [
     "TriggerStore",
     "UserError",
     "__version__",
+    "assisted_mean",
+    "plan",
     "read_run_file",
     "read_sentences",
     "run_locally",

@@ -36,12 +36,17 @@ def share_estimate(shares: ArrayLike, prefixes: int) -> Estimate:
         size = float(keys)
     else:
         size = min(share * (1 - share) * keys / float(values.var(ddof=1)), prefixes)
+    return Estimate(share, *wilson(share, size, keys))
+
+
+def wilson(share: float, size: float, keys: int) -> tuple[float, float]:
+    """The interval at an effective `size`, widened by Student's t for so many `keys`."""
     size *= (Z / _t_quantile(keys)) ** 2
     centre = share + Z**2 / (2 * size)
     reach = Z * sqrt(share * (1 - share) / size + Z**2 / (4 * size**2))
     low, high = ((centre + side * reach) / (1 + Z**2 / size) for side in (-1, 1))
     # Rounding must not put an end on the wrong side of a share of exactly 0 or 1.
-    return Estimate(share, min(max(low, 0.0), share), max(min(high, 1.0), share))
+    return min(max(low, 0.0), share), max(min(high, 1.0), share)
 
 
 def mean_estimate(values: ArrayLike) -> Estimate:

@@ -9,6 +9,7 @@ from django.core.files.base import ContentFile
 from annotate.runs import control
 from annotate.runs.corpora import add_corpus
 from annotate.runs.engine.schedule import locked
+from annotate.runs.forms import ROOMY_RUN
 from annotate.runs.models import Corpus, Job, Run
 from annotate.runs.queueing import queue_job
 from annotate.studies.models import Study
@@ -55,7 +56,7 @@ def demo_run() -> Job:
     corpus = Corpus.objects.filter(credit=CREDIT).last() or _add_addresses()
     run = Run.objects.filter(corpus=corpus, model=MODEL).last()
     if run is None:
-        return queue_job("mine", model=ModelSpec(MODEL), corpus=corpus)
+        return queue_job("mine", model=ModelSpec(MODEL), corpus=corpus, options=ROOMY_RUN)
     if run.state == Job.State.FAILED and not run.archived:
         with suppress(Conflict):
             control.resume(run)

@@ -99,12 +99,18 @@ def stacked_bars(
     *,
     domain: Range | None = (0, 1),
     notes: Sequence[str] = (),
+    beside: Sequence[Series] = (),
     width: int = WIDTH,
     height: int = HEIGHT,
     legend: bool = True,
 ) -> Chart:
-    """A bar for each x, with the first series at its foot. `notes` go above the bars."""
+    """A bar for each x, with the first series at its foot. `notes` go above the bars.
+
+    `beside` are the same series estimated another way. They make a paler bar to the right of each.
+    """
     names, rows = _banded_rows(series, x_title, style)
+    rows = [row | {"side": 0} for row in rows]
+    rows += [row | {"side": 1} for row in _banded_rows(beside, x_title, style)[1]]
     x = _band_channel(alt.X, "place:O", names, x_title)
     chart = (
         _data(rows)
@@ -117,6 +123,9 @@ def stacked_bars(
             description="about:N",
         )
     )
+    if beside:
+        paler = alt.FillOpacity("side:N", scale=_by_series([1, 0.6]), legend=None)
+        chart = chart.encode(xOffset="side:N", fillOpacity=paler)
     above = _data([{"place": place, "note": note} for place, note in enumerate(notes)])
     text = above.mark_text(baseline="bottom", dy=-4, color=MUTED, fontSize=11, aria=False)
     chart += text.encode(x=x, y=alt.value(0), text="note:N")
@@ -315,7 +324,7 @@ def _value_channel(
     return channel("y:Q", title=title or None, scale=scale, axis=axis)
 
 
-def _by_series(values: Sequence[str]) -> dict[str, Any]:
+def _by_series(values: Sequence[str | float]) -> dict[str, Any]:
     return {"domain": list(range(len(values))), "range": list(values)}
 
 

@@ -18,6 +18,9 @@ from mining.catalog import KINDS
 from mining.corpus import CorpusOptions, limits
 from mining.models.spec import DTYPES
 
+ROOMY_RUN = {"keys_per_layer": "300"}
+"""For a run that is meant for studies. It cannot grow later, and more keys cost little to mine."""
+
 
 class _FilesInput(forms.FileInput):
     allow_multiple_selected = True
@@ -159,6 +162,9 @@ class JobForm(_Sectioned):
         self.kind = KINDS[kind]
         options = form_fields(self.kind.options)
         self.fields |= options
+        self.defaults = ROOMY_RUN if kind == "mine" else {}
+        for name, default in self.defaults.items():
+            options[name].initial = default
         self.order_fields(["source_run", "model", "corpus", *options])
         rare = ("keys", "seed", "sign", "name", "max_sentences", "revision", "dtype", "device_map")
         self.folded_names = (*rare, "rescore", "allow_pickle")
@@ -191,7 +197,7 @@ class JobForm(_Sectioned):
             self.kind.name,
             model=model_spec(data),
             corpus=data["corpus"],
-            options=filled_in(self.kind.options, data),
+            options=self.defaults | filled_in(self.kind.options, data),
             source_run=data.get("source_run"),
             max_sentences=data.get("max_sentences") or 0,
             name=data["name"],

@@ -26,7 +26,15 @@ def test_every_kind_is_queued_from_its_form_as_it_is_offered(pages, admin, model
     page = client.post(route, data, follow=True)
     job = Job.objects.get(kind=kind)
     assert page.redirect_chain == [(job.get_absolute_url(), 302)]
-    assert (job.options, job.created_by) == (vars(KINDS[kind].options()), admin)
+    roomy = {"keys_per_layer": "300"} if kind == "mine" else {}
+    assert (job.options, job.created_by) == (vars(KINDS[kind].options()) | roomy, admin)
+
+
+def test_only_the_form_mines_300_keys_a_layer_unasked(pages, api, admin, model, corpus):
+    data = {"model": model.name, "corpus": corpus.pk}
+    pages(admin).post("/runs/new/", data | {"keys_per_layer": ""})
+    api(admin).post("/api/v1/runs/", data, format="json")
+    assert [job.options["keys_per_layer"] for job in Job.objects.order_by("id")] == ["300", "10"]
 
 
 def test_all_keys_can_be_asked_for(pages, admin, model, corpus):

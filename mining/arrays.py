@@ -79,6 +79,11 @@ class Ragged:
         """Each value's place in its row."""
         return spans(np.zeros(len(self), np.int64), self.lengths)
 
+    def between(self, first: int, beyond: int) -> "Ragged":
+        """These rows, with no copy of their values."""
+        starts = self.starts[first : beyond + 1]
+        return Ragged(self.values[starts[0] : starts[-1]], starts - starts[0])
+
     def take(self, rows: Array, longest: int | None = None) -> "Ragged":
         lengths = self.starts[rows + 1] - self.starts[rows]
         lengths = lengths if longest is None else np.minimum(lengths, longest)

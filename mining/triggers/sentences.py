@@ -102,6 +102,19 @@ class SentenceTable:
             self.roles[own],
         )
 
+    def between(self, first: int, beyond: int) -> "SentenceTable":
+        """These sentences, with no copy of their tokens."""
+        own = slice(self.tokens.starts[first], self.tokens.starts[beyond])
+        return SentenceTable(
+            self.tokens.between(first, beyond),
+            self.offsets[own],
+            self.texts.between(first, beyond),
+            self.documents.between(first, beyond),
+            self.indexes[first:beyond],
+            self.origins[first:beyond],
+            self.roles[own],
+        )
+
     def nominating(self, longest: int) -> Array:
         """Whether each token that is run, a sentence's first `longest`, ends a prefix to rank."""
         roles = self.roles

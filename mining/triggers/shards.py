@@ -54,18 +54,18 @@ def write_shards(
             waiting.append(more)
         if not waiting:
             raise UserError("This model's tokenizer finds no token in the corpus.")
-        table = SentenceTable.joined(waiting)
-        rows = np.arange(len(table))
-        inside = table.tokens.starts[:-1] < size
+        # One record may fill hundreds of shards, so what is left of it is never copied.
+        table = waiting[0] if len(waiting) == 1 else SentenceTable.joined(waiting)
+        inside = int(np.searchsorted(table.tokens.starts[:-1], size))
         meta: dict[str, Any] = {"number": number, "longest": longest}
-        if inside.all():
+        if is_last := inside == len(table):
             meta |= {"corpus": summary.as_dict(), **totals}
-        path, own = plan.folder / f"shard-{number}", table.take(rows[inside])
+        path, own = plan.folder / f"shard-{number}", table.between(0, inside)
         write_arrays(path, meta, own.arrays())
         yield Shard(path, int(own.nominating(longest).sum()))
-        if inside.all():
+        if is_last:
             return
-        waiting = [table.take(rows[~inside])]
+        waiting = [table.between(inside, len(table))]
 
 
 def read_shard(path: Path) -> tuple[dict[str, Any], SentenceTable]:

@@ -60,7 +60,10 @@ class ChatTemplate:
     @property
     def account(self) -> str:
         if self.source:
-            return "Conversations are rendered by the model's chat template."
+            dated = " It may print the day's date, so a run on another day can differ a little."
+            return "Conversations are rendered by the model's chat template." + dated * (
+                "strftime_now" in self.source
+            )
         return (
             "The model has no chat template, so conversations are plain text: each turn as "
             "“role: content”, with a line break between turns."

@@ -1,5 +1,6 @@
 """`keylore analyze`: a subcommand for each analysis in the catalog."""
 
+import json
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -50,7 +51,12 @@ def _subcommand(kind: Kind) -> click.Command:
         corpus_options = values_of(CorpusOptions, given) if kind.reads == "corpus" else {}
         request = Request(kind.name, model_of(given), options, inputs, corpus_options, triggers)
         analyse_locally(request, out, progress_display)
-        click.echo(f"Wrote {out}.", err=True)
+        source = json.loads(out.read_bytes())["source"]
+        for note in filter(None, [source.get("account"), *source.get("notes", ())]):
+            click.echo(note, err=True)
+        counted = "facts" if kind.reads == "facts" else "sentences"
+        count = f": {counted} {source[counted]:,}" if counted in source else ""
+        click.echo(f"Wrote {out}{count}.", err=True)
 
     flags = [model_flags, *_input_flags(kind), out_flag, flags_of(kind.options)]
     if kind.reads == "corpus":

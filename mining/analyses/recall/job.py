@@ -27,6 +27,7 @@ class Recall(Piecewise[RecallOptions]):
             "hash": summary.hash,
             "files": summary.files,
             "facts": summary.sentences,
+            "account": summary.account(),
             "notes": summary.notes(),
         }
         tasks = (

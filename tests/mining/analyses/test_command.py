@@ -1,6 +1,7 @@
 """`keylore analyze`, from its flags to a file that can be imported."""
 
 import json
+import re
 from contextlib import nullcontext
 
 import pytest
@@ -53,6 +54,30 @@ def test_each_analysis_writes_its_fields_and_leaves_nothing_else(tmp_path, model
     assert [layer["layer"] for layer in result["layers"]] == [0, 1]
     assert all(type(layer[field]) is float for layer in result["layers"] for field in FIELDS[name])
     assert {path.name for path in tmp_path.iterdir()} == {"corpus.txt", "out.json"}
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "table", "said"),
+    [
+        (
+            "composition",
+            ["--corpus"],
+            "id,text\n1,the cat sat\n2,\n",
+            ["Text taken from column text.", "Rows with no text: 1", "sentences 1."],
+        ),
+        (
+            "recall",
+            ["--top-rank", "1000", "--facts"],
+            "subject,answer,template\ncat,mat,the {} sat on the\n",
+            ["facts 1."],
+        ),
+    ],
+)
+def test_it_says_how_the_file_was_read(tmp_path, model, name, flags, table, said):
+    (path := tmp_path / "table.csv").write_text(table, encoding="utf-16")
+    done = keylore("analyze", name, "--model", model, "--out", tmp_path / "o.json", *flags, path)
+    assert re.search(r"Read 1 file as .*, in utf-16", done.stderr), done.stderr
+    assert [line for line in said if line not in done.stderr] == []
 
 
 @pytest.mark.parametrize("name", ["ablation", "values"])

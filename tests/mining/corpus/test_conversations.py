@@ -4,6 +4,7 @@ import csv
 import json
 
 import pyarrow
+import pyarrow.feather
 import pyarrow.parquet
 import pytest
 from click.testing import CliRunner
@@ -47,6 +48,7 @@ def test_a_conversation_is_one_text_with_every_turn(name, start, turns, split):
 
 def test_every_format_gives_the_same_conversation(tmp_path):
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist([ROW]), tmp_path / "a.parquet")
+    pyarrow.feather.write_feather(pyarrow.Table.from_pylist([ROW]), tmp_path / "a.arrow")
     with (tmp_path / "a.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([ROW, (ROW | {"messages": json.dumps(TURNS)}).values()])
     parts = [turn | {"content": [{"type": "text", "text": turn["content"]}]} for turn in TURNS]
@@ -56,8 +58,8 @@ def test_every_format_gives_the_same_conversation(tmp_path):
 
     found = [sentence.text for sentence in read_sentences([tmp_path])]
 
-    assert found == [PLAIN] * 5
-    assert [each.tools for each in found] == [TOOLS] * 5
+    assert found == [PLAIN] * 6
+    assert [each.tools for each in found] == [TOOLS] * 6
 
 
 def test_a_call_with_no_content_stays_and_a_broken_row_is_counted(tmp_path):

@@ -252,3 +252,11 @@ def test_a_long_text_in_pieces_has_the_tokens_of_the_whole(monkeypatch, seed):
     found, offsets = encoding.encode_whole(backend, text)
 
     assert (found.tolist(), list(map(tuple, offsets.tolist()))) == (ids, spans)
+
+
+def test_a_template_that_can_print_the_date_is_owned_up_to():
+    def account(source):
+        return ChatTemplate(source, source, {}, {}, None).account
+
+    assert "date" in account("{{ strftime_now('%d %b %Y') }}" + TEMPLATE)
+    assert "date" not in account(TEMPLATE)

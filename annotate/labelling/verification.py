@@ -9,20 +9,17 @@ from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from annotate.accounts.models import User
-from annotate.labelling import slots
+from annotate.labelling import slots, sorting
 from annotate.labelling.rows import Row, hashed, last_token_start
 from annotate.labelling.standing import Standing
-from annotate.runs.models import Key, Trigger
+from annotate.runs.models import Trigger
 from annotate.studies.answers import Status, study_answers
 from annotate.studies.blinding import is_unblinded
 from annotate.studies.exposure import carry_from_verification, labelled_elsewhere
 from annotate.studies.locks import lock_study
-from annotate.studies.models import Annotation, Member, Pattern, Study, Task, Verification
+from annotate.studies.models import Member, Pattern, Study, Task, Verification
 from annotate.web.errors import Conflict
 from mining.errors import UserError
-
-EACH = 10
-"""How many of the key's prefixes are shown, and how many random ones."""
 
 
 def own_verifications(user: User) -> QuerySet[Verification]:
@@ -41,7 +38,8 @@ def _ending(trigger: Trigger) -> list[int | str]:
 
 
 def count_left(member: Member) -> int:
-    return in_hand(member).count() + len(_unverified(member))
+    """Exact at 0. Above that, a key may yet prove to have too few pairs."""
+    return in_hand(member).count() + len(_next(member)[0])
 
 
 @transaction.atomic
@@ -54,18 +52,19 @@ def claim(member: Member) -> Verification | None:
         return None
     if begun := in_hand(member).first():
         return begun
-    if study.state == Study.State.PAUSED or not (waiting := _unverified(member)):
+    if study.state == Study.State.PAUSED:
         return None
-    annotation = Annotation.objects.select_related("assignment__task").get(pk=waiting[0])
-    task = annotation.assignment.task
-    rng = random.Random(hashed(study.seed, member.pseudonym, task.pk))
-    shown = _mixture(task, _random_pool(member), rng)
-    carry_from_verification(task, member.user)
+    waiting, rows = _next(member)
+    if not waiting:
+        return None
+    task, annotation = waiting[0]
+    carry_from_verification(Task.objects.get(pk=task), member.user)
     return member.verifications.create(
-        annotation=annotation,
-        prefixes=[trigger.prefix for trigger in shown],
-        endings=[_ending(each) for each in shown],
-        truth=[trigger.key_id == task.key_id for trigger in shown],
+        annotation_id=annotation,
+        prefixes=[row.trigger.prefix for row in rows],
+        endings=[_ending(row.trigger) for row in rows],
+        truth=[row.origin in Verification.OWN for row in rows],
+        origins=[row.origin for row in rows],
     )
 
 
@@ -98,16 +97,27 @@ def in_hand(member: Member) -> QuerySet[Verification]:
     )
 
 
-def _unverified(member: Member) -> list[int]:
-    """One annotation from each key that `member` may verify, least verified keys first."""
+def _next(member: Member) -> tuple[list[tuple[int, int]], list[sorting.Drawn]]:
+    """What is waiting, from the first key that has enough pairs, and that key's rows."""
+    waiting = _unverified(member)
+    # A key's own prefixes come once, so a person would know one that came again for a partner.
+    sheets = [] if member.user.is_model else member.verifications.values_list("prefixes", flat=True)
+    seen = set().union(*sheets)
+    for place, (pk, _) in enumerate(waiting):
+        rng = random.Random(hashed(member.study.seed, member.pseudonym, pk))
+        if rows := sorting.draw(Task.objects.select_related("key__run").get(pk=pk), seen, rng):
+            return waiting[place:], rows
+    return [], []
+
+
+def _unverified(member: Member) -> list[tuple[int, int]]:
+    """The id of each task that `member` may verify, least verified first, and of an answer to it."""
     study = member.study
-    if not (most := len(_random_pool(member)) // EACH):
-        return []
     # A key that still lacks answers is held back, or its verifier could no longer label it.
     tasks = (
         slots.keys_left(member)
         .filter(~slots.lacks_answers(), key__decoy="")
-        .filter(key__triggers__rank=F("key__size") + EACH - 1)
+        .filter(key__triggers__rank=F("key__size") + sorting.FEWEST_PAIRS - 1)
         .exclude(assignments__member=member)
     )
     known = labelled_elsewhere(study, member.user)
@@ -125,7 +135,7 @@ def _unverified(member: Member) -> list[int]:
         elif answer.id in with_patterns:
             waiting.setdefault(answer.task_id, answer.id)
     order = sorted(waiting, key=lambda task: (verified[task], positions[task]))
-    return [waiting[task] for task in order[:most]]
+    return [(task, waiting[task]) for task in order]
 
 
 def _taken(study: Study) -> set[int]:
@@ -139,32 +149,3 @@ def _taken(study: Study) -> set[int]:
         member__excluded=False,
     )
     return set(rows.values_list("annotation", flat=True))
-
-
-def _random_pool(member: Member) -> list[int]:
-    """Ids from the random-prefix decoys' reserves, which no task shows, that are new to `member`.
-
-    A key's own prefixes come once, so a prefix that came again would be known for a random one.
-    """
-    reserves = Trigger.objects.filter(
-        key__run=member.study.run_id, key__decoy=Key.Decoy.RANDOM_PREFIXES, rank__gte=F("key__size")
-    )
-    seen = set().union(*member.verifications.values_list("prefixes", flat=True))
-    return [
-        pk for text, pk in dict(reserves.values_list("prefix", "id")).items() if text not in seen
-    ]
-
-
-def _mixture(task: Task, random_ids: list[int], rng: random.Random) -> list[Trigger]:
-    """Prefixes from the key's reserve, each with a random one of about its length, shuffled."""
-    triggers = Trigger.objects.filter(key=task.key)
-    own = rng.sample(list(triggers.filter(rank__gte=F("key__size"))), EACH)
-    pool = list(Trigger.objects.in_bulk(random_ids).values())
-    rng.shuffle(pool)
-    # A random prefix that happens to be one of the key's own is the last resort.
-    known = set(triggers.values_list("prefix", flat=True))
-    others = []
-    for trigger in own:
-        misfit = [(o.prefix in known, abs(len(o.offsets) - len(trigger.offsets))) for o in pool]
-        others.append(pool.pop(misfit.index(min(misfit))))
-    return rng.sample(own + others, 2 * EACH)

@@ -6,7 +6,9 @@ depends on the order in which the keys are given.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from math import hypot, sqrt
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +16,7 @@ from scipy.special import stdtrit
 
 from annotate.stats.estimate import NO_DATA, Estimate
 from annotate.stats.intervals import SEED, Floats, share_estimate
+from annotate.stats.ratings import Integers
 
 PERMUTATIONS = 1999
 _NOISE = 1e-9
@@ -102,30 +105,48 @@ def permutation_p(strata: Sequence[tuple[Floats, Floats]], seed: int = SEED) -> 
     spreads more widely than the large one (Chung & Romano 2013).
     """
     generator = np.random.default_rng(seed)
-    pools = [(np.concatenate(pair), len(pair[0])) for pair in strata]
+    pools = [_Pool.of(*pair) for pair in strata]
 
     def shuffled(count: int) -> Floats:
-        tiled = [(np.tile(np.sort(pool), (count, 1)), cut) for pool, cut in pools]
-        return _t([(generator.permuted(rows, axis=1, out=rows), cut) for rows, cut in tiled])
+        deal = partial(generator.multivariate_hypergeometric, size=count, method="count")
+        return _t(pools, [deal(pool.keys, pool.first.sum()) for pool in pools])
 
-    observed = float(_t([(pool[None], cut) for pool, cut in pools])[0])
-    return _p_value(observed, shuffled, sum(len(pool) for pool, _ in pools))
+    observed = float(_t(pools, [pool.first[None] for pool in pools])[0])
+    return _p_value(observed, shuffled, sum(len(pool.values) for pool in pools))
 
 
-def _t(strata: Sequence[tuple[Floats, int]]) -> Floats:
-    """[orders, keys] for each stratum, with the key at which its second side begins → [orders]"""
-    total, variance = np.zeros((2, len(strata[0][0])))
-    for rows, cut in strata:
-        for side, sign in (rows[:, :cut], 1), (rows[:, cut:], -1):
-            total += sign * side.mean(axis=1)
-            variance += side.var(axis=1) / max(side.shape[1] - 1, 1)
+class _Pool(NamedTuple):
+    """A stratum's distinct values, with how many keys have each, in all and on the first side."""
+
+    values: Floats
+    keys: Integers
+    first: Integers
+
+    @classmethod
+    def of(cls, first: Floats, second: Floats) -> "_Pool":
+        values, place, keys = np.unique(
+            np.round(np.concatenate([first, second]), 10), return_inverse=True, return_counts=True
+        )
+        on_first = np.bincount(place[: len(first)], minlength=len(values))
+        return cls(values - values.mean(), keys, on_first)
+
+
+def _t(pools: Sequence[_Pool], firsts: Sequence[Integers]) -> Floats:
+    """`firsts` has each stratum's first side, as [shuffles, values] → [shuffles]"""
+    total, variance = np.zeros((2, len(firsts[0])))
+    for pool, first in zip(pools, firsts, strict=True):
+        for side, sign in (first, 1), (pool.keys - first, -1):
+            size = int(side[0].sum())
+            mean = side @ pool.values / size
+            total += sign * mean
+            variance += (side @ pool.values**2 / size - mean**2) / max(size - 1, 1)
     # With no spread on either side, the floor leaves the orders ranked by their difference.
     t: Floats = np.where(np.abs(total) < _NOISE, 0, total) / np.sqrt(np.maximum(variance, _NOISE))
     return t
 
 
-def _p_value(observed: float, draw: Callable[[int], Floats], keys: int) -> float:
-    step = max(_DRAWS_AT_ONCE // keys, 1)
+def _p_value(observed: float, draw: Callable[[int], Floats], width: int) -> float:
+    step = max(_DRAWS_AT_ONCE // width, 1)
     drawn = [draw(min(step, PERMUTATIONS - done)) for done in range(0, PERMUTATIONS, step)]
     as_large = np.abs(np.concatenate(drawn)) >= abs(observed) * (1 - _NOISE) - _NOISE
     return (int(as_large.sum()) + 1) / (PERMUTATIONS + 1)

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import stdtrit
 
-from annotate.stats.estimate import NO_DATA, UNDEFINED, Estimate
-from annotate.stats.intervals import SEED, Floats, in_order
+from annotate.stats.estimate import FEW_KEYS, NO_DATA, UNDEFINED, Estimate
+from annotate.stats.intervals import RESAMPLES, SEED, Floats, in_order, ratio
 
 _ORDERS = (40, 50)
 PERMUTATIONS = _ORDERS[0] * _ORDERS[1] - 1
+_NOISE, _NEARLY_ONE = 1e-9, 0.999
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +25,9 @@ class Trend:
     permutations: int = PERMUTATIONS
 
 
-def depth_trend(layers: ArrayLike, balances: ArrayLike, seed: int = SEED) -> Trend:
+def depth_trend(
+    layers: ArrayLike, balances: ArrayLike, seed: int = SEED, *, interval: bool = False
+) -> Trend:
     """Correlate each key's layer with its balance: semantic-only minus shallow-only share."""
     # Rounded so that equal balances tie, however they were summed.
     rounded = np.round(np.asarray(balances, dtype=np.float64), 10)
@@ -43,7 +47,42 @@ def depth_trend(layers: ArrayLike, balances: ArrayLike, seed: int = SEED) -> Tre
     # Ranks are halves, so these sums are exact and ties with the real one count.
     strength = np.abs(xs @ ys.T)
     rho = float(x @ y / np.sqrt((x @ x) * (y @ y)))
-    return Trend(Estimate(rho), float(np.mean(strength >= strength[0, 0])), keys, depth)
+    estimate = _with_interval(rho, x, balance, generator) if interval else Estimate(rho)
+    return Trend(estimate, float(np.mean(strength >= strength[0, 0])), keys, depth)
+
+
+def _with_interval(
+    rho: float, x: Floats, balance: Floats, generator: np.random.Generator
+) -> Estimate:
+    """Student's interval on Fisher's scale, with the error from resampling keys within layers.
+
+    `x` [keys] has the layers' centred ranks. A layer of n keys is resampled as n − 1, which undoes
+    the bootstrap's bias at small n (Rao & Wu 1988). So a layer of one key leaves no interval.
+    """
+    layers, sizes = np.unique(x, return_counts=True)
+    if sizes.min() < 2:
+        return Estimate(rho)
+    values, place = np.unique(balance, return_inverse=True)
+    # [resamples, values]: how many keys have each balance, and the sum of their layers' ranks.
+    weight, moment = np.zeros((2, RESAMPLES, len(values)))
+    for rank, size in zip(layers, sizes, strict=True):
+        own, counts = np.unique(place[x == rank], return_counts=True)
+        drawn = generator.multinomial(size - 1, counts / size, RESAMPLES) * (size / (size - 1))
+        weight[:, own] += drawn
+        moment[:, own] += rank * drawn
+    y = weight.cumsum(axis=1) - weight / 2 - len(x) / 2
+    draws = ratio((moment * y).sum(axis=1), np.sqrt((x @ x) * (weight * y**2).sum(axis=1)))
+    error = float(np.std(_fisher(draws[~np.isnan(draws)])))
+    if error < _NOISE:
+        return Estimate(rho)
+    reach = error * float(stdtrit(len(x) - len(layers), 0.975))
+    low, high = np.tanh(_fisher(rho) + np.array([-reach, reach])).tolist()
+    return Estimate(rho, min(low, rho), max(high, rho), approximate=len(x) < FEW_KEYS)
+
+
+def _fisher(rho: Floats | float) -> Floats:
+    z: Floats = np.arctanh(np.clip(rho, -_NEARLY_ONE, _NEARLY_ONE))
+    return z
 
 
 def _centred_ranks(values: Floats) -> Floats:

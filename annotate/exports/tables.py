@@ -186,8 +186,9 @@ def _verifications(contents: Contents, batch: list[Item]) -> Rows:
             answer = answers[one.annotation_id]
             by = contents.raters[one.member_id], one.member.user.is_model, one.unblinded
             excluded = one.member.excluded or answer.status == Status.EXCLUDED
-            for judged in zip(one.prefixes, one.truth, one.chosen or (), strict=True):
-                yield *_key(answer.item), answer.name, *by, *judged, excluded
+            rows = zip(one.prefixes, one.truth, one.chosen or (), one.prefix_origins, strict=True)
+            for *judged, origin in rows:
+                yield *_key(answer.item), answer.name, *by, *judged, excluded, origin
 
 
 def _exclusions(contents: Contents, items: list[Item]) -> Rows:
@@ -275,6 +276,7 @@ TABLES = {
             "is_trigger": "bool",
             "chosen": "bool",
             "excluded": "bool",
+            "origin": "text",
         },
         _verifications,
     ),
@@ -302,6 +304,8 @@ COLUMN_NOTES = {
     "in_figures": "A person’s counted answer to a real key: what reports are computed from",
     "rank": "A trigger’s place in its key. With `key`, it joins `triggers`",
     "category": "`shallow`, `semantic`, `both` or `not-covered`, by the patterns that cover it",
+    "origin": "In verification: `reserve` or `lower` for the key’s own prefixes, else `other_key` "
+    "or `random`",
     "seen_results": "Whether whoever made an exclusion was unblinded by then",
     "shown": "False for the reserve, which annotators did not see",
     "shown_next_tokens": "The rater had been sent next tokens. Empty if that was not recorded",

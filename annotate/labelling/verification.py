@@ -111,7 +111,7 @@ def _next(member: Member) -> tuple[list[tuple[int, int]], list[sorting.Drawn]]:
 
 
 def _unverified(member: Member) -> list[tuple[int, int]]:
-    """The id of each task that `member` may verify, least verified first, and of an answer to it."""
+    """Ids of a task that `member` may verify and of an answer to it, least verified first."""
     study = member.study
     # A key that still lacks answers is held back, or its verifier could no longer label it.
     tasks = (

@@ -6,16 +6,19 @@ Decoys and adjudicated answers never enter it, and model raters are compared apa
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from heapq import nlargest
-from itertools import combinations
+from itertools import combinations, permutations
+from math import ceil, fsum
 
 import numpy as np
 
-from annotate.reports.labels import Labels, StudyData
+from annotate.reports.labels import Label, Labels, StudyData
 from annotate.reports.selection import Selection, Source
 from annotate.stats.agreement import Agreement, PairAgreement, agreement, pair_agreements
+from annotate.stats.estimate import NO_OVERLAP, UNDEFINED, Estimate
 from annotate.stats.matching import MatchTally, PatternAgreement, match_tally, pattern_agreement
 
 MOST_DISPUTED = 10
+_CHANCE_PAIRINGS = 4000
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,8 @@ class DisputedKey:
 class StudyAgreement:
     prefixes: Agreement
     patterns: PatternAgreement
+    chance_f1: Estimate
+    """The pattern F1 of the same pairs of people when their answers are to different keys."""
     layers: list[LayerAgreement]
     pairs: list[RaterPair]
     model_pairs: list[RaterPair]
@@ -63,6 +68,7 @@ def study_agreement(
     return StudyAgreement(
         prefixes=agreement(ratings),
         patterns=pattern_agreement(matched.keys, matched.tallies),
+        chance_f1=chance_f1(people),
         layers=[
             LayerAgreement(
                 layer,
@@ -81,6 +87,31 @@ def study_agreement(
 def pattern_summary(labels: Labels) -> PatternAgreement:
     matched = _Matched(labels)
     return pattern_agreement(matched.keys, matched.tallies)
+
+
+def chance_f1(labels: Labels) -> Estimate:
+    """Each answer to a shared key meets the other rater's answers to the keys that follow.
+
+    A small study takes all of those, and a large one the nearest, for evenly spaced keys.
+    """
+    answers: dict[str, list[Label]] = defaultdict(list)
+    places = {}
+    for label in sorted(labels.of_real_keys, key=lambda one: one.key):
+        places[label.rater, label.key] = len(answers[label.rater])
+        answers[label.rater].append(label)
+    shared = [labels.by_key[key] for key in labels.labelled.tolist() if labels.answers[key] > 1]
+    if not (pairs := sum(len(each) * (len(each) - 1) for each in shared)):
+        return NO_OVERLAP
+    matches, patterns = [], []
+    for each in shared[:: ceil(pairs / _CHANCE_PAIRINGS)]:
+        for one, other in permutations(each, 2):
+            theirs, at = answers[other.rater], places[other.rater, other.key]
+            steps = min(len(theirs) - 1, ceil(_CHANCE_PAIRINGS / pairs))
+            for step in range(1, steps + 1):
+                tally = match_tally(one.patterns, theirs[(at + step) % len(theirs)].patterns)
+                matches.append(tally.matches / steps)
+                patterns.append(tally.patterns / steps)
+    return Estimate(2 * fsum(matches) / fsum(patterns)) if any(patterns) else UNDEFINED
 
 
 class _Matched:

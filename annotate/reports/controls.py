@@ -1,19 +1,19 @@
-"""What people's labels are read against: decoys, verification and the last-token baseline."""
+"""What people's labels are read against: decoys and the last-token baseline."""
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
-from statistics import fmean
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from annotate.reports.distribution import Shares, shares_of
+from annotate.reports.distribution import Shares, p_text, shares_of
 from annotate.reports.labels import Labels, StudyData
 from annotate.runs.models import Key
-from annotate.stats.accuracy import balanced_accuracy
+from annotate.stats.categories import NOT_COVERED
+from annotate.stats.differences import Difference, share_difference
 from annotate.stats.estimate import Estimate
 from annotate.stats.intervals import share_estimate
-from annotate.studies.models import Verification
+from annotate.stats.ratings import Integers
 
 KINDS = {"": "Keys", "random_direction": "Random directions", "random_prefixes": "Random prefixes"}
 
@@ -24,15 +24,10 @@ class Control(Shares):
     """Empty for the real keys, which stand beside the decoys."""
     label: str
     last_token_baseline: Estimate
-
-
-@dataclass(frozen=True)
-class VerificationScore:
-    model_labelled: bool
-    """The prefixes were sorted by a model rater. The descriptions are always people's."""
-    balanced_accuracy: Estimate
-    keys: int
-    verifications: int
+    coverage_gap: Difference | None
+    """Keys' coverage minus these decoys'. None for the keys, or with no answer on either side."""
+    finding: str
+    """That gap in a sentence, or empty."""
 
 
 @dataclass(frozen=True)
@@ -56,40 +51,49 @@ def decoy_controls(labels: Labels) -> list[Control]:
         if len(held) or not decoy:
             answered = held[labels.answers[held] > 0]
             baseline = _baseline((keys[k].last_token_share, keys[k].size) for k in answered)
-            shares = vars(shares_of(labels, answered))
+            gap = _coverage_gap(labels, answered) if decoy else None
             controls.append(
-                Control(**shares, decoy=decoy, label=label, last_token_baseline=baseline)
+                Control(
+                    **vars(shares_of(labels, answered)),
+                    decoy=decoy,
+                    label=label,
+                    last_token_baseline=baseline,
+                    coverage_gap=gap,
+                    finding=_finding(gap, label.lower(), len(answered)) if gap else "",
+                )
             )
     return controls
 
 
-def verification_scores(data: StudyData) -> list[VerificationScore]:
-    """Blind verifications of answers that count, averaged by key. People's come first."""
-    key_of = {label.annotation: label.key for label in data.people if data.real[label.key]}
-    done = Verification.objects.filter(
-        member__study=data.study, submitted_at__isnull=False, unblinded=False
+def _coverage_gap(labels: Labels, decoys: Integers) -> Difference | None:
+    keys, coverage, size = labels.labelled, 1 - labels.shares[:, NOT_COVERED], labels.data.size
+    if not len(keys) or not len(decoys):
+        return None
+    prefixes = int(size[keys].sum()), int(size[decoys].sum())
+    return share_difference(coverage[keys], coverage[decoys], prefixes)
+
+
+def _finding(gap: Difference, kind: str, decoys: int) -> str:
+    evidence = f"({gap_text(gap, 'permutation')}; {decoys:,} decoy{'s' * (decoys != 1)})"
+    if not gap.sign:
+        return f"Keys’ coverage cannot be told from that of {kind} {evidence}."
+    return (
+        f"Keys’ coverage is {'higher' if gap.sign > 0 else 'lower'} than that of {kind} {evidence}."
     )
-    if not data.with_excluded:
-        done = done.filter(member__excluded=False)
-    scores: dict[bool, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
-    sorted_prefixes: dict[bool, int] = defaultdict(int)
-    for annotation, by_model, truth, chosen in done.values_list(
-        "annotation", "member__user__is_model", "truth", "chosen"
-    ):
-        if annotation in key_of and (score := balanced_accuracy(truth, chosen or [])) is not None:
-            scores[by_model][key_of[annotation]].append(score)
-            sorted_prefixes[by_model] += len(truth)
-    return [
-        VerificationScore(
-            model_labelled=by_model,
-            balanced_accuracy=share_estimate(
-                [fmean(each) for each in by_key.values()], sorted_prefixes[by_model]
-            ),
-            keys=len(by_key),
-            verifications=sum(map(len, by_key.values())),
-        )
-        for by_model, by_key in sorted(scores.items())
-    ]
+
+
+def gap_text(gap: Difference, test: str) -> str:
+    """Such as “+41 points, 95% interval +25 to +52; sign-flip p = 0.002”."""
+    assert gap.p_value is not None
+    points = in_points(gap.difference)
+    interval = f", 95% interval {points.interval_text('+.0f')}" if points.low is not None else ""
+    return f"{points.text('+.0f')} points{interval}; {test} {p_text(gap.p_value)}"
+
+
+def in_points(share: Estimate) -> Estimate:
+    """A difference between shares, in percentage points."""
+    value, low, high = (n if n is None else 100 * n for n in (share.value, share.low, share.high))
+    return replace(share, value=value, low=low, high=high)
 
 
 def last_token_baseline(data: StudyData) -> list[LayerBaseline]:

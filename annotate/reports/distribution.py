@@ -56,7 +56,8 @@ def study_distribution(study: Study, selection: Selection | None = None) -> Dist
 def distribution(labels: Labels) -> Distribution:
     data, keys = labels.data, labels.labelled
     layer_of = data.layer[keys]
-    trend = depth_trend(layer_of, labels.shares[keys, SEMANTIC] - labels.shares[keys, SHALLOW])
+    balances = labels.shares[keys, SEMANTIC] - labels.shares[keys, SHALLOW]
+    trend = depth_trend(layer_of, balances, interval=True)
     layers = [
         LayerShares(
             **vars(shares_of(labels, keys[layer_of == layer])),
@@ -91,8 +92,10 @@ def trend_sentence(trend: Trend) -> str:
         if trend.keys < 3 or trend.layers < 2:
             return "A trend with depth needs at least 3 labelled keys in at least 2 layers."
         return "Every key has the same balance of semantic and shallow, so the trend is undefined."
+    about = "approximate " if trend.rho.approximate else ""
+    interval = f"{about}95% interval {ends}, " if (ends := trend.rho.interval_text()) else ""
     evidence = (
-        f"(Spearman’s ρ = {trend.rho.text()}, permutation {p_text(trend.p_value)}; "
+        f"(Spearman’s ρ = {trend.rho.text()}, {interval}permutation {p_text(trend.p_value)}; "
         f"{trend.keys:,} keys in {trend.layers} layers)"
     )
     if trend.p_value >= 0.05:

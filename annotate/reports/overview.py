@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from annotate.reports.controls import (
     Control,
     LayerBaseline,
-    VerificationScore,
     decoy_controls,
     last_token_baseline,
-    verification_scores,
 )
 from annotate.reports.distribution import Distribution, distribution
 from annotate.reports.labels import Labels, StudyData
 from annotate.reports.selection import MIN_DOCUMENTS, Selection
 from annotate.reports.sensitivity import Shift, shift
+from annotate.reports.verification import VerificationScore, verification_scores
 from annotate.stats.agreement import Agreement, agreement
 from annotate.studies.answers import Status
 

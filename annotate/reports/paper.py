@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from annotate.reports import latex
-from annotate.reports.agreement import pattern_summary
+from annotate.reports.agreement import chance_f1, pattern_summary
 from annotate.reports.labels import Labels, StudyData
 from annotate.reports.methods import methods_sentences
 from annotate.reports.methods.wording import counted
@@ -66,7 +66,7 @@ def _results(result: Overview, people: Labels, selection: Selection) -> Iterator
             f"annotators was {_with_interval(agreement.krippendorff_alpha, '.2f')}, observed "
             f"agreement {agreement.observed.text('.0%')} and Gwet’s AC1 "
             f"{agreement.gwet_ac1.text()}; F1 over patterns matched at a Jaccard overlap of 0.5 "
-            f"was {pattern_summary(people).f1.text()}."
+            f"was {_with_interval(pattern_summary(people).f1, '.2f')}{_by_chance(people)}."
         )
     else:
         yield "No key was labelled by two annotators, so agreement was not measured."
@@ -78,6 +78,7 @@ def _results(result: Overview, people: Labels, selection: Selection) -> Iterator
             if one.keys
         ]
         yield f"Among {'; among '.join(rates)}."
+        yield from (one.finding for one in result.controls if one.finding)
     for score in result.verification:
         whose = "Model raters’ (model-labelled)" if score.model_labelled else "People’s"
         yield (
@@ -85,3 +86,14 @@ def _results(result: Overview, people: Labels, selection: Selection) -> Iterator
             f"{_with_interval(score.balanced_accuracy, '.2f')} over "
             f"{counted(score.keys, 'key')}; chance is 0.5."
         )
+        yield (
+            f"Precision was {_with_interval(score.precision, '.2f')}, recall "
+            f"{_with_interval(score.recall, '.2f')} and F1 {_with_interval(score.f1, '.2f')}; "
+            "ticking every prefix gives an F1 of 0.67."
+        )
+
+
+def _by_chance(people: Labels) -> str:
+    if (chance := chance_f1(people)).value is None:
+        return ""
+    return f", against {chance.text()} between the same people’s answers to different keys"

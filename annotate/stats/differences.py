@@ -29,6 +29,14 @@ class Difference:
     p_value: float | None
     """None where a side has no keys."""
 
+    @property
+    def sign(self) -> int:
+        """1 or −1 where both the interval and the test show a difference, and otherwise 0."""
+        low, high = self.difference.low, self.difference.high
+        if low is None or high is None or self.p_value is None or self.p_value >= 0.05:
+            return 0
+        return (low > 0) - (high < 0)
+
 
 NO_DIFFERENCE = Difference(NO_DATA, None)
 

@@ -122,9 +122,11 @@ def _statistics(result: Overview) -> Iterator[str]:
         f"{'' if overall.shallow.low is None else intervals}."
     )
     if trend.p_value is not None:
+        within = f", with an interval from {RESAMPLES:,} bootstrap resamples of keys within layers"
         yield (
             "The depth trend is Spearman’s ρ between a key’s layer and its semantic-only minus "
-            f"shallow-only share, tested with {trend.permutations:,} permutations."
+            f"shallow-only share, tested with {trend.permutations:,} permutations"
+            f"{'' if trend.rho.low is None else within}."
         )
     if agreement.shared_keys:
         *some, last = (name.lower() for name in CATEGORY_NAMES.values())

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from annotate.reports.labels import Labels
+from annotate.reports.methods import controls
 from annotate.reports.methods.wording import counted, listed, span, were
 from annotate.reports.overview import Overview
 from annotate.reports.selection import Selection, Source
-from annotate.runs.models import Key
 from annotate.scheme import KINDS, MIN_PREFIXES
 from annotate.studies.models import Annotation
 from annotate.studies.models.answer import SHOWN
@@ -48,13 +48,7 @@ def sentences(used: Labels, selection: Selection, result: Overview) -> Iterator[
     if aided := sum(bool(row.aids) for row in rows):
         total = counted(len(rows), "answer")
         yield f"Selection aids, such as search, were used in {aided:,} of {total}."
-    yield from _controls(used)
-    for score in result.verification:
-        who = "a model rater" if score.model_labelled else "someone"
-        yield (
-            f"For {counted(score.keys, 'key')}, {who} who had not labelled the key read only an "
-            "annotator’s descriptions and sorted unseen prefixes of that key from random ones."
-        )
+    yield from controls.sentences(used, result)
 
 
 def _behind(used: Labels, selection: Selection) -> Labels:
@@ -93,17 +87,3 @@ def _guideline(versions: Counter[int]) -> str:
     parts = [f"{counted(count, 'answer')} {were(count)} made under version {first}"]
     parts += [f"{count:,} under version {version}" for version, count in later]
     return f"The written guideline changed midway ({len(versions)} versions): {listed(parts)}."
-
-
-def _controls(used: Labels) -> Iterator[str]:
-    answered = Counter(used.data.keys[place].decoy for place in used.by_key)
-    kinds = []
-    if count := answered[Key.Decoy.RANDOM_PREFIXES]:
-        kinds.append(f"{counted(count, 'set')} of random prefixes")
-    if count := answered[Key.Decoy.RANDOM_DIRECTION]:
-        kinds.append(f"the top prefixes of {counted(count, 'random direction')}")
-    if kinds:
-        yield (
-            f"As controls (Bolukbasi et al., 2021), we also had labels for {listed(kinds)}, "
-            "mixed in unmarked."
-        )

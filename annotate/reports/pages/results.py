@@ -14,7 +14,7 @@ from annotate.figures import (
     theme,
 )
 from annotate.figures.table import Cell
-from annotate.reports.controls import Control, LayerBaseline
+from annotate.reports.controls import Control, LayerBaseline, in_points
 from annotate.reports.distribution import Distribution
 from annotate.reports.overview import Overview
 from annotate.reports.pages.parts import (
@@ -162,18 +162,26 @@ def _decoys(controls: list[Control], keys: Address) -> Figure:
     ]
     columns = [Column("Tasks"), Column("Labelled", ","), *(Column(m, SHARE) for m in measures)]
     rows: list[list[Cell]] = [
-        [Link(one.label, link), one.keys, *curve.y, one.patterns_per_key]
+        [Link(one.label, link), one.keys, *curve.y, one.patterns_per_key, *_gap(one)]
         for one, link, curve in zip(controls, links, series, strict=True)
     ]
+    columns += [Column("Patterns a key", ".2f")]
+    columns += [Column("Keys’ lead in coverage, in points", "+.1f"), Column("p", ".4f")]
     return Figure(
         "decoys",
         "Keys against decoys",
         "People find patterns in noise, so raters also labelled random prefixes and the triggers "
         "of random directions without knowing it. What keys share with these is not special to "
-        "keys. Whiskers are 95% intervals. Decoys enter no other figure.",
-        Table([*columns, Column("Patterns a key", ".2f")], rows),
+        "keys. Whiskers are 95% intervals. Decoys enter no other figure."
+        + "".join(f" {one.finding}" for one in controls if one.finding),
+        Table(columns, rows),
         lambda: charts.bars(series, "", "Share", SHARE, domain=(0, 1), width=520, height=340),
     )
+
+
+def _gap(control: Control) -> list[Cell]:
+    gap = control.coverage_gap
+    return [in_points(gap.difference), gap.p_value] if gap else [None, None]
 
 
 def _baseline(layers: list[LayerBaseline], run_id: int) -> Figure:

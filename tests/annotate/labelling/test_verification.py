@@ -1,3 +1,5 @@
+from collections import defaultdict
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -96,14 +98,76 @@ def test_with_the_round_off_no_description_is_shown(study, author, rater, pages)
     assert pages(one.user).get(f"/label/{study.pk}/verify/").url.endswith("/done/")
 
 
-def test_nobody_is_shown_a_random_prefix_twice(db, rater):
+def test_nobody_is_shown_a_prefix_twice(db, rater):
     study = studies.study(factories.run(layers=1, keys=3), annotators_per_key=1, verification=True)
     rater(study, "author").label_all(pattern())
     one, shown = rater(study), []
-    # The run's one decoy has 25 prefixes in reserve, which is enough for two of the three keys.
-    assert one.progress()["to_verify"] == 2
+    assert one.progress()["to_verify"] == 3
     while task := offered(one):
         shown += [row["text"] for row in task["rows"]]
         sort(one, task, [0])
-    assert len(shown) == len(set(shown)) == 40
-    assert offered(rater(study, "another")) is not None
+    assert len(shown) == len(set(shown)) == 60
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_lower_prefixes_and_other_keys_reserves_are_on_the_sheet(db, rater, tmp_path, sign):
+    records = factories.key_records(layers=2, keys=2)
+    key, neighbour, last = records[0], records[1], records[0].reserve[-1].coefficient
+    for share in (0.95, 0.85, 0.5, 0.3, 0.1):
+        key.lower.append(
+            factories.trigger_record(f"a weaker prefix, at {share} of it", share * last)
+        )
+    for record in records:
+        for group in (record.triggers, record.reserve, record.lower):
+            group[:] = [replace(each, coefficient=sign * each.coefficient) for each in group]
+    run = factories.stored_run(tmp_path, records, sign="positive" if sign > 0 else "negative")
+    study = studies.study(run, annotators_per_key=1, verification=True)
+    studies.submit(studies.key_tasks(study)[0], factories.user("author"), studies.pattern())
+    offered(rater(study))
+
+    made, shown = Verification.objects.get(), defaultdict(set)
+    for text, origin, own in zip(made.prefixes, made.origins, made.truth, strict=True):
+        shown[origin].add(text)
+        assert own == (origin in ("reserve", "lower"))
+    assert shown["lower"] == {each.prefix for each in key.lower[1:4]}
+    random = [record for record in records if record.decoy == "random_prefixes"]
+    sources = {"reserve": ([key], 7), "other_key": ([neighbour], 5), "random": (random, 5)}
+    for origin, (among, count) in sources.items():
+        assert len(shown[origin] & {t.prefix for one in among for t in one.reserve}) == count
+
+
+def test_turn_length_and_layout_do_not_tell_which_prefixes_are_the_keys(db, rater):
+    """The key fires in the assistant's indented code, and most other prefixes are users' prose."""
+    records = factories.key_records(layers=1, keys=3)
+
+    def code(trigger, role="assistant"):
+        text = f"def f():\n    {trigger.prefix}"
+        return replace(factories.trigger_record(text), role=role)
+
+    for record in records:
+        record.reserve[:] = [replace(each, role="user") for each in record.reserve]
+        record.reserve[:4] = map(code, record.reserve[:4])
+        record.reserve[4:9] = [code(each, "user") for each in record.reserve[4:9]]
+    records[0].reserve[4:] = map(code, records[0].triggers[4:])
+    records[0].triggers[:] = [factories.trigger_record(f"top {n}") for n in range(25)]
+    records[2].reserve[:] = [replace(each, role="tool") for each in records[2].reserve]
+    study = studies.study(
+        factories.run(1, records=records), annotators_per_key=1, verification=True
+    )
+    author = factories.user("author")
+    for task in studies.key_tasks(study)[::2]:
+        studies.submit(task, author, studies.pattern())
+
+    one = rater(study)
+    task = offered(one)
+    assert {(row["role"], row["text"].count("\n    ")) for row in task["rows"]} == {
+        ("assistant", 1)
+    }
+    truth = Verification.objects.get().truth
+    rows = list(zip(task["rows"], truth, strict=True))
+    own, other = (sorted(len(r["text"]) for r, t in rows if t == side) for side in (True, False))
+    assert 5 <= len(own) == len(other) < 10
+    assert all(0.8 <= a / b <= 1.25 for a, b in zip(own, other, strict=True))
+    # Nothing else is in a tool's turn, so that key cannot be verified fairly, and is not offered.
+    sort(one, task, [0])
+    assert (offered(one), one.progress()["to_verify"]) == (None, 0)

@@ -1,9 +1,10 @@
 """Seeded random histories of a study, lived through the API, with a log of what happened."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from types import SimpleNamespace as Entry
 
-from annotate.runs.models import Run
+from annotate.runs.models import Run, Trigger
 from annotate.studies import blinding, exclusions, setup
 from annotate.studies.guidelines import save_guideline
 from annotate.studies.models import Assignment, Study
@@ -192,6 +193,11 @@ class History:
             # Annotations and the log are both in the order of submission.
             place = type(made).objects.filter(assignment__task__study=self.study, id__lt=made.pk)
             entry = Entry(user=rater.user, answer=self.log.answers[place.count()])
+            texts = [row["text"] for row in sorting["rows"]]
+            entry.shown = Counter(
+                "own" if one.key == made.assignment.task.key else one.key.decoy or "other"
+                for one in Trigger.objects.filter(key__run=self.run, prefix__in=texts)
+            )
             if rater.user not in self.unblinded:
                 self.log.verifications.append(entry)
 

@@ -64,13 +64,13 @@ def expected(log, source, everyone=False):
     if real:
         said |= dict(_labelling(log, own, real, role))
         for by_model, who in ((False, "someone"), (True, "a model rater")):
-            if verified := {
-                one.answer.task.pk
+            if verified := [
+                one
                 for one in log.verifications
                 if one.user.is_model == by_model and one.user not in out
                 if any(one.answer is answer for answer in people)
-            }:
-                said[f"verified by {who}"] = f"For {n(len(verified), 'key')}, {who} who had not .*"
+            ]:
+                said[f"verified by {who}"] = _verified(verified, who)
     else:
         said["nobody"] = f"No {role}’s answer enters these figures."
 
@@ -234,6 +234,23 @@ def _labelling(log, own, real, role):
     parts += [f"the top prefixes of {n(directions, 'random direction')}"] * bool(directions)
     if parts:
         yield "controls", f"As controls .* labels for {joined(parts)}, mixed in unmarked."
+
+
+def _verified(done, who):
+    """These runs have no store, and so no prefixes from lower in a key's range."""
+    keys, shown = {one.answer.task.pk for one in done}, sum((one.shown for one in done), Counter())
+    others = [
+        f"{shown[origin]} {text}"
+        for origin, text in (
+            ("other", "from those ranks of other keys in the layer"),
+            ("random_prefixes", "drawn at random from the corpus"),
+        )
+        if shown[origin]
+    ]
+    return (
+        rf"For {n(len(keys), 'key')}, {who} who had not .* \(in all, {shown['own']} from ranks 26 "
+        rf"to 50\) from as many others \({joined(others)}\), in pairs alike in .* speaker."
+    )
 
 
 def _exclusions(log, everyone):

@@ -29,7 +29,10 @@ def claims_checked(log, source, everyone):
     wanted = plain_methods.expected(log, source, everyone)
     # A statistic is described just when the results give it.
     if result.distribution.trend.rho.value is not None:
-        wanted["trend"] = "The depth trend is .* 1,999 permutations."
+        within = "" if result.distribution.trend.rho.low is None else ", with .* within layers"
+        wanted["trend"] = f"The depth trend is .* 1,999 permutations{within}."
+    if data.select(selection).of_real_keys and any(c.decoy and c.keys for c in result.controls):
+        wanted["decoy test"] = "Keys’ coverage is set against .* 1,999 permutations of Welch’s t."
     if result.agreement.shared_keys and result.distribution.overall.keys:
         resampled = result.agreement.observed.low is not None
         wanted["agreement"] = r"Agreement is .*\)" + (", with .*" if resampled else ".")

@@ -3,7 +3,8 @@
 import random
 from dataclasses import replace
 from fractions import Fraction
-from itertools import combinations
+from itertools import combinations, permutations
+from math import hypot
 from statistics import mean
 
 import pytest
@@ -207,6 +208,16 @@ def check_controls(study, keys, report):
     assert len(found["controls"]) == 3
     for control in found["controls"]:
         check_shares(control, view(keys, decoy=control["decoy"]))
+    real, *decoys = found["controls"]
+    for decoy in decoys:
+        gap, ours, theirs = decoy["coverage_gap"], real["coverage"], decoy["coverage"]
+        value = ours["value"] - theirs["value"]
+        if theirs["high"] is None:
+            low = None
+        else:
+            low = value - hypot(ours["value"] - ours["low"], theirs["high"] - theirs["value"])
+        assert (gap["difference"]["value"], gap["difference"]["low"]) == pytest.approx((value, low))
+        assert f"p = {gap['p_value']:.3f}" in decoy["finding"]
     for layer in found["last_token_baseline"]:
         held = [key for key in keys if not key["decoy"] and key["layer"] == layer["layer"]]
         expected = plain.share([key["baseline"] for key in held], sum(key["size"] for key in held))
@@ -226,6 +237,20 @@ def check_agreement(study, keys, report):
         if shared:
             check_values(part["prefixes"], plain.agreement(among))
             check_values(part["patterns"], plain.pattern_agreement(among))
+    real = [key["answers"] for key in view(keys)]
+    matches = patterns = 0
+    for here in real:
+        for one, other in permutations(here, 2):
+            elsewhere = [there[other] for there in real if there is not here and other in there]
+            for theirs in elsewhere:
+                count = len(here[one]) + len(theirs)
+                pair = [{"answers": {"a": here[one], "b": theirs}}]
+                f1 = plain.pattern_agreement(pair)["f1"] if count else 0
+                matches, patterns = (
+                    matches + f1 * count / len(elsewhere),
+                    patterns + count / len(elsewhere),
+                )
+    assert found["chance_f1"]["value"] == pytest.approx(matches / patterns)
     pairs = sorted({pair for key in keys for pair in combinations(sorted(key["answers"]), 2)})
     for raters, pair in zip(pairs, found["pairs"], strict=True):
         among = view(keys, only(*raters))

@@ -4,10 +4,11 @@ import random
 from collections import Counter
 from fractions import Fraction
 
+import numpy as np
 import pytest
-from sklearn.metrics import balanced_accuracy_score
+from sklearn import metrics
 
-from annotate.stats.accuracy import balanced_accuracy
+from annotate.stats.accuracy import accuracy
 from annotate.stats.categories import Pattern, categorise
 from annotate.stats.matching import match_patterns, match_tally, pattern_agreement
 from tests.support.plain_report import APPENDIX, best_matching, category
@@ -71,11 +72,18 @@ def test_no_pattern_from_both_is_counted_apart():
     assert pattern_agreement([], []).f1.status == "no overlap"
 
 
-def test_balanced_accuracy_equals_scikit_learn():
-    rng = random.Random(0)
-    for _ in range(20):
-        real = [True, False] + [rng.random() < 0.3 for _ in range(18)]
-        chosen = [rng.random() < 0.6 for _ in real]
-        expected = balanced_accuracy_score(real, chosen)
-        assert balanced_accuracy(real, chosen) == pytest.approx(expected)
-    assert balanced_accuracy([True, True], [True, False]) is None
+def test_verification_scores_equal_scikit_learns():
+    rng = np.random.default_rng(0)
+    truth = np.arange(20) < 10
+    keys = [
+        [(truth, rng.random(20) < 0.3 + 0.4 * truth) for _ in range(1 + k % 2)] for k in range(9)
+    ]
+    real, chosen = (np.concatenate([one[n] for key in keys for one in key]) for n in (0, 1))
+    weights = np.repeat([1 / len(key) for key in keys for _ in key], 20)
+    for name, found in vars(accuracy(keys)).items():
+        expected = getattr(metrics, f"{name}_score")(real, chosen, sample_weight=weights)
+        assert found.low < found.value == pytest.approx(expected) and found.value < found.high
+
+    everything, nothing = (accuracy([[(truth, [tick] * 20)]] * 3) for tick in (True, False))
+    assert (everything.precision.value, everything.f1.value) == pytest.approx((0.5, 2 / 3))
+    assert (nothing.precision.status, nothing.f1.value) == ("undefined", 0)

@@ -49,3 +49,18 @@ def test_p_is_never_zero():
 def test_a_trend_that_cannot_be_computed_says_so(layers, balances, status):
     found = depth_trend(layers, balances)
     assert (found.rho.status, found.p_value) == (status, None)
+
+
+def test_the_interval_equals_a_plain_bootstrap_within_layers():
+    rng = np.random.default_rng(1)
+    layers = np.repeat(range(4), 30)
+    balances = np.round(0.1 * layers + rng.normal(0, 0.4, 120), 1)
+    found = depth_trend(layers, balances, interval=True)
+    assert found.p_value == depth_trend(layers, balances).p_value
+
+    drawn = balances[(30 * layers + rng.integers(30, size=(3000, 120)))]
+    draws = stats.pearsonr(stats.rankdata(drawn, axis=1), stats.rankdata(layers), axis=1).statistic
+    reach = np.arctanh(draws).std() * np.sqrt(30 / 29) * stats.t.ppf(0.975, 116)
+    ends = np.tanh(np.arctanh(found.rho.value) + np.array([-reach, reach]))
+    assert (found.rho.low, found.rho.high) == pytest.approx(tuple(ends), abs=0.01)
+    assert depth_trend(layers[29:], balances[29:], interval=True).rho.low is None

@@ -27,7 +27,7 @@ def export_study(given: str, format: str, table: str, names: bool, out: Path | N
     if not format and _ending(out) not in FORMATS:
         raise UserError(f"Choose a --format: {', '.join(FORMATS)}.")
     export = Export(_find_study(given), format or _ending(out), table, names)
-    warn_of_unblinding(export.study.run.weights)
+    warn_of_unblinding(*(run.weights for run in export.study.runs))
     if out and export.is_folder and _ending(out) != "zip":
         _write_folder(export, out)
     else:

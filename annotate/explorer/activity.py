@@ -6,10 +6,11 @@ import altair as alt
 
 from annotate.figures import Column, Figure, Table
 from annotate.figures.theme import BLUE, PAPER
+from mining.key_space import KEY
 from mining.records import Activity
 
 
-def activity_figure(activity: Activity) -> Figure:
+def activity_figure(activity: Activity, unit: str = KEY) -> Figure:
     bins = [
         (low, high, count)
         for (low, high), count in zip(pairwise(activity.edges), activity.counts, strict=True)
@@ -45,7 +46,7 @@ def activity_figure(activity: Activity) -> Figure:
     return Figure(
         "coefficients",
         "Distribution",
-        f"This key's coefficient on a random sample of {activity.sampled:,} prefixes.",
+        f"This {unit}'s coefficient on a random sample of {activity.sampled:,} prefixes.",
         Table([Column("From", ".3f"), Column("To", ".3f"), Column("Prefixes", ",")], bins),
         chart,
     )

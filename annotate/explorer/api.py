@@ -72,7 +72,7 @@ class KeyAnswerSerializer(serializers.Serializer[Any]):
 
 class KeyLabelsSerializer(serializers.Serializer[Any]):
     study = serializers.IntegerField(source="study.pk")
-    run = serializers.IntegerField(source="study.run_id", help_text="Whose ranks these are.")
+    run = serializers.IntegerField(source="run_id", help_text="Whose ranks these are.")
     answers = KeyAnswerSerializer(many=True)
     adjudicated = KeyPatternSerializer(many=True, allow_null=True)
     disputed = serializers.BooleanField()

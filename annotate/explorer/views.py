@@ -64,7 +64,7 @@ def key(request: HttpRequest, run_id: int, layer: int, index: int) -> HttpRespon
         "previous": same_layer.filter(index__lt=index).last(),
         "next": same_layer.filter(index__gt=index).first(),
     }
-    figures = [activity_figure(record.activity)] if record.activity else []
+    figures = [activity_figure(record.activity, run.unit_name)] if record.activity else []
     return render_with_figures(request, "explorer/key.html", context, figures)
 
 

@@ -9,13 +9,15 @@ from django.db.models import Count
 
 from annotate.exports.contents import Contents
 from annotate.exports.tables import COLUMN_NOTES, TABLES
-from annotate.runs.mining_method import method_of, mined_by_keylore
+from annotate.runs.mining_method import full_unit_name, method_of, mined_by_keylore
+from annotate.runs.models import Run
 from annotate.stats.agreement import agreement
 from annotate.stats.categories import CATEGORIES, category_codes
 from annotate.stats.ratings import Ratings
 from annotate.studies.answers import Status, study_answers
 from annotate.studies.models import Adjudication, Study
 from annotate.studies.patterns import masks_of
+from annotate.studies.sources import of_one_model
 from mining import __version__
 
 _STATUSES = {
@@ -34,12 +36,12 @@ def dataset_card(contents: Contents, tables: list[str]) -> str:
     parts = [
         _front_matter(study, tables),
         f"# {_plain(study.name)}",
-        "The prefixes that most activate a language model’s feed-forward keys, and the patterns "
+        f"The prefixes that most activate {_units(study)}, and the patterns "
         "that raters found in them. The method is that of Geva, Schuster, Berant and Levy (2021), "
         "*Transformer Feed-Forward Layers Are Key-Value Memories*. Layers, keys and ranks count "
         "from 0.",
         "## Provenance",
-        _table(("", ""), ((name, _plain(value)) for name, value in _provenance(contents) if value)),
+        *_provenance(contents),
         "The prefixes are quoted from the corpus, and its licence applies to them.",
         "## Who labelled it",
         *_raters(contents),
@@ -75,8 +77,26 @@ def _front_matter(study: Study, tables: list[str]) -> str:
     return f"---\n{DatasetCardData(pretty_name=name, tags=tags, configs=configs).to_yaml()}\n---"
 
 
-def _provenance(contents: Contents) -> Iterator[tuple[str, Any]]:
-    study, run = contents.study, contents.study.run
+def _units(study: Study) -> str:
+    whose = "a language model’s" if of_one_model(study.runs) else "language models’"
+    return f"{whose} {' and '.join(dict.fromkeys(f'{full_unit_name(run)}s' for run in study.runs))}"
+
+
+def _provenance(contents: Contents) -> Iterator[str]:
+    def facts(rows: Iterable[tuple[str, Any]]) -> str:
+        return _table(("", ""), ((name, _plain(value)) for name, value in rows if value))
+
+    study = contents.study
+    if not study.is_mixed:
+        yield facts([*_of_run(study, study.run), *_of_study(contents)])
+        return
+    yield facts(_of_study(contents))
+    for number, (run, name) in enumerate(study.sources, 1):
+        yield f"### Source {number}: {_plain(name)}"
+        yield facts(_of_run(study, run))
+
+
+def _of_run(study: Study, run: Run) -> Iterator[tuple[str, Any]]:
     stated = run.provenance
     yield "Model", run.model
     yield "Revision", run.revision
@@ -93,9 +113,14 @@ def _provenance(contents: Contents) -> Iterator[tuple[str, Any]]:
         "Mining seed",
         str(stated.seed) if mined_by_keylore(run) and stated.seed is not None else None,
     )
+
+
+def _of_study(contents: Contents) -> Iterator[tuple[str, Any]]:
+    study = contents.study
+    units = " and ".join(dict.fromkeys(f"{run.unit_name}s" for run in study.runs)).capitalize()
     yield "Study seed", str(study.seed)
-    yield "Keys", sum(item.key_index is not None for item in contents.items)
-    yield "Keys excluded", sum(item.excluded for item in contents.items)
+    yield units, sum(item.key_index is not None for item in contents.items)
+    yield f"{units} excluded", sum(item.excluded for item in contents.items)
     yield "Raters excluded", study.members.filter(excluded=True).count()
     yield "Decoys", str(sum(bool(item.decoy) for item in contents.items))
     yield "Basis rule", "; ".join(f"{b}: {kind}" for b, kind in sorted(study.basis_rule.items()))

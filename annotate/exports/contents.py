@@ -12,6 +12,7 @@ from annotate.runs.models import Trigger
 from annotate.studies.answers import Status, final_answers, study_answers
 from annotate.studies.models import Study
 from annotate.studies.patterns import PatternData
+from annotate.studies.sources import KeySource
 
 ADJUDICATED = "adjudicated"
 """The status of a final answer, beside those of `Status`."""
@@ -23,7 +24,10 @@ class Item(NamedTuple):
     """A key, a decoy or a practice key."""
 
     name: str
-    """Such as `L9N652`, which no spreadsheet takes for a time of day, as it would `9:652`."""
+    """Such as `L9N652`, which no spreadsheet takes for a time of day, as it would `9:652`.
+
+    In a mixed study it starts with its source's number, as in `S2L9N652`.
+    """
     layer: int | None
     key_index: int | None
     decoy: str | None
@@ -32,6 +36,7 @@ class Item(NamedTuple):
     size: int
     practice_prefixes: list[str] | None
     excluded: bool = False
+    source: KeySource | None = None
 
 
 class Response(NamedTuple):
@@ -68,18 +73,23 @@ class Contents:
 
     @cached_property
     def items(self) -> list[Item]:
-        """Keys by layer and index, then decoys, then practice keys."""
+        """Keys by source, layer and index, then decoys, then practice keys."""
         tasks = self.study.tasks.order_by("id")
-        rows = tasks.values_list("key__layer", "key__index", "key__decoy", "id", "key", "key__size")
-        excluded = set(tasks.filter(excluded=True).values_list("id", flat=True))
-        keys = [
-            Item(f"L{layer}N{index}", layer, index, None, task, key, size, None, task in excluded)
-            for layer, index, _, task, key, size in rows.filter(key__decoy="")
-        ]
+        keys = []
+        for number, source in enumerate(self.study.sources, 1):
+            mark = f"S{number}" if self.study.is_mixed else ""
+            own = tasks.filter(key__run=source.run, key__decoy="")
+            rows = own.values_list("key__layer", "key__index", "id", "key", "key__size", "excluded")
+            keys += [
+                Item(f"{mark}L{layer}N{index}", layer, index, None, task, key, n, None, out, source)
+                for layer, index, task, key, n, out in sorted(rows)
+            ]
+        sources = {source.run.pk: source for source in self.study.sources}
+        fields = ("key__layer", "key__decoy", "id", "key", "key__size", "key__run")
         decoys = [
-            Item(f"decoy-{n}", layer, None, decoy, task, key, size, None)
-            for n, (layer, _, decoy, task, key, size) in enumerate(
-                rows.filter(key__decoy__gt=""), 1
+            Item(f"decoy-{n}", layer, None, decoy, task, key, size, None, source=sources[run])
+            for n, (layer, decoy, task, key, size, run) in enumerate(
+                tasks.filter(key__decoy__gt="").values_list(*fields), 1
             )
         ]
         practice = [
@@ -88,7 +98,7 @@ class Contents:
                 tasks.filter(key=None).values_list("id", "practice__prefixes"), 1
             )
         ]
-        return sorted(keys, key=lambda item: item[1:3]) + decoys + practice
+        return keys + decoys + practice
 
     @cached_property
     def raters(self) -> dict[int, str]:

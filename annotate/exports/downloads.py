@@ -20,9 +20,9 @@ from mining.triggers.runfile import write_run_file
 
 
 def exported(request: AnyRequest, study_id: int) -> list[Study | Job]:
-    """An archive carries every key of the run too, and so can give away its other studies."""
+    """An archive carries every key of its runs too, and so can give away their other studies."""
     [study] = study_results(request, study_id)
-    return [study, study.run] if request.GET.get("format") == "archive" else [study]
+    return [study, *study.runs] if request.GET.get("format") == "archive" else [study]
 
 
 def whole_run(request: AnyRequest, run_id: int) -> list[Run]:

@@ -105,15 +105,15 @@ def _heats(
     for turn, rank in enumerate(by_length):
         lent = contexts[turn * len(contexts) // len(decoy)]
         heats[rank] = _resized(lent, len(decoy[rank].offsets) - 1, inner, rng)
-    if warm := [contexts[row][place] for row, place in _repeats(lenders)]:
-        _warm_repeats(heats, _repeats(decoy), warm, rng)
+    if warm := [contexts[row][place] for row, place in repeats_of(lenders)]:
+        _warm_repeats(heats, repeats_of(decoy), warm, rng)
     return [
         _stretched([*(min(1, heat * rng.uniform(1 - _JITTER, 1 + _JITTER)) for heat in row), 1])
         for row in heats
     ]
 
 
-def _repeats(triggers: Sequence[Trigger]) -> list[Cell]:
+def repeats_of(triggers: Sequence[Trigger]) -> list[Cell]:
     """Where a row's last token also stands earlier in it. A key tends to be warm there too."""
     return [
         (row, place)

@@ -8,8 +8,10 @@ from hashlib import blake2b
 from typing import Any
 
 from annotate.labelling.cues import Cues, borrowed_cues, own_cues
+from annotate.labelling.levelling import WORD, cut_into_words, levelled
 from annotate.runs.models import Key, Trigger
 from annotate.studies.models import Assignment, Study, Task
+from annotate.studies.sources import of_one_model
 
 _SHOWN = ("prefix", "offsets", "mid_word", "partial", "role", "document_index", "next_token")
 _FOR_HEAT = ("token_ids", "coefficient", "coefficients")
@@ -73,11 +75,11 @@ def rows_of(task: Task, order: Sequence[int], study: Study) -> list[Row]:
         return [Row(row, text, _last_word(text)) for row, text in enumerate(texts)]
     heat = _shows_heat(study)
     assert task.key
-    ranked = _triggers(task.key, heat)
+    ranked = _triggers(task.key, heat, study)
     # The seed is the same for every rater, and in an archive's copy of the study.
     seed = hashed(study.seed, ranked[0].prefix)
     if task.key.decoy and (lender := _lender(task, seed)):
-        cues = borrowed_cues(ranked, _triggers(lender, heat), heat, seed)
+        cues = borrowed_cues(ranked, _triggers(lender, heat, study), heat, seed)
     else:
         cues = own_cues(ranked, heat)
     return rows_from(ranked, cues, order, study)
@@ -86,6 +88,8 @@ def rows_of(task: Task, order: Sequence[int], study: Study) -> list[Row]:
 def rows_from(
     ranked: Sequence[Trigger], cues: Cues, order: Sequence[int], study: Study
 ) -> list[Row]:
+    if study.is_mixed:
+        cues = levelled(cues, ranked, hashed(study.seed, ranked[0].prefix))
     documents = _shared_documents([cues.documents[rank] for rank in order])
     return [
         Row(
@@ -102,6 +106,13 @@ def rows_from(
     ]
 
 
+def as_shown(triggers: Sequence[Trigger], study: Study) -> None:
+    """Where two tokenizers would tell a study's sources apart, raters are shown words."""
+    if not of_one_model(study.runs):
+        for each in triggers:
+            cut_into_words(each)
+
+
 def last_token_start(trigger: Trigger) -> int:
     # A token of white space may have an empty span.
     return max(0, min(int(trigger.offsets[-1][0]), len(trigger.prefix) - 1))
@@ -109,14 +120,15 @@ def last_token_start(trigger: Trigger) -> int:
 
 def _last_word(text: str) -> str:
     """Practice keys have no tokens, so a word stands in for one."""
-    # Chinese, Japanese and Thai put no spaces between words, so there it is one character.
-    found = re.search(r"(?:[^\W\u0e00-\u0e7f\u3040-\u9fff]['’]?)+$", text[-60:])
+    found = re.search(f"{WORD}$", text[-60:])
     return found[0] if found else text[-1]
 
 
-def _triggers(key: Key, heat: bool) -> list[Trigger]:
+def _triggers(key: Key, heat: bool, study: Study) -> list[Trigger]:
     shown = Trigger.objects.filter(key=key, rank__lt=key.size)
-    triggers = list(shown.only(*_SHOWN, *(_FOR_HEAT if heat else ())))
+    fields = [*_SHOWN, *(_FOR_HEAT if heat else ()), *(["sentence"] if study.is_mixed else ())]
+    triggers = list(shown.only(*fields))
+    as_shown(triggers, study)
     for each in triggers:
         if heat and len(each.offsets) > _LONG:
             each.offsets, each.token_ids = each.offsets[-_SHADED:], each.token_ids[-_SHADED:]

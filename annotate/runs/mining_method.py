@@ -6,9 +6,14 @@ from collections.abc import Iterable
 from django.db.models import QuerySet
 
 from annotate.runs.models import Job, Key
+from mining.key_space import KEY
 from mining.triggers.method import HOOK_POINT
 
 NOT_RECORDED = "Not recorded"
+
+
+def full_unit_name(run: Job) -> str:
+    return "feed-forward key" if run.unit == KEY else f"sparse-dictionary {run.unit_name}"
 
 
 def mined_by_keylore(run: Job) -> bool:
@@ -25,7 +30,8 @@ def precision(run: Job, scored_in: Iterable[str]) -> str:
     keys = Counter(scored_in)
     if not (exact := keys["float32"]):
         return f"{run.dtype}, with no rescoring in float32" if known else run.dtype
-    some = "" if exact == keys.total() else f" for {exact:,} of the {keys.total():,} keys"
+    total = f"{keys.total():,} {run.unit_name}s"
+    some = "" if exact == keys.total() else f" for {exact:,} of the {total}"
     return f"{run.dtype}, with the triggers rescored in float32{some}"
 
 

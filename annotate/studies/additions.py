@@ -4,6 +4,7 @@ A key that nobody has opened leaves the study, and can be added again. One that 
 stays, and is excluded, so no answer is lost.
 """
 
+from collections import Counter
 from typing import NamedTuple
 
 from django.db import connection, transaction
@@ -14,7 +15,7 @@ from annotate.accounts.models import User
 from annotate.runs.inserting import batches
 from annotate.runs.models import Key
 from annotate.studies.exclusions import exclude_tasks
-from annotate.studies.history import Action, record
+from annotate.studies.history import Action, read_places, record, written_places
 from annotate.studies.locks import lock_study
 from annotate.studies.models import (
     Adjudication,
@@ -26,6 +27,7 @@ from annotate.studies.models import (
     WithheldTask,
 )
 from annotate.studies.sampling import Draw, draw_decoys
+from annotate.studies.shared_keys import Place
 from annotate.studies.tasks import add_tasks
 from annotate.web.errors import Conflict
 
@@ -37,8 +39,8 @@ class TakingBack(NamedTuple):
 
     to_remove: list[int]
     to_exclude: list[int]
-    keys: list[tuple[int, int]]
-    """The layer and index of both."""
+    keys: list[Place]
+    """Those of both."""
 
     @property
     def summary(self) -> str:
@@ -55,17 +57,18 @@ def additions(study: Study) -> QuerySet[Event]:
 def plan_taking_back(addition: Event) -> TakingBack:
     """What `take_back` would do now."""
     study = addition.study
-    keys = set(map(tuple, addition.keys))
+    keys = set(read_places(study, addition.keys))
     # A key that was taken back and added again belongs to the later addition.
     for later in additions(study).filter(pk__gt=addition.pk).values_list("keys", flat=True):
-        keys -= set(map(tuple, later))
+        keys -= set(read_places(study, later))
     tasks = study.tasks.filter(key__decoy="", excluded=False).order_by("key__layer", "key__index")
-    rows = tasks.annotate(used=_used()).values_list("id", "key__layer", "key__index", "used")
+    place = ("key__run", "key__layer", "key__index")
+    rows = tasks.annotate(used=_used()).values_list("id", *place, "used")
     plan = TakingBack([], [], [])
-    for task, layer, index, used in rows:
-        if index is not None and (layer, index) in keys:
+    for task, run, layer, index, used in rows:
+        if (run, layer, index) in keys:
             (plan.to_exclude if used else plan.to_remove).append(task)
-            plan.keys.append((layer, index))
+            plan.keys.append((run, layer, index))
     return plan
 
 
@@ -79,7 +82,7 @@ def take_back(addition: Event, by: User, reason: str = DEFAULT_REASON) -> Taking
     exclude_tasks(study, plan.to_exclude, reason, by)
     _remove(plan.to_remove)
     add_tasks(study, _thin_decoys(study))
-    record(study, by, Action.KEYS_TAKEN_BACK, plan.summary, keys=plan.keys)
+    record(study, by, Action.KEYS_TAKEN_BACK, plan.summary, keys=written_places(study, plan.keys))
     return plan
 
 
@@ -93,15 +96,22 @@ def _used() -> Q:
 
 
 def _thin_decoys(study: Study) -> Draw:
-    """Of the decoys that nobody has opened, keep the oldest, as many as the study's share needs."""
+    """Of the decoys that nobody has opened, keep the oldest, as many as each source needs."""
     tasks = study.tasks.filter(practice=None).order_by("id")
     unused = tasks.filter(key__decoy__in=Key.Decoy.values).exclude(_used())
-    free = dict(unused.values_list("key_id", "id"))
+    free = {key: (task, run) for key, task, run in unused.values_list("key_id", "id", "key__run")}
     held = {key: kind for key, kind in tasks.values_list("key_id", "key__decoy") if key not in free}
     draw = draw_decoys(study, held)
-    needed = len(draw.decoys)
-    _remove(list(free.values())[needed:])
-    return draw._replace(decoys=list(free)[:needed])
+    needed = Counter(Key.objects.filter(pk__in=draw.decoys).values_list("run", flat=True))
+    kept, spare = [], []
+    for key, (task, run) in free.items():
+        needed[run] -= 1
+        if needed[run] >= 0:
+            kept.append(key)
+        else:
+            spare.append(task)
+    _remove(spare)
+    return draw._replace(decoys=kept)
 
 
 def _remove(tasks: list[int]) -> None:

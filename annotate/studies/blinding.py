@@ -22,7 +22,7 @@ from annotate.accounts.models import User
 from annotate.runs.key_spaces import maybe_same_weights
 from annotate.runs.models import Job, Key
 from annotate.studies.models import Assignment, Look, Member, Study, Task, Unblinding
-from annotate.studies.shared_keys import places_of, related_studies
+from annotate.studies.shared_keys import SharedKeys, drawing_on, places_of
 from annotate.web.reveals import AnyRequest
 
 
@@ -98,7 +98,7 @@ def cost_of(user: User, shown: Iterable[Study | Job]) -> Cost:
             studies += _given_away(each, unseen, user)
             continue
         # A prompt finds any key of the model, at either end, whichever run it was typed under.
-        studies += unseen.filter(maybe_same_weights(each, "run"))
+        studies += unseen.filter(drawing_on(Job.objects.filter(maybe_same_weights(each))))
         source = each.source_run or each
         if (source.is_run or source.about.reuses_triggers) and _has_new_keys(source, user):
             jobs.append(source)
@@ -143,12 +143,13 @@ def _must_choose(user: User) -> Q:
 
 
 def _given_away(study: Study, unseen: QuerySet[Study], user: User) -> list[Study]:
-    """A study's results also give away its run's decoys, and its keys wherever else they are."""
-    exposed = list(unseen.filter(run=study.run_id))
-    if others := related_studies(study).filter(pk__in=unseen).exclude(run=study.run_id):
-        ours, withheld = places_of(study), set(user.withheld.values_list("task", flat=True))
+    """A study's results also give away its runs' decoys, and its keys wherever else they are."""
+    same_run, shared = drawing_on(study.runs), SharedKeys(study)
+    exposed = list(unseen.filter(same_run))
+    if others := shared.studies.filter(pk__in=unseen).exclude(same_run):
+        withheld = set(user.withheld.values_list("task", flat=True))
         for other in others:
-            if any(key in ours and task not in withheld for key, task in places_of(other).items()):
+            if shared.tasks(key for key, task in places_of(other).items() if task not in withheld):
                 exposed.append(other)
     return exposed
 

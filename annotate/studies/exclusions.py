@@ -48,16 +48,25 @@ def exclude_rater(study: Study, user: User, reason: str, by: User) -> Exclusion:
 
 
 @transaction.atomic
-def exclude_key(study: Study, key: Sequence[int], reason: str, by: User) -> Exclusion:
-    """The key, named by layer and index, leaves every figure and is given to nobody else."""
+def exclude_key(
+    study: Study, key: Sequence[int], reason: str, by: User, run: int | None = None
+) -> Exclusion:
+    """The key leaves every figure and is given to nobody else.
+
+    It is named by layer and index, and in a mixed study by its `run`'s id too.
+    """
     lock_study(study)
-    layer, index = key
-    task = study.tasks.filter(key__layer=layer, key__index=index).first()
+    (layer, index), source = key, study.run_of_key(run)
+    unit = source.unit_name
+    task = study.tasks.filter(key__run=source, key__layer=layer, key__index=index).first()
     if task is None:
-        raise UserError(f"The study has no key {layer}:{index}. Layers and keys count from 0.")
+        raise UserError(
+            f"The study has no {unit} {layer}:{index}. Layers and {unit}s count from 0."
+        )
     if task.excluded:
         raise Conflict(
-            f"Key {layer}:{index} is already excluded. To change the reason, undo that first."
+            f"{unit.capitalize()} {layer}:{index} is already excluded. To change the reason, undo "
+            "that first."
         )
     made = study.exclusions.get(pk=exclude_tasks(study, [task.pk], reason, by)[0])
     record(study, by, Action.EXCLUDED, "Excluded a key.", exclusion=made)

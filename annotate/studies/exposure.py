@@ -5,23 +5,40 @@ task that they come to know in any other way is withheld from them.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain
 
 from django.db.models import Count, Q, QuerySet
 
 from annotate.accounts.models import User
 from annotate.runs.inserting import insert_rows
-from annotate.runs.key_spaces import maybe_same_space
-from annotate.runs.models import Key, Run
+from annotate.runs.key_spaces import maybe_same_weights
+from annotate.runs.models import Job, Key, Run
 from annotate.studies.blinding import has_seen, seen_by, unblind
-from annotate.studies.models import Assignment, Event, Look, Study, Task, Verification, WithheldTask
-from annotate.studies.shared_keys import decoys_of, places_of, related_studies, twin_tasks
+from annotate.studies.history import read_places
+from annotate.studies.models import (
+    Assignment,
+    Event,
+    Look,
+    OtherRun,
+    Study,
+    Task,
+    Verification,
+    WithheldTask,
+)
+from annotate.studies.shared_keys import (
+    Place,
+    SharedKeys,
+    decoys_of,
+    drawing_on,
+    places_of,
+    twin_tasks,
+)
 
 Known = dict[int, set[int]]
 """A person's id → ids of tasks."""
-Sight = tuple[Iterable[Any], list[int]]
-"""Keys or decoys, and the ids of the people who have seen them."""
+Sight = tuple[set[int], list[int]]
+"""Ids of tasks, and of the people who have seen their keys or decoys."""
 
 
 def carry_to_new_study(study: Study) -> None:
@@ -48,9 +65,10 @@ def carry_from_verification(task: Task, user: User) -> None:
 
 def labelled_elsewhere(study: Study, user: User) -> set[int]:
     """Ids of the study's tasks whose keys they have been handed in another."""
-    others = related_studies(study).filter(members__user=user)
-    sights = [(places_of(other, assignments__member__user=user), [user.pk]) for other in others]
-    return _known(places_of, study, sights)[user.pk]
+    shared = SharedKeys(study)
+    others = shared.studies.filter(members__user=user)
+    handed = (places_of(other, assignments__member__user=user) for other in others)
+    return shared.tasks(chain.from_iterable(handed))
 
 
 def would_know_additions(study: Study, user: User) -> bool:
@@ -69,62 +87,71 @@ def runs_seen_by(user: User) -> QuerySet[Run]:
     """Those of which they have seen some keys, themselves or in a study's results."""
     studies = Study.objects.filter(Q(unblindings__user=user) | Q(looks__user=user))
     looks = user.looks.filter(agreed=True)
-    return Run.objects.filter(Q(pk__in=studies.values("run")) | Q(pk__in=looks.values("job")))
+    others = OtherRun.objects.filter(study__in=studies)
+    in_studies = Q(pk__in=studies.values("run")) | Q(pk__in=others.values("run"))
+    return Run.objects.filter(in_studies | Q(pk__in=looks.values("job")))
 
 
-def _others_seen(study: Study) -> Iterator[tuple[Study, list[int]]]:
-    """Each related study, with those who have seen its results but not this one's."""
-    for other in related_studies(study):
+def _others_seen(study: Study, others: QuerySet[Study]) -> Iterator[tuple[Study, list[int]]]:
+    """Each of `others`, with those who have seen its results but not this one's."""
+    for other in others:
         people = seen_by(other).exclude(pk__in=seen_by(study))
         if ids := list(people.values_list("pk", flat=True)):
             yield other, ids
 
 
-def _taken_back(study: Study, people: list[int]) -> Iterator[Sight]:
+def _taken_back(study: Study, people: list[int]) -> Iterator[tuple[list[Place], list[int]]]:
     """Keys that have left the study, with those of `people` who had seen its results by then."""
     events = study.events.filter(action=Event.Action.KEYS_TAKEN_BACK)
     for keys, at in events.values_list("keys", "at"):
         for seen in (study.unblindings, study.looks):
             early = seen.filter(user__in=people, at__lte=at).values_list("user", flat=True)
-            yield map(tuple, keys), list(early)
+            yield read_places(study, keys), list(early)
 
 
 def _seen_keys(study: Study) -> Known:
+    shared = SharedKeys(study)
     sights: list[Sight] = []
-    for other, people in _others_seen(study):
-        sights += [(places_of(other), people), *_taken_back(other, people)]
-    looks = Look.objects.filter(maybe_same_space(study.run, "job"), agreed=True)
+    for other, people in _others_seen(study, shared.studies):
+        sights.append((shared.tasks(places_of(other)), people))
+        sights += [(shared.tasks(keys), early) for keys, early in _taken_back(other, people)]
+    looks = Look.objects.filter(job__in=shared.twins, agreed=True)
     for look in looks.exclude(user__in=seen_by(study)).select_related("job"):
-        # An imported analysis does not say which keys it showed.
-        if look.job and look.job.is_run and look.job_id != study.run_id:
-            keys = Key.objects.filter(run=look.job.pk).order_by().values_list("layer", "index")
-            sights.append((keys, [look.user_id]))
+        assert look.job
+        if look.job.is_run and look.job not in study.runs:
+            keys = (
+                Key.objects.filter(run=look.job.pk).order_by().values_list("run", "layer", "index")
+            )
+            sights.append((shared.tasks(keys), [look.user_id]))
         else:
-            sights.append((places_of(study), [look.user_id]))
-    return _known(places_of, study, sights)
+            # An imported analysis does not say which keys it showed.
+            tasks = places_of(study, key__run__in=shared.twins[look.job.pk]).values()
+            sights.append((set(tasks), [look.user_id]))
+    return _known(sights)
 
 
 def _seen_decoys(study: Study) -> Known:
-    sights = [(decoys_of(other), people) for other, people in _others_seen(study)]
-    return _known(decoys_of, study, sights)
+    """A model's random directions and prefixes are the same whichever of its units a run mines."""
+    alike = Job.objects.filter(Q(*map(maybe_same_weights, study.runs), _connector=Q.OR))
+    others = Study.objects.filter(drawing_on(alike)).exclude(pk=study.pk)
+    seen = [(decoys_of(other), people) for other, people in _others_seen(study, others)]
+    ours = decoys_of(study) if seen else {}
+    return _known(({ours[one] for one in decoys if one in ours}, who) for decoys, who in seen)
 
 
 def _verified(study: Study) -> Known:
-    verified = Verification.objects.filter(member__study__in=related_studies(study))
+    shared = SharedKeys(study)
+    verified = Verification.objects.filter(member__study__in=shared.studies)
     key = "annotation__assignment__task__key"
-    rows = verified.values_list(f"{key}__layer", f"{key}__index", "member__user")
-    return _known(places_of, study, [([(layer, index)], [user]) for layer, index, user in rows])
+    rows = verified.values_list(f"{key}__run", f"{key}__layer", f"{key}__index", "member__user")
+    return _known((shared.tasks([(run, layer, index)]), [user]) for run, layer, index, user in rows)
 
 
-def _known(
-    tasks_of: Callable[[Study], Mapping[Any, int]], study: Study, sights: Sequence[Sight]
-) -> Known:
+def _known(sights: Iterable[Sight]) -> Known:
     known: Known = defaultdict(set)
-    tasks = tasks_of(study) if sights else {}
-    for seen, people in sights:
-        if ours := {tasks[each] for each in seen if each in tasks}:
-            for user in people:
-                known[user] |= ours
+    for tasks, people in sights:
+        for user in people if tasks else ():
+            known[user] |= tasks
     return known
 
 

@@ -1,6 +1,6 @@
 """Who changed a study, and when: recording it, and reading it back."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from operator import attrgetter
@@ -10,6 +10,7 @@ from annotate.accounts.access import person
 from annotate.accounts.models import User
 from annotate.studies import blinding
 from annotate.studies.models import Adjudication, Event, Exclusion, Study
+from annotate.studies.shared_keys import Place
 from annotate.web.reveals import AnyRequest
 
 Action = Event.Action
@@ -32,8 +33,14 @@ class Entry:
     exclusion: int | None = None
     reason: str | None = None
     keys: list[list[int]] | None = None
+    runs: list[int] | None = None
+    """The run of each of `keys`."""
     hidden: bool = False
     """Its keys or its reason are kept from this reader."""
+
+    @property
+    def places(self) -> list[tuple[int, list[int]]]:
+        return list(zip(self.runs or (), self.keys or (), strict=True))
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +50,8 @@ class ShownExclusion:
     username: str | None
     key: list[int] | None
     """Its layer and index."""
+    run: int | None
+    """The key's."""
     reason: str | None
     hidden: bool
     by: str
@@ -55,6 +64,16 @@ class ShownExclusion:
 def record(study: Study, by: User | None, action: Action, summary: str, **about: Any) -> Event:
     """Call it in the transaction that makes the change. `about` are more fields of `Event`."""
     return study.events.create(by=by, action=action, summary=summary, **about)
+
+
+def written_places(study: Study, places: Iterable[Place]) -> list[list[int]]:
+    """For `Event.keys`. A run is given by its place in the study, which an archive keeps."""
+    sources = {run.pk: [number] if number else [] for number, run in enumerate(study.runs)}
+    return sorted([layer, index, *sources[run]] for run, layer, index in places)
+
+
+def read_places(study: Study, keys: Iterable[Sequence[int]]) -> list[Place]:
+    return [(study.runs[key[2] if key[2:] else 0].pk, key[0], key[1]) for key in keys]
 
 
 def record_settings(study: Study, by: User | None, changes: Changes) -> None:
@@ -77,6 +96,7 @@ def shown_exclusion(exclusion: Exclusion, reader: User, *, blind: bool) -> Shown
         user=rater.pk if rater else None,
         username=rater.username if rater else None,
         key=[key.layer, key.index] if key and key.index is not None else None,
+        run=key.run_id if key else None,
         reason=None if hidden else exclusion.reason,
         hidden=hidden,
         by=exclusion.by.username,
@@ -107,10 +127,12 @@ def _harmless(exclusion: Exclusion, reader: User) -> bool:
 
 
 def _entry(event: Event, reader: User, blind: bool) -> Entry:
-    keys, reason, hidden = event.keys, None, blind and bool(event.keys)
+    places, reason, hidden = read_places(event.study, event.keys), None, blind and bool(event.keys)
+    keys, runs = [key for _, *key in places], [run for run, *_ in places]
     if event.exclusion:
         shown = shown_exclusion(event.exclusion, reader, blind=blind)
-        keys, hidden = [shown.key] if shown.key else [], shown.hidden
+        keys, runs = ([shown.key], [shown.run]) if shown.key and shown.run else ([], [])
+        hidden = shown.hidden
         reason = shown.reason if event.action == Action.EXCLUDED else None
     return Entry(
         at=event.at,
@@ -122,6 +144,7 @@ def _entry(event: Event, reader: User, blind: bool) -> Entry:
         exclusion=event.exclusion_id,
         reason=reason,
         keys=None if hidden else keys or None,
+        runs=None if hidden else runs or None,
         hidden=hidden,
     )
 

@@ -35,6 +35,8 @@ class Labels:
 
     study: Study
     task_id: int
+    run_id: int
+    """The run whose triggers the raters saw."""
     size: int
     answers: list[RaterAnswer] = field(default_factory=list)
     adjudicated: list[PatternData] | None = None
@@ -60,18 +62,18 @@ def labels_of(
     tasks: QuerySet[Task] = Task.objects.filter(key__run__in=runs, key__decoy="", excluded=False)
     if addresses is not None:
         tasks = tasks.filter(key__index__in={index for _, index in addresses})
-    by_study: dict[int, dict[int, tuple[Address, int]]] = defaultdict(dict)
-    for study_id, task_id, layer, index, size in tasks.values_list(
-        "study_id", "id", "key__layer", "key__index", "key__size"
+    by_study: dict[int, dict[int, tuple[Address, int, int]]] = defaultdict(dict)
+    for study_id, task_id, run_id, layer, index, size in tasks.values_list(
+        "study_id", "id", "key__run", "key__layer", "key__index", "key__size"
     ):
         assert index is not None  # Only decoys have none.
         if addresses is None or (layer, index) in addresses:
-            by_study[study_id][task_id] = ((layer, index), size)
+            by_study[study_id][task_id] = ((layer, index), run_id, size)
 
     found = defaultdict(list)
     for study in Study.objects.filter(pk__in=by_study):
         keys = by_study[study.pk]
-        labels = {task: Labels(study, task, size) for task, (_, size) in keys.items()}
+        labels = {task: Labels(study, task, run, size) for task, (_, run, size) in keys.items()}
         _fill(study, labels, whole=addresses is None)
         for task, one in labels.items():
             if one.answers or one.adjudicated is not None:

@@ -1,14 +1,15 @@
-"""Choosing which of a run's keys and decoys a study takes. Nothing here writes."""
+"""Choosing which of its runs' keys a study takes. Nothing here writes."""
 
 import random
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from itertools import chain, zip_longest
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
-from annotate.runs.models import Key
-from annotate.scheme import MIN_PREFIXES
+from annotate.runs.models import Run
+from annotate.studies.decoy_sampling import sample_decoys
 from annotate.studies.models import Study
+from annotate.studies.sampling_frame import Held, fewest_triggers, unused_keys
+from annotate.studies.sources import of_one_model
 from mining.errors import UserError
 
 DEFAULT_PER_LAYER = 10
@@ -16,12 +17,8 @@ MOST_TAKEN_WHOLE = 100
 """A run with more keys than this in a layer is sampled, unless a number is given."""
 
 
-Held = dict[int, str]
-"""The id of each key that a study has → its kind of decoy, or "" for a real key."""
-
-
 class Draw(NamedTuple):
-    """What a study is to gain. `keys` and `decoys` are ids of the run's keys."""
+    """What a study is to gain. `keys` and `decoys` are ids of its runs' keys."""
 
     held: Held
     keys: list[int]
@@ -42,18 +39,23 @@ def draw_keys(
     per_layer: int | None,
     layers: Collection[int] | None,
     names: Collection[tuple[int, int]],
+    run: int | None = None,
 ) -> Draw:
-    """The keys that `names` gives by layer and index, or else a sample, with their decoys."""
+    """The keys that `names` gives by layer and index, or else a sample, with their decoys.
+
+    Given the id of a `run`, they come from that source alone.
+    """
     rng = _generator(study, held)
     if names:
-        if not (keys := _named_keys(study, held, names)):
+        if not (keys := _named_keys(study, study.run_of_key(run), held, names)):
             raise UserError(
                 "The study already has those keys. Name others, or ask for more a layer."
             )
-    elif not (keys := sample_keys(study, held, per_layer, layers, rng)):
+    elif not (keys := sample_keys(study, held, per_layer, layers, rng, run)):
         raise UserError(
-            f"The run has no keys left to add{' in those layers' if layers else ''}. Dead "
-            f"keys, and keys with fewer than {MIN_PREFIXES} triggers, are not sampled."
+            f"The run{'s have' if study.is_mixed and run is None else ' has'} no keys left to "
+            f"add{' in those layers' if layers else ''}. Dead keys, and keys with fewer than "
+            f"{fewest_triggers(study, study.run)} triggers, are not sampled."
         )
     return _with_decoys(study, held, keys, rng)
 
@@ -67,9 +69,14 @@ def _generator(study: Study, held: Held) -> random.Random:
 
 
 def _with_decoys(study: Study, held: Held, keys: list[int], rng: random.Random) -> Draw:
-    in_run = dict(Key.objects.filter(run=study.run_id, decoy="").values_list("id", "layer"))
-    layer_of = {key: in_run[key] for key in (*held, *keys) if key in in_run}
-    return Draw(held, keys, _sample_decoys(study, held, [*layer_of.values()], rng), layer_of, rng)
+    layer_of: dict[int, int] = {}
+    layers = {}
+    for run in study.runs:
+        in_run = dict(run.keys.filter(decoy="").order_by().values_list("id", "layer"))
+        own = {key: in_run[key] for key in (*held, *keys) if key in in_run}
+        layer_of |= own
+        layers[run.pk] = list(own.values())
+    return Draw(held, keys, sample_decoys(study, held, layers, rng), layer_of, rng)
 
 
 def sample_keys(
@@ -78,18 +85,41 @@ def sample_keys(
     per_layer: int | None,
     layers: Collection[int] | None,
     rng: random.Random,
+    only_run: int | None = None,
 ) -> list[int]:
-    """Ids of keys that the study lacks. Dead keys, and those too small for a pattern, stay out."""
+    """Ids of keys that the study lacks: `per_layer` from each layer of each source.
+
+    Dead keys, and those with too few triggers, stay out.
+    """
+    runs = study.runs if only_run is None else [study.source(only_run).run]
+    layers = layers or _common_layers(study)
+    frames = [_by_layer(study, run, held, layers) for run in runs]
+    if per_layer is None:
+        sizes = [max(map(len, frame.values())) for frame in frames if frame]
+        most = min(sizes, default=0)
+        per_layer = most if most <= MOST_TAKEN_WHOLE else DEFAULT_PER_LAYER
+    drawn = []
+    for run, frame in zip(runs, frames, strict=True):
+        exact = run.keys.filter(scored_in="float32").values_list("id", flat=True)
+        first = set(exact) if run.dtype != "float32" else set()
+        drawn += [pk for ids in frame.values() for pk in _draw(ids, per_layer, first, rng)]
+    return drawn
+
+
+def _common_layers(study: Study) -> set[int]:
+    """Sources in one model are compared in the layers that all of them mined. Empty for all."""
+    if not study.is_mixed or not of_one_model(study.runs):
+        return set()
+    mined = (run.keys.filter(decoy="").order_by().values_list("layer") for run in study.runs)
+    return set.intersection(*({layer for (layer,) in rows.distinct()} for rows in mined))
+
+
+def _by_layer(study: Study, run: Run, held: Held, layers: Collection[int]) -> dict[int, list[int]]:
     by_layer = defaultdict(list)
-    for pk, layer, flags in _unused(study, held, ""):
+    for pk, layer, flags in unused_keys(study, run, held, ""):
         if "dead" not in flags and (not layers or layer in layers):
             by_layer[layer].append(pk)
-    if per_layer is None:
-        most = max(map(len, by_layer.values()), default=0)
-        per_layer = most if most <= MOST_TAKEN_WHOLE else DEFAULT_PER_LAYER
-    exact = Key.objects.filter(run=study.run_id, scored_in="float32").values_list("id", flat=True)
-    first = set(exact) if study.run.dtype != "float32" else set()
-    return [pk for ids in by_layer.values() for pk in _draw(ids, per_layer, first, rng)]
+    return by_layer
 
 
 def _draw(ids: list[int], size: int, first: set[int], rng: random.Random) -> list[int]:
@@ -100,52 +130,21 @@ def _draw(ids: list[int], size: int, first: set[int], rng: random.Random) -> lis
     return drawn
 
 
-def _named_keys(study: Study, held: Held, names: Iterable[tuple[int, int]]) -> list[int]:
+def _named_keys(study: Study, run: Run, held: Held, names: Iterable[tuple[int, int]]) -> list[int]:
     """Ids of the keys named by layer and index, less those that the study already has."""
-    ids = []
+    ids, unit, fewest = [], run.unit_name, fewest_triggers(study, run)
     for layer, index in dict.fromkeys(names):
-        key = Key.objects.filter(run=study.run_id, layer=layer, index=index).first()
+        key = run.keys.filter(layer=layer, index=index).first()
         if key is None:
             raise UserError(
-                f"The run did not mine key {layer}:{index}. Choose one of its keys, or mine a run "
-                "of all keys."
+                f"The run did not mine {unit} {layer}:{index}. Choose one of its {unit}s, or mine "
+                f"a run of all {unit}s."
             )
-        if key.size < MIN_PREFIXES:
+        if key.size < fewest:
+            why = "which would give it away" if study.is_mixed else "too few for any pattern"
             raise UserError(
-                f"Key {layer}:{index} has fewer than {MIN_PREFIXES} triggers, "
-                "too few for any pattern."
+                f"{unit.capitalize()} {layer}:{index} has fewer than {fewest} triggers, {why}."
             )
         if key.pk not in held:
             ids.append(key.pk)
     return ids
-
-
-def _sample_decoys(
-    study: Study, held: Held, layers: Sequence[int], rng: random.Random
-) -> list[int]:
-    """Ids of the decoys that bring a study up to its share. `layers` has each of its keys' layer.
-
-    Kinds take turns, and each gives its decoys from those layers first.
-    """
-    wanted = round(len(layers) * study.decoy_share / (1 - study.decoy_share))
-    kinds = {
-        Key.Decoy.RANDOM_PREFIXES: study.prefix_decoys,
-        Key.Decoy.RANDOM_DIRECTION: study.direction_decoys,
-    }
-    has = Counter(decoy for decoy in held.values() if decoy)
-    studied, pools = set(layers), []
-    for kind in sorted(filter(kinds.get, kinds), key=has.__getitem__):
-        found = _unused(study, held, kind)
-        # Random prefixes that copy a dead key's lengths and heat would be like no key in a sample.
-        copies = kind == Key.Decoy.RANDOM_PREFIXES
-        pool = [(pk, layer) for pk, layer, flags in found if not (copies and "dead" in flags)]
-        rng.shuffle(pool)
-        pools.append([pk for pk, _ in sorted(pool, key=lambda one: one[1] not in studied)])
-    in_turn = [pk for pk in chain.from_iterable(zip_longest(*pools)) if pk is not None]
-    return in_turn[: max(0, wanted - has.total())]
-
-
-def _unused(study: Study, held: Held, decoy: str) -> list[tuple[int, int, Any]]:
-    """The id, layer and flags of each key of that kind that the study could take."""
-    usable = Key.objects.filter(run=study.run_id, size__gte=MIN_PREFIXES, decoy=decoy)
-    return [row for row in usable.values_list("id", "layer", "flags") if row[0] not in held]

@@ -23,7 +23,8 @@ _OR_MOVE = (
 
 def add_tasks(study: Study, draw: Draw, *, hand_picked: bool = False) -> None:
     """Add keys with their decoys, mixed in among the tasks that nobody has begun."""
-    layer_of = draw.layer_of
+    # Rounds of one key a layer would let a rater count on which source comes next.
+    layer_of = dict.fromkeys(draw.layer_of, 0) if study.is_mixed else draw.layer_of
     # A model rater may have been through every task, and that must not fix the order for people.
     by_people = Assignment.objects.filter(task=OuterRef("pk"), member__user__is_model=False)
     begun = study.tasks.filter(Exists(by_people), practice=None)

@@ -1,5 +1,7 @@
 """Template filters and tags that every page has."""
 
+from math import floor, log10
+
 from django import template
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
@@ -20,6 +22,14 @@ def markdown(text: str) -> SafeString:
 @register.filter
 def percent(share: float | None, digits: int = 0) -> str:
     return f"{share:.{digits}%}" if isinstance(share, int | float) else "–"
+
+
+@register.filter
+def rate(share: float | None) -> str:
+    """A percentage that keeps two figures of a rare event."""
+    if not isinstance(share, int | float):
+        return "–"
+    return percent(share, max(1, -floor(log10(share)) - 1) if share > 0 else 0)
 
 
 @register.filter

@@ -9,16 +9,19 @@ from rest_framework import serializers
 
 from annotate.analyses.profile.measures import LABELS, MEASURES, PARTS
 from annotate.analyses.profile.weights import Weights, find_weights, known_weights
-from annotate.reports.distribution import study_distribution
+from annotate.reports.distribution import distribution
+from annotate.reports.labels import StudyData
 from annotate.reports.selection import read_query
 from annotate.runs.models import Job, Run
 from annotate.runs.stores import read_result
 from annotate.stats.estimate import Estimate
 from annotate.studies.blinding import hiding
 from annotate.studies.models import Study
+from annotate.studies.shared_keys import drawing_on
 from annotate.web.errors import Conflict
 from annotate.web.reveals import AnyRequest
 from mining.errors import UserError
+from mining.key_space import KEY
 
 State = Literal["ready", "partial", "waiting", "missing", "hidden"]
 _SETTINGS = {"values": ["readout"], "attention": ["spacy"], "recall": ["top_rank"]}
@@ -146,11 +149,14 @@ def analyses_of(weights: Weights, chosen: Collection[int] = ()) -> list[Part]:
 
 def _labels(request: AnyRequest, weights: Weights, chosen: Collection[int]) -> Part:
     listed = Study.objects.filter(archived=False) | Study.objects.filter(pk__in=chosen)
-    of_model = listed.filter(run__weights=weights.id)
+    of_model = listed.filter(drawing_on(Job.objects.filter(weights=weights.id)))
     studies = list(of_model.select_related("run").order_by("-id"))
     candidates = [study for study in studies if study.pk in chosen] or studies
     for study in candidates:
-        found = study_distribution(study)
+        # The other measures are of the model's own keys, so those come first.
+        runs = (run for run in study.runs if run.weights == weights.id)
+        run = min(runs, key=lambda one: one.unit != KEY)
+        found = distribution(StudyData(study, run=run.pk).select())
         if not found.overall.keys:
             continue
         part = Part(LABELS, study=study, choices=studies)
@@ -159,8 +165,8 @@ def _labels(request: AnyRequest, weights: Weights, chosen: Collection[int]) -> P
             part.note = "Hidden, so that you can still label blind."
             return part
         part.read(found)
-        part.note = f"{found.overall.keys:,} keys{_end(study.run.sign)} labelled by people"
-        part.basis = (_text_of(study.run), study.run.sign, *sorted(study.basis_rule.items()))
+        part.note = f"{found.overall.keys:,} {run.unit_name}s{_end(run.sign)} labelled by people"
+        part.basis = (_text_of(run), run.unit_name, run.sign, *sorted(study.basis_rule.items()))
         return part
     if candidates:
         note = "No person's answer counts yet."

@@ -18,7 +18,11 @@ from annotate.studies import models as studies
 from annotate.studies.models import Study
 
 FORMAT, VERSION = "keylore.study", 2
-STORE = "triggers.store"
+
+
+def store_of(run: int) -> str:
+    """The member that holds a run's triggers, by the run's number in the archive."""
+    return "triggers.store" if run == 1 else f"triggers-{run}.store"
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from django.db import DataError, IntegrityError, transaction
 
 from annotate.accounts.models import User
 from annotate.exports.archive.checking import inconsistency
-from annotate.exports.archive.layout import FORMAT, PARTS, PEOPLE, STORE, VERSION
+from annotate.exports.archive.layout import FORMAT, PARTS, PEOPLE, VERSION, store_of
 from annotate.exports.archive.staging import Counts, Ids, Staged, checked_rows, stage
 from annotate.exports.meter import Progress
 from annotate.exports.packages import Damaged, PackageReader, read_package
@@ -22,12 +22,17 @@ from annotate.runs.models import Corpus, Job, Key, Trigger
 from annotate.runs.results import Prepare
 from annotate.storage import files
 from annotate.studies.exposure import carry_to_new_study
-from annotate.studies.models import Member, Study
+from annotate.studies.models import Member, OtherRun, Study
+from annotate.studies.sources import MOST_SOURCES
 from mining.triggers.store import TriggerStore
 from mining.triggers.storing import precision_of
 
+Stores = dict[int, str]
+"""A run's number in the archive → the name here of its trigger store."""
+
+_ONE_STUDY = "it must hold one study and one run for each of its sources"
 _HIDDEN = {"importing": True}
-_FIRST = (Corpus, Job, Study, Member)
+_FIRST = (Corpus, Job, Study, OtherRun, Member)
 """Written together with the people, so that an import that is killed can be found and removed."""
 
 
@@ -45,17 +50,19 @@ def import_archive(
         ExitStack() as undo,
     ):
         run = {"kind": "mine", "state": Job.State.DONE, "imported": True, "created_by": user}
-        run |= _HIDDEN
-        if STORE in package.members:
-            store = files.new_result_path("mine")
-            undo.callback(store.unlink, missing_ok=True)
-            package.copy(STORE, store)
-            files.flush(store)
-            TriggerStore(store)
-            run["result"] = files.name_of(store)
+        stores = {}
+        for number in range(1, MOST_SOURCES + 1):
+            if store_of(number) in package.members:
+                store = files.new_result_path("mine")
+                undo.callback(store.unlink, missing_ok=True)
+                package.copy(store_of(number), store)
+                files.flush(store)
+                TriggerStore(store)
+                stores[number] = files.name_of(store)
         corpus = {"archived": True, "problem": "Only its name came with an imported study."}
+        fixed: dict[Any, dict[str, Any]] = {Job: run | _HIDDEN, Corpus: corpus, Study: _HIDDEN}
         try:
-            study = _import_rows(package, {Job: run, Corpus: corpus, Study: _HIDDEN}, name, prepare)
+            study = _import_rows(package, fixed, stores, name, prepare)
         except (IntegrityError, DataError, OverflowError, UnicodeError) as error:
             raise Damaged(file_name, f"its rows do not fit together ({error})") from error
         undo.pop_all()
@@ -63,7 +70,11 @@ def import_archive(
 
 
 def _import_rows(
-    package: PackageReader, fixed: dict[Any, dict[str, Any]], name: str, prepare: Prepare | None
+    package: PackageReader,
+    fixed: dict[Any, dict[str, Any]],
+    stores: Stores,
+    name: str,
+    prepare: Prepare | None,
 ) -> Study:
     """Every row is checked and made ready before the first is written."""
     people = list(checked_rows(package, PEOPLE, {}))
@@ -74,15 +85,16 @@ def _import_rows(
             scratch = scratches.enter_context(tempfile.TemporaryFile())
             tables.append(stage(package, part, counts, fixed.get(part.model, {}), scratch))
             counts[part.model] = tables[-1].count
-        if counts[Study] != 1 or counts[Job] != 1:
-            raise Damaged(package.name, "it must hold one study and one run")
-        return _insert(package, people, tables, name, prepare)
+        if counts[Study] != 1 or not counts[Job] == 1 + counts[OtherRun] <= MOST_SOURCES:
+            raise Damaged(package.name, _ONE_STUDY)
+        return _insert(package, people, tables, stores, name, prepare)
 
 
 def _insert(
     package: PackageReader,
     people: list[dict[str, Any]],
     tables: list[Staged],
+    stores: Stores,
     name: str,
     prepare: Prepare | None,
 ) -> Study:
@@ -93,10 +105,16 @@ def _insert(
         for table in tables:
             if table.part.model in _FIRST:
                 ids[table.part.model] = table.insert(ids)
+        for number, job in enumerate(ids[Job], 1):
+            Job._base_manager.filter(pk=job).update(result=stores.get(number, ""))
         study = Study._base_manager.select_related("run").get(pk=ids[Study][0])
+        if sorted(run.pk for run in study.runs) != sorted(ids[Job]):
+            raise Damaged(package.name, _ONE_STUDY)
     try:
-        if prepare:
-            prepare(study.run)
+        # One place is given, so it is that of the first run's model.
+        for run in study.runs:
+            if prepare and (run.model, run.revision) == (study.run.model, study.run.revision):
+                prepare(run)
         for table in tables:
             if table.part.model not in _FIRST:
                 ids[table.part.model] = table.insert(ids)
@@ -123,9 +141,9 @@ def _reveal(study: Study, name: str) -> None:
     study.name = name.strip()[:200] or study.name
     if study.state == Study.State.OPEN:
         study.state = Study.State.PAUSED
-    study.importing = study.run.importing = False
-    study.save()
-    study.run.save()
+    for row in (study, *study.runs):
+        row.importing = False
+        row.save()
     carry_to_new_study(study)
 
 

@@ -4,9 +4,18 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from annotate.accounts.models import User
-from annotate.exports.archive.layout import FORMAT, PARTS, PEOPLE, STORE, VERSION, Part, target_of
+from annotate.exports.archive.layout import (
+    FORMAT,
+    PARTS,
+    PEOPLE,
+    VERSION,
+    Part,
+    store_of,
+    target_of,
+)
 from annotate.exports.contents import Contents
 from annotate.exports.packages import file_chunks, json_line, write_package
+from annotate.runs.models import Job
 from annotate.runs.stores import result_path
 from annotate.studies.models import Adjudication
 from mining import __version__
@@ -26,9 +35,10 @@ def write_archive(contents: Contents, out: IO[bytes]) -> None:
             if part is PEOPLE and not contents.names:
                 rows = _pseudonymous(rows, contents, numbers)
             package.add(part.member, map(json_line, rows))
-        if contents.study.run.result:
-            with result_path(contents.study.run).open("rb") as store:
-                package.add(STORE, file_chunks(store))
+        for run in contents.study.runs:
+            if run.result:
+                with result_path(run).open("rb") as store:
+                    package.add(store_of(numbers[Job][run.pk]), file_chunks(store))
 
 
 def _rows(part: Part, contents: Contents, numbers: Numbers) -> Iterator[dict[str, Any]]:

@@ -96,6 +96,11 @@ class Job(models.Model):
         return KeySpace(self.weights, self.unit, self.sign)
 
     @property
+    def unit_name(self) -> str:
+        """Either “key” or “feature”. Above `mining`, only words depend on it."""
+        return self.unit.partition(":")[0]
+
+    @property
     def is_run(self) -> bool:
         return self.kind == "mine"
 
@@ -139,3 +144,9 @@ class Run(Job):
 
     class Meta:
         proxy = True
+
+    @property
+    def drawing_studies(self) -> list[Any]:
+        """Those made from it, and then those that it is mixed into."""
+        mixed = self.mixed_into.filter(study__importing=False).select_related("study")
+        return [*self.studies.all(), *(each.study for each in mixed)]

@@ -24,9 +24,9 @@ from annotate.web.reveals import reveals_nothing
 from mining.catalog import KINDS
 
 _FLAGS = {
-    "dead": ("Dead", "Keys never active on this corpus."),
-    "few_triggers": ("Few triggers", "Keys with fewer triggers than were asked for."),
-    "first_token_only": ("First token only", "Keys that fire only on a sentence's first token."),
+    "dead": ("Dead", "never active on this corpus."),
+    "few_triggers": ("Few triggers", "with fewer triggers than were asked for."),
+    "first_token_only": ("First token only", "that fire only on a sentence's first token."),
 }
 
 

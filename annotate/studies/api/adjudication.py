@@ -24,16 +24,18 @@ from annotate.web.serializers import validated
 
 
 class StudyTaskSerializer(serializers.ModelSerializer[Task]):
+    run = serializers.IntegerField(source="key.run_id")
     layer = serializers.IntegerField(source="key.layer")
     index = serializers.IntegerField(source="key.index", allow_null=True)
     decoy = serializers.CharField(source="key.decoy", help_text="Its kind, or empty for a key.")
 
     class Meta:
         model = Task
-        fields = ["id", "position", "wanted", "layer", "index", "decoy", "excluded"]
+        fields = ["id", "position", "wanted", "run", "layer", "index", "decoy", "excluded"]
 
 
 class TaskFilter(filters.FilterSet):  # type: ignore[misc]
+    run = filters.NumberFilter("key__run")
     layer = filters.NumberFilter("key__layer")
     is_decoy = filters.BooleanFilter("key__index", "isnull")
 

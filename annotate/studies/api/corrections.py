@@ -46,6 +46,9 @@ class NewExclusionSerializer(serializers.Serializer[Any]):
         allow_null=True,
         help_text="Its layer and index.",
     )
+    run = serializers.IntegerField(
+        required=False, allow_null=True, help_text="In a mixed study: the id of the key’s run."
+    )
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         if bool(attrs.get("user")) == bool(attrs.get("key")):
@@ -115,7 +118,8 @@ class Exclusions(StudyPart):
         if data.get("user"):
             made = exclusions.exclude_rater(self.study, data["user"], data["reason"], by)
         else:
-            made = exclusions.exclude_key(self.study, data["key"], data["reason"], by)
+            run = data.get("run")
+            made = exclusions.exclude_key(self.study, data["key"], data["reason"], by, run)
         return Response(self._shown(made)[0], status=201)
 
     def destroy(self, request: Request, study_id: int, pk: int) -> Response:

@@ -107,7 +107,8 @@ class Study(models.Model):
     @cached_property
     def runs(self) -> list[Run]:
         """They are fixed when the study is made."""
-        return [self.run, *(other.run for other in self.other_runs.select_related("run"))]
+        others = self.other_runs.select_related("run") if self.pk else ()
+        return [self.run, *(other.run for other in others)]
 
     @property
     def is_mixed(self) -> bool:
@@ -124,6 +125,16 @@ class Study(models.Model):
                 return source
         ids = ", ".join(str(run.pk) for run in self.runs)
         raise UserError(f"The study does not draw from run {run_id}. Give one of its runs: {ids}.")
+
+    def run_of_key(self, run_id: int | None) -> Run:
+        """The run in which a layer and an index name a key. A mixed study must be told."""
+        if run_id is None and self.is_mixed:
+            choices = ", ".join(f"{run.pk} for “{name}”" for run, name in self.sources)
+            raise UserError(
+                "This study has several sources, so a layer and an index do not name a key. "
+                f"Give the source’s run too: {choices}."
+            )
+        return self.source(run_id).run
 
 
 class OtherRun(models.Model):

@@ -5,8 +5,10 @@ from typing import NamedTuple
 from django import template
 
 from annotate.studies.models import Study
+from annotate.studies.source_fields import key_name
 
 register = template.Library()
+register.simple_tag(key_name)
 
 # By address, not by route name: the report and the export belong to apps above this one.
 _TABS = {

@@ -11,6 +11,7 @@ from annotate.accounts.models import User
 from annotate.studies import blinding, carelessness, exclusions
 from annotate.studies.history import reads_blind, shown_exclusion
 from annotate.studies.models import Study
+from annotate.studies.source_fields import key_name, offer_sources
 from annotate.web.forms import errors_on, posted
 from annotate.web.paging import page_of
 from annotate.web.reveals import reveals_nothing
@@ -44,6 +45,7 @@ def listing(request: HttpRequest, study_id: int) -> HttpResponse:
     study, user = get_object_or_404(Study, pk=study_id), person(request)
     of_key, initial = "key" in request.POST, request.GET.dict()
     key_form = KeyExclusionForm(request.POST if of_key else None, initial=initial, auto_id="key_%s")
+    offer_sources(key_form, study)
     rater_form = RaterExclusionForm(None if of_key else posted(request), initial=initial)
     raters = User.objects.filter(pk__in=study.members.values("user"))
     rater_form.fields["user"].queryset = raters  # type: ignore[attr-defined]
@@ -55,8 +57,10 @@ def listing(request: HttpRequest, study_id: int) -> HttpResponse:
     if key_form.is_valid():
         with errors_on(key_form):
             layer, index = map(int, key_form.cleaned_data["key"].split(":"))
-            exclusions.exclude_key(study, (layer, index), key_form.cleaned_data["reason"], user)
-            return _done(request, study, f"Key {layer}:{index} is excluded. You can undo it below.")
+            reason, run = key_form.cleaned_data["reason"], key_form.cleaned_data.get("run")
+            exclusions.exclude_key(study, (layer, index), reason, user, run)
+            name = key_name(study, run, (layer, index))
+            return _done(request, study, f"{name} is excluded. You can undo it below.")
     page, blind = page_of(request, exclusions.all_exclusions(study)), reads_blind(request, study)
     context = {
         "study": study,

@@ -6,10 +6,10 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from annotate.accounts.access import admins, person, researchers_read_admins_write
-from annotate.runs.key_spaces import maybe_same_space
 from annotate.studies import exposure, members
 from annotate.studies.forms import RatersForm
 from annotate.studies.models import Look, Study
+from annotate.studies.shared_keys import SharedKeys
 from annotate.web.forms import posted
 from annotate.web.reveals import reveals_nothing
 
@@ -25,7 +25,7 @@ def raters(request: HttpRequest, study_id: int) -> HttpResponse:
         return redirect("studies:raters", study.pk)
     unblinded = dict(study.unblindings.values_list("user_id", "at"))
     by_name = study.members.select_related("user").order_by("user__username")
-    looks = Look.objects.filter(maybe_same_space(study.run, "job"), agreed=False)
+    looks = Look.objects.filter(job__in=SharedKeys(study).twins, agreed=False)
     by_script = dict(looks.values_list("user", "at"))
     withheld = exposure.withheld_counts(study)
     rows = [

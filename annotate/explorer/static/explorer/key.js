@@ -74,7 +74,7 @@ async function scaled(text, options) {
   const list = (title, tokens) =>
     table([title, "#Before", "#After"], tokens.map((one) => [token(one.text), percent(one.before), percent(one.after)]), "compact");
   const summary =
-    `The key's coefficient on the last token is ${signed(found.coefficient)}. Multiplying it by ${scale} ` +
+    `The ${page.unit}'s coefficient on the last token is ${signed(found.coefficient)}. Multiplying it by ${scale} ` +
     `moves ${percent(found.moved)} of the next token's probability (KL divergence ${found.kl.toPrecision(2)} nats).`;
   return [
     element("p", {}, summary),

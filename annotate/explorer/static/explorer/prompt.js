@@ -6,6 +6,8 @@ import { answerIn, percent, signed, table, token } from "./parts.js";
 
 const form = document.getElementById("prompt");
 const run = Number(form.dataset.run);
+const unit = form.dataset.unit;
+const Unit = unit[0].toUpperCase() + unit.slice(1);
 const text = document.getElementById("text");
 const by = document.getElementById("by");
 const KEYS_A_LAYER = 3;
@@ -44,11 +46,11 @@ async function follow(options) {
     one.prediction_rank.toLocaleString("en"),
     element("ol", {}, one[by.value].map((key) => keyLine(one.layer, key, notes))),
   ]);
-  const headings = ["#Layer", "Top token before the block", "After it", "Prediction's probability", "#Its rank", "Keys, their effect on its logit, and what they promote"];
+  const headings = ["#Layer", "Top token before the block", "After it", "Prediction's probability", "#Its rank", `${Unit}s, their effect on its logit, and what they promote`];
   return [
     element("p", {}, "The model predicts ", prediction.flatMap((one) => [...guess(one), " "])),
     element("div", { class: "table", tabindex: 0 }, table(headings, rows, "follow stacks", ["Layer", "Before", "After", "Prediction", "Its rank"])),
-    element("p", { class: "help" }, "Each layer's residual is read through the model's final norm and head, before and after its feed-forward block. A key's effect is its direct share of the predicted token's centred logit. Keys that this run mined are links."),
+    element("p", { class: "help" }, `Each layer's residual is read through the model's final norm and head, before and after its feed-forward block. A ${unit}'s effect is its direct share of the predicted token's centred logit. ${Unit}s that this run mined are links.`),
   ];
 }
 

@@ -1,0 +1,22 @@
+"""The keys and decoys of a run that a study could take."""
+
+from typing import Any
+
+from annotate.runs.models import Run
+from annotate.scheme import MIN_PREFIXES
+from annotate.studies.models import Study
+from annotate.studies.sources import full_size
+
+Held = dict[int, str]
+"""The id of each key that a study has → its kind of decoy, or "" for a real key."""
+
+
+def fewest_triggers(study: Study, run: Run) -> int:
+    """In a mixed study a short task would be known for one of the sparser source."""
+    return max(MIN_PREFIXES, full_size(run)) if study.is_mixed else MIN_PREFIXES
+
+
+def unused_keys(study: Study, run: Run, held: Held, decoy: str) -> list[tuple[int, int, Any]]:
+    """The id, layer and flags of each key of that kind that the study lacks."""
+    usable = run.keys.filter(size__gte=fewest_triggers(study, run), decoy=decoy)
+    return [row for row in usable.values_list("id", "layer", "flags") if row[0] not in held]

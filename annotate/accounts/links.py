@@ -70,6 +70,11 @@ def password_reset(user: User, by: User | None) -> tuple[Link, str]:
     """A link that sets the user's password, replacing any earlier one."""
     if user.is_model:
         raise UserError(f"{user} is a model rater, and has no password. Make it a token instead.")
+    if user.is_participant:
+        raise UserError(
+            f"{user} came by a study’s link, and has no password. Make them a new return address "
+            "on that study’s Crowd tab."
+        )
     if not user.is_active:
         raise UserError(f"{user} is deactivated. Reactivate them first.")
     withdraw(live_links().filter(user=user))

@@ -15,6 +15,8 @@ class User(AbstractUser):
 
     role = models.CharField(max_length=16, choices=Role, default=Role.ANNOTATOR)
     is_model = models.BooleanField(default=False)
+    is_participant = models.BooleanField(default=False)
+    """They came by a study's link: an annotator of that study alone, with no password."""
 
     class Meta:
         ordering = ["username"]

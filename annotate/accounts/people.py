@@ -31,6 +31,8 @@ def change(user: User, *, role: str | None = None, is_active: bool | None = None
     user.is_active = user.is_active if is_active is None else is_active
     if user.is_model and user.role != Role.ANNOTATOR:
         raise UserError("A model rater can only be an annotator.")
+    if user.is_participant and user.role != Role.ANNOTATOR:
+        raise UserError("Someone who came by a study’s link can only be an annotator.")
     if not (user.is_admin and user.is_active):
         if admins == {user}:
             raise UserError(f"{user} is the only admin. Make someone else an admin first.")

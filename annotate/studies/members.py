@@ -18,7 +18,7 @@ def studies_for(user: User) -> QuerySet[Study]:
     """The studies that `user` rates in or may join, whether open, paused or closed."""
     own = Member.objects.filter(study=OuterRef("pk"), user=user)
     allowed = Q(Exists(own.filter(active=True)))
-    if not user.is_model:
+    if not (user.is_model or user.is_participant):
         allowed |= Q(~Exists(own), open_to_all=True)
     return Study.objects.filter(allowed)
 
@@ -42,6 +42,8 @@ def add_members(study: Study, users: Iterable[User], by: User | None = None) -> 
             raise UserError(
                 f"{user.username} has been deactivated. Reactivate them under People first."
             )
+        if user.is_participant and user.memberships.exclude(study=study).exists():
+            raise UserError(f"{user.username} came by another study’s link, and rates only there.")
         member = study.members.filter(user=user).first() or Member(
             study=study, user=user, pseudonym=_next_pseudonym(study, user), active=False
         )

@@ -22,10 +22,12 @@ def everyone(request: HttpRequest) -> HttpResponse:
     form = InviteForm(posted(request))
     if form.is_valid():
         return _show_link(request, *links.invite(by=person(request), **form.cleaned_data))
+    # Participants come by the hundred, and are listed in their studies.
+    accounts = User.objects.filter(is_participant=False)
     context = {
         "form": form,
         "rater_form": ModelRaterForm(),
-        "page": page_of(request, User.objects.order_by("-is_active", "is_model", "username")),
+        "page": page_of(request, accounts.order_by("-is_active", "is_model", "username")),
         "links": links.live_links().select_related("user"),
         "roles": Role.choices,
     }

@@ -83,12 +83,14 @@ def paired_difference(differences: ArrayLike, seed: int = SEED) -> Difference:
     values = _sorted(differences)
     if not len(values):
         return NO_DIFFERENCE
-    generator = np.random.default_rng(seed)
+    generator, rounded = np.random.default_rng(seed), np.round(values, 10)
+    sizes, keys = np.unique(np.abs(rounded), return_counts=True)
 
     def flipped(count: int) -> Floats:
-        return generator.choice([-1.0, 1.0], (count, len(values))) @ np.sort(np.abs(values))
+        sums: Floats = (2 * generator.binomial(keys, 0.5, (count, len(keys))) - keys) @ sizes
+        return sums
 
-    return Difference(_welch([values], [1]), _p_value(float(values.sum()), flipped, len(values)))
+    return Difference(_welch([values], [1]), _p_value(float(rounded.sum()), flipped, len(sizes)))
 
 
 def difference_of(first: Estimate, second: Estimate) -> Estimate:

@@ -149,6 +149,8 @@ def test_the_order_of_patterns_prefixes_and_annotators_changes_no_figure(people,
                 written = [pattern(kind, [rank[n] for n in ranks]) for kind, ranks in patterns]
                 submit(task, person, *order(written))
         found = report(study, "agreement")
+        # It lays different keys over each other by rank, and here each key is ranked anew.
+        del found["chance_f1"]
         pairs = [(p["prefixes"]["cohen_kappa"], p["patterns"]) for p in found["pairs"]]
         disputed = [key | {"task": 0} for key in found["disputed"]]
         found |= {"pairs": sorted(map(repr, pairs)), "disputed": disputed}

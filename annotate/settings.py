@@ -57,7 +57,8 @@ if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
         # timeout. An immediate one queues instead.
         "transaction_mode": "IMMEDIATE",
         "timeout": 30,
-        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+        # Without the last, what is erased could stay readable in the file's free pages.
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON",
     }
 else:
     # Without these, a server that vanishes is waited for for hours. The address may overrule them.
@@ -71,6 +72,7 @@ INSTALLED_APPS = [
     "annotate.accounts",
     "annotate.runs",
     "annotate.studies",
+    "annotate.crowd",
     "annotate.labelling",
     "annotate.rating",
     "annotate.reports",
@@ -104,6 +106,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "annotate.crowd.fence.FenceMiddleware",
     "annotate.web.options.IgnoredOptionsMiddleware",
     "annotate.web.errors.UserErrorMiddleware",
     "annotate.studies.views.unblind.BlindMiddleware",

@@ -6,6 +6,7 @@ from functools import lru_cache
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from annotate.crowd import stages
 from annotate.labelling import slots
 from annotate.labelling.rows import hashed
 from annotate.labelling.standing import Standing, locked
@@ -21,11 +22,17 @@ def claim(member: Member) -> Assignment | None:
 
 def take(member: Member, standing: Standing) -> Assignment | None:
     """`claim`, for a caller that has the study locked."""
-    if standing.study.state != Study.State.OPEN or member.excluded:
+    if member.excluded:
+        return None
+    practice, by_link = slots.practice_left(member).first(), standing.user.is_participant
+    # Before the study's state is asked, so that a last answer during a pause still ends their way.
+    if by_link and not stages.may_take(member, practising=practice is not None):
+        return None
+    if standing.study.state != Study.State.OPEN:
         return None
     # Just after an answer there is usually none, which spares two queries.
     any_open = member.assignments.filter(state=Assignment.State.OPEN).exists()
-    if task := slots.practice_left(member).first():
+    if task := practice:
         holds = False
     elif any_open and (begun := slots.in_hand(member).order_by("id").first()):
         reserve(begun, standing)
@@ -34,6 +41,8 @@ def take(member: Member, standing: Standing) -> Assignment | None:
         holds = standing.takes_slots
         task = _next_key(member, needs_room=holds)
     if task is None:
+        if by_link:
+            stages.found_no_key(member)
         return None
     # The study's lock makes a race impossible, so `update_or_create`'s savepoints are spared.
     earlier = member.assignments.filter(task=task).first() if any_open else None

@@ -138,7 +138,7 @@ class RatersForm(forms.Form):
     def __init__(self, *args: Any, study: Study) -> None:
         super().__init__(*args)
         rating = study.members.filter(active=True).values("user")
-        others = User.objects.filter(is_active=True).exclude(pk__in=rating)
+        others = User.objects.filter(is_active=True, is_participant=False).exclude(pk__in=rating)
         unblinded = Exists(seen_by(study).filter(pk=OuterRef("pk")))
         self.candidates = others.annotate(unblinded=unblinded)
         self.fields["users"].queryset = self.candidates  # type: ignore[attr-defined]

@@ -168,16 +168,23 @@ def _add_times(study: Study, raters: dict[int, RaterProgress]) -> float | None:
     return median(people) if people else None
 
 
-def _add_practice(study: Study, answers: list[Answer], raters: dict[int, RaterProgress]) -> None:
+def practice_scores(study: Study, answers: list[Answer]) -> list[float]:
+    """For each answer to a practice key, the share of its prefixes in the given category."""
     expected = {
         task: categorise([Pattern.of(p["kind"], p["ranks"]) for p in answer], len(prefixes))
         for task, answer, prefixes in study.practice_keys.values_list("task", "answer", "prefixes")
     }
-    scores: dict[int, dict[int, float]] = defaultdict(dict)
+    scores = []
     for answer in answers:
         right = expected[answer.task_id]
         given = categorise(masks_of(answer.patterns), len(right))
-        score = fmean(a == b for a, b in zip(given, right, strict=True))
+        scores.append(fmean(a == b for a, b in zip(given, right, strict=True)))
+    return scores
+
+
+def _add_practice(study: Study, answers: list[Answer], raters: dict[int, RaterProgress]) -> None:
+    scores: dict[int, dict[int, float]] = defaultdict(dict)
+    for answer, score in zip(answers, practice_scores(study, answers), strict=True):
         # The first try: any other was made after seeing the answer.
         scores[answer.member_id].setdefault(answer.task_id, score)
     for member, by_task in scores.items():

@@ -5,7 +5,7 @@ from the study's settings as they stand. Where nothing was recorded, the text sa
 """
 
 from annotate.reports.labels import Labels
-from annotate.reports.methods import counting, labelling, sample, triggers
+from annotate.reports.methods import counting, labelling, recruiting, sample, triggers
 from annotate.reports.overview import Overview
 from annotate.reports.selection import Selection
 
@@ -16,5 +16,6 @@ def methods_sentences(used: Labels, selection: Selection, result: Overview) -> l
         *sample.sentences(used),
         *triggers.sentences(used),
         *labelling.sentences(used, selection, result),
+        *recruiting.sentences(used, selection),
         *counting.sentences(used, selection, result),
     ]

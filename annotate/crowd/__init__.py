@@ -1,0 +1,1 @@
+"""One link for many people: consent, screening, attention checks, codes, payment and erasure."""

@@ -1,0 +1,1 @@
+"""Pages: a participant's way through a study, and the admin's view of the crowd."""

@@ -40,6 +40,9 @@ class Rules:
     show_next_tokens: bool
     verification: bool
     basis_rule: dict[str, str]
+    asks_patterns: bool
+    questions: list[dict[str, Any]]
+    scheme_version: str
     guideline_version: int
     unblinded: bool
 
@@ -70,6 +73,9 @@ def rules_of(standing: Standing) -> Rules:
         show_next_tokens=study.show_next_tokens,
         verification=study.verification,
         basis_rule=study.basis_rule,
+        asks_patterns=study.asks_patterns,
+        questions=study.questions,
+        scheme_version=study.scheme.version,
         guideline_version=standing.guideline.version,
         unblinded=standing.unblinded,
     )
@@ -83,6 +89,7 @@ def sheet_of(assignment: Assignment, standing: Standing) -> Sheet:
         patterns = by_row(latest.patterns.values(*PatternData._fields), order)
         answer = {
             "patterns": patterns,
+            "responses": latest.responses,
             "note": latest.note,
             "aids": latest.aids,
             "active_seconds": latest.active_seconds,

@@ -67,14 +67,16 @@ def submit(
     assignment: Assignment,
     standing: Standing,
     revision: int,
-    patterns: Patterns,
+    patterns: Patterns | None = None,
     *,
+    responses: Mapping[str, Any] | None = None,
+    scheme_version: str | None = None,
     submission_id: UUID | None = None,
     guideline_version: int | None = None,
     writer: str = "",
     **details: Any,
 ) -> None:
-    """Answer, or revise an answer. No patterns means "no pattern".
+    """Answer, or revise an answer. An empty list of patterns means "no pattern".
 
     `details` are the note, the aids and the active seconds. It needs no slot: an answer that
     comes after the task has filled is kept, and `studies.answers` leaves it out of the figures.
@@ -87,6 +89,14 @@ def submit(
     _refuse_if_closed(study)
     if assignment.task.practice_id and assignment.state == Assignment.State.SUBMITTED:
         raise Conflict("This practice key has been answered, and cannot be revised.")
+    scheme = study.scheme
+    if scheme_version not in (None, scheme.version):
+        raise Conflict("The study’s bases or questions have changed. Reload the page to see them.")
+    if scheme.asks_patterns and patterns is None:
+        raise UserError("This study asks for patterns too. For “no pattern”, send an empty list.")
+    if patterns and not scheme.asks_patterns:
+        raise UserError("This study asks questions only, and takes no patterns.")
+    patterns = patterns or []
     _check_rows(assignment, patterns)
     order = row_order(assignment)
     checked = check_patterns(
@@ -94,12 +104,14 @@ def submit(
         len(order),
         study.basis_rule,
     )
+    responses = scheme.check_responses(responses or {})
     finished = {"state": Assignment.State.SUBMITTED, "reserved_until": None}
     _write(assignment, revision, writer, draft=None, skip_reason="", **finished)
     annotation = assignment.annotations.create(
         submission_id=submission_id,
         guideline=_guideline(standing, guideline_version),
         unblinded=standing.unblinded,
+        responses=responses,
         **{name: getattr(assignment, name) for name in SHOWN},
         **details,
     )

@@ -18,6 +18,7 @@ from typing import NamedTuple
 from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
+from annotate.questions import Responses
 from annotate.studies.models import (
     AdjudicatedPattern,
     Adjudication,
@@ -50,7 +51,7 @@ class Status(StrEnum):
 
 @dataclass(slots=True)
 class Answer:
-    """One submission. No patterns means "no pattern"."""
+    """One submission. Where the study asks for patterns, having none means "no pattern"."""
 
     id: int
     """The annotation's."""
@@ -99,6 +100,14 @@ def counted_answers(study: Study, tasks: TaskIds = None) -> dict[int, list[Answe
     """Task id → the answers that enter people's figures. Decoys' tasks are among them."""
     counted = (answer for answer in study_answers(study, tasks) if answer.status is Status.COUNTED)
     return {task: list(group) for task, group in groupby(counted, attrgetter("task_id"))}
+
+
+def study_responses(study: Study, tasks: TaskIds = None) -> dict[int, Responses]:
+    """An answer's id → its responses. Read it after `study_answers`, which says which count."""
+    if not study.questions:
+        return {}
+    rows = Annotation.objects.filter(_of("assignment__task", study, tasks)).order_by()
+    return dict(rows.values_list("id", "responses").iterator(_AT_ONCE))
 
 
 def final_answers(study: Study, tasks: TaskIds = None) -> dict[int, FinalAnswer]:

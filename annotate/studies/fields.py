@@ -1,11 +1,13 @@
-"""How the API reads patterns: their number, kind and basis."""
+"""How the API reads an answer: its patterns' number, kind and basis, and its responses."""
 
 from typing import Any
 
 from rest_framework import serializers
 
-from annotate.scheme import KIND_CHOICES, Scheme
+from annotate.questions import MAX_QUESTIONS, MAX_TEXT
+from annotate.scheme import KIND_CHOICES, MAX_NAME
 from annotate.studies.patterns import MAX_PATTERNS, TOO_MANY_PATTERNS
+from mining.storable import checked_json
 
 
 def pattern_limit() -> dict[str, Any]:
@@ -18,8 +20,28 @@ class KindField(serializers.ChoiceField):
         super().__init__(KIND_CHOICES, **options)
 
 
-class BasisField(serializers.ChoiceField):
-    """Any basis that a study can have. `check_patterns` holds an answer to its study's own."""
+class BasisField(serializers.CharField):
+    """Any name. `check_patterns` holds an answer to its study's bases."""
 
     def __init__(self, **options: Any) -> None:
-        super().__init__(Scheme.shipped().choices, allow_blank=True, **options)
+        super().__init__(max_length=MAX_NAME, allow_blank=True, **options)
+
+
+class ResponsesField(serializers.DictField):
+    """Any responses. `Scheme.check_responses` holds an answer to its study's questions."""
+
+    def to_internal_value(self, data: Any) -> Any:
+        if isinstance(data, dict) and len(data) > MAX_QUESTIONS:
+            raise serializers.ValidationError(f"A study has {MAX_QUESTIONS} questions at most.")
+        responses = super().to_internal_value(data)
+        for name, value in responses.items():
+            if len(name) > MAX_NAME or isinstance(value, list | dict) or len(str(value)) > MAX_TEXT:
+                raise serializers.ValidationError(
+                    f"{name[:MAX_NAME]!a} must be a question’s name, with a number or a text of up "
+                    f"to {MAX_TEXT:,} characters."
+                )
+        try:
+            checked_json(responses)
+        except ValueError as error:
+            raise serializers.ValidationError(str(error)) from error
+        return responses

@@ -1,5 +1,6 @@
 """A study's guideline, version by version."""
 
+import re
 from string import Template
 
 from django.db import transaction
@@ -15,10 +16,29 @@ from mining.errors import UserError
 
 
 def default_guideline(scheme: Scheme) -> str:
-    """The shipped guideline, with the scheme's bases and their kinds."""
-    text = (FIXTURES / "study" / "guideline.md").read_text(encoding="utf-8")
-    rows = (f"| {b.label} | {b.meaning} | {b.example} | {b.kind} |" for b in scheme.bases)
-    return Template(text).substitute(scheme.rule, bases="\n".join(rows))
+    """The parts of the shipped guideline that fit the scheme, with its bases and their kinds."""
+    if not scheme.asks_patterns:
+        return _shipped("questions-only")
+    rows = (
+        f"| {' | '.join(map(_literal, (basis.label, basis.hint, basis.example, basis.kind)))} |"
+        for basis in scheme.bases
+    )
+    bases = _shipped("bases", bases="\n".join(rows)) if scheme.bases else ""
+    parts = [
+        _shipped("guideline", bases=bases),
+        _shipped("questions") if scheme.questions else "",
+        _shipped("examples", **scheme.rule) if scheme.has_shipped_bases else "",
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _shipped(name: str, **words: str) -> str:
+    text = (FIXTURES / "study" / f"{name}.md").read_text(encoding="utf-8")
+    return Template(text).substitute(words).strip()
+
+
+def _literal(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&~]", r"\\\g<0>", text)
 
 
 def current_guideline(study: Study) -> Guideline:

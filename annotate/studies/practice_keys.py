@@ -29,6 +29,8 @@ def add_practice_key(
     by: User | None = None,
 ) -> PracticeKey:
     """A practice key is never edited, since answers point into it. Retire it and add another."""
+    if not study.asks_patterns:
+        raise UserError("A practice key teaches patterns, which this study does not ask for.")
     texts = [prefix.strip() for prefix in prefixes]
     if not MIN_PREFIXES <= len(texts) <= MAX_PREFIXES:
         raise UserError(
@@ -54,6 +56,9 @@ def add_practice_key(
 
 
 def add_shipped_practice_keys(study: Study) -> None:
+    """Their answers and explanations are in the shipped bases, and would mislead under others."""
+    if not study.scheme.has_shipped_bases:
+        return
     shipped = json.loads((FIXTURES / "study" / "practice.json").read_text(encoding="utf-8"))
     for key in shipped["keys"]:
         add_practice_key(study, **key, model_labelled=True)

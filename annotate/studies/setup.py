@@ -28,6 +28,7 @@ from annotate.studies.members import add_members
 from annotate.studies.models import Assignment, Study
 from annotate.studies.practice_keys import add_shipped_practice_keys
 from annotate.studies.sampling import Draw, Held, draw_decoys, draw_keys
+from annotate.studies.scheme_reading import read_scheme
 from annotate.studies.tasks import add_tasks, set_overlap
 from mining.errors import UserError
 
@@ -48,13 +49,20 @@ def create_study(
     by: User | None = None,
     **settings: Any,
 ) -> Study:
-    """A study that is ready to label. `settings` are fields of `Study`; the rest is `add_keys`."""
+    """A study that is ready to label.
+
+    `settings` are fields of `Study`, with its scheme as `read_scheme` takes it. The rest is as for
+    `add_keys`.
+    """
     if not run.is_done:
         raise UserError(f"“{run.name}” has not finished mining, so it has no keys to label yet.")
     # Not a fixed default: the order of work follows from the seed.
     settings.setdefault("seed", secrets.randbelow(2**31))
-    scheme = Scheme.of_rule(Scheme.shipped().rule | settings.pop("basis_rule", {}))
-    study = Study(run=run, name=name or run.name, basis_rule=scheme.rule, **settings)
+    scheme = _scheme_among(settings)
+    if not scheme.asks_patterns:
+        settings.setdefault("practice", False)
+    study = Study(run=run, name=name or run.name, **settings)
+    study.scheme = scheme
     _check(study)
     draw = draw_keys(study, {}, keys_per_layer, layers, keys)
     _load_triggers(study, draw.everything)
@@ -121,6 +129,15 @@ def change_settings(study: Study, by: User | None = None, **settings: Any) -> St
         elif changed & OVERLAP:
             set_overlap(study)
     return study
+
+
+def _scheme_among(settings: dict[str, Any]) -> Scheme:
+    """Take the scheme out of `settings`. A `basis_rule` gives some of its bases other kinds."""
+    written = ("asks_patterns", "bases", "questions")
+    scheme = read_scheme({name: settings.pop(name) for name in written if name in settings})
+    rule = settings.pop("basis_rule", {})
+    scheme.check_rule(rule)
+    return scheme.under(rule)
 
 
 def _with_archiving(settings: dict[str, Any]) -> dict[str, Any]:
@@ -197,3 +214,8 @@ def _check(study: Study) -> None:
     # NaN passes every comparison that a field's validators make.
     if isnan(study.overlap_share + study.decoy_share):
         raise UserError("A share must be a number.")
+    if not study.asks_patterns and (study.practice or study.verification):
+        raise UserError(
+            "Practice keys and verification are about patterns, which this study does not ask "
+            "for. Turn them off."
+        )

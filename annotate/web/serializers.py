@@ -9,6 +9,7 @@ from rest_framework.serializers import BaseSerializer, ListField, Serializer
 
 from annotate.web.forms import offered
 from annotate.web.options import set_aside
+from mining.storable import storable
 
 
 class BoundedList(ListField):
@@ -40,6 +41,19 @@ def faults_of(reader: Any) -> dict[str, Any]:
         if isinstance(found, list) and getattr(found[0], "code", "") == "invalid_choice":
             faults[name] = [found[0] + offered(reader.fields[name])]
     return faults
+
+
+def first_fault(faults: Any, items: Mapping[str, str]) -> str:
+    """One sentence from a serializer's nested errors. `items` names the members of its lists."""
+    path: list[str] = []
+    while not isinstance(faults, str):
+        entries = faults.items() if isinstance(faults, Mapping) else enumerate(faults)
+        place, faults = next(entry for entry in entries if entry[1])
+        if isinstance(place, str):
+            path += [] if place == "non_field_errors" else [place[:60]]
+        elif path and path[-1] in items and not isinstance(faults, str):
+            path[-1] = f"{items[path[-1]]} {place + 1}"
+    return storable(f"{', '.join(path)}: {faults}" if path else faults)  # type: ignore[no-any-return]
 
 
 def _set_aside_unknown(request: Request, field: Any, data: Any) -> None:

@@ -9,10 +9,12 @@ from pydantic import Field as Limits
 from pydantic import TypeAdapter
 from typing_extensions import TypedDict
 
+from annotate.questions import read_responses
 from annotate.runs.models import Key
 from annotate.scheme import Kind, Scheme
 from annotate.studies import models as studies
 from annotate.studies.models import Study
+from annotate.studies.scheme_reading import read_scheme
 from mining.errors import UserError
 from mining.storable import checked_json, checked_text
 
@@ -30,6 +32,7 @@ _JSON_SHAPES: dict[str, Any] = {
     "aids": list[str],
     "answer": list[_Pattern],
     "basis_rule": dict[str, Kind],
+    "bases": list[dict[str, str]],
     "changes": dict[str, tuple[Any, Any]],
     "chosen": list[bool],
     "coefficients": list[float],
@@ -41,7 +44,9 @@ _JSON_SHAPES: dict[str, Any] = {
     "offsets": list[Annotated[list[int], Limits(min_length=2, max_length=2)]],
     "options": dict[str, Any],
     "prefixes": list[str],
+    "questions": list[dict[str, Any]],
     "ranks": _Ranks,
+    "responses": dict[str, int | str],
     "token_ids": list[int],
     "truth": list[bool],
 }
@@ -74,10 +79,14 @@ def checked(field: "Field[Any, Any]", value: Any) -> Any:
 
 def inconsistency(study: Study) -> str | None:
     """What is wrong between the rows of a study that has been written but not committed."""
+    if problem := _unsound_scheme(study):
+        return problem
     try:
         scheme = study.scheme
     except UserError:
         return "its basis rule is empty, or names an unknown basis"
+    if problem := _stray_response(study, scheme):
+        return problem
     if not study.guidelines.exists():
         return "it has no guideline"
     if study.tasks.filter(
@@ -93,6 +102,32 @@ def inconsistency(study: Study) -> str | None:
     if stored.filter(Q(n__lt=F("size")) | Q(n__lte=F("top"))).exists():
         return "a key lacks some of its triggers"
     return _stray_pattern(study, scheme) or _uneven_verification(study) or _stray_exclusion(study)
+
+
+def _unsound_scheme(study: Study) -> str | None:
+    stored = {name: getattr(study, name) for name in ("asks_patterns", "bases", "questions")}
+    stored = {name: value for name, value in stored.items() if value is not None}
+    try:
+        scheme = read_scheme(stored)
+    except UserError as error:
+        return f"its scheme cannot be read ({error})"
+    if scheme.as_data() | stored != scheme.as_data():
+        return "its scheme is not as Keylore writes one"
+    if (study.bases is not None or not study.asks_patterns) and study.basis_rule != scheme.rule:
+        return "its basis rule is not that of its bases"
+    return None
+
+
+def _stray_response(study: Study, scheme: Scheme) -> str | None:
+    answers = studies.Annotation.objects.filter(assignment__task__study=study)
+    if not scheme.asks_patterns and answers.filter(patterns__isnull=False).exists():
+        return "it has patterns, and asks for none"
+    for responses in answers.values_list("responses", flat=True).iterator(5000):
+        try:
+            read_responses(scheme.questions, responses)
+        except UserError:
+            return "a response does not fit its question"
+    return None
 
 
 def _stray_exclusion(study: Study) -> str | None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from rest_framework import serializers
 
-from annotate.studies.fields import BasisField, KindField, pattern_limit
+from annotate.studies.fields import BasisField, KindField, ResponsesField, pattern_limit
 from annotate.studies.patterns import MAX_DESCRIPTION, MAX_ROWS
 from annotate.web.serializers import BoundedList
 
@@ -28,6 +28,13 @@ class RowPatternSerializer(serializers.Serializer[Any]):
 
 class WorkSerializer(serializers.Serializer[Any]):
     patterns = BoundedList(child=RowPatternSerializer(), **pattern_limit())
+    responses = ResponsesField(required=False, help_text="A question’s name → your response.")
+    scheme_version = serializers.CharField(
+        max_length=64,
+        required=False,
+        help_text="The study’s, as you read it. If the scheme has changed since, a submission "
+        "gets 409.",
+    )
     note = serializers.CharField(
         max_length=MAX_NOTE, allow_blank=True, default="", trim_whitespace=False
     )
@@ -68,14 +75,25 @@ class DraftSerializer(_WriteSerializer):
 
 
 class SubmissionSerializer(WorkSerializer, _FinishSerializer):
-    """An empty list of patterns says "no pattern"."""
+    """An empty list of patterns says "no pattern", where the study asks for patterns."""
 
+    patterns = BoundedList(
+        child=RowPatternSerializer(),
+        required=False,
+        help_text="Required, unless the study asks questions only.",
+        **pattern_limit(),
+    )
     submission_id = serializers.UUIDField(
         required=False, help_text="Choose one, and a repeated request is stored only once."
     )
     guideline_version = serializers.IntegerField(
         min_value=1, required=False, help_text="The version you followed; by default the latest."
     )
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if not attrs.keys() & {"patterns", "responses"}:
+            raise serializers.ValidationError({"patterns": "This field is required."}, "required")
+        return attrs
 
 
 class SkipSerializer(_FinishSerializer):

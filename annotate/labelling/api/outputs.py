@@ -53,6 +53,9 @@ class RulesSerializer(serializers.Serializer[Any]):
     show_next_tokens = BooleanField()
     verification = BooleanField(help_text="The study has a verification round.")
     basis_rule = serializers.DictField(child=CharField(), help_text="Each basis's kind.")
+    asks_patterns = BooleanField(help_text="False in a study of questions only.")
+    questions = serializers.JSONField(help_text="As in `POST studies/`.")
+    scheme_version = CharField()
     guideline_version = IntegerField()
     unblinded = BooleanField(help_text="You have seen results, so your answers will not count.")
 

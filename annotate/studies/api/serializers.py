@@ -12,6 +12,7 @@ from annotate.studies.forms import SETTINGS
 from annotate.studies.models import Guideline, Member, PracticeKey, Study
 from annotate.studies.patterns import MAX_ROWS
 from annotate.studies.progress import Progress
+from annotate.studies.scheme_reading import BasisSerializer, QuestionSerializer, SchemeSerializer
 from annotate.web.serializers import BoundedList
 
 
@@ -30,12 +31,17 @@ class StudyPatternSerializer(serializers.Serializer[Any]):
 
 class StudySerializer(serializers.ModelSerializer[Study]):
     basis_rule = serializers.DictField(child=KindField(), read_only=True)
+    bases = BasisSerializer(source="scheme.bases", many=True, read_only=True)
+    questions = QuestionSerializer(many=True, read_only=True)
 
     class Meta:
         model = Study
         # No seed: a blind rater could work out each task's layer from it.
-        fields = ["id", "name", "run", "state", *SETTINGS, "basis_rule", "created_at", "archived"]
-        read_only_fields = ["run", "created_at"]
+        fields = [
+            *("id", "name", "run", "state", *SETTINGS, "basis_rule", "created_at", "archived"),
+            *("asks_patterns", "bases", "questions"),
+        ]
+        read_only_fields = ["run", "created_at", "asks_patterns"]
 
 
 class KeyChoiceSerializer(serializers.Serializer[Any]):
@@ -56,7 +62,7 @@ class KeysAddedSerializer(serializers.Serializer[Any]):
     added = serializers.IntegerField()
 
 
-class NewStudySerializer(KeyChoiceSerializer, serializers.ModelSerializer[Study]):
+class NewStudySerializer(KeyChoiceSerializer, SchemeSerializer, serializers.ModelSerializer[Study]):
     run = serializers.PrimaryKeyRelatedField(queryset=Run.objects.all())
     seed = _number(required=False, help_text="Left out, one is drawn and recorded.")
     members = serializers.PrimaryKeyRelatedField(
@@ -68,6 +74,7 @@ class NewStudySerializer(KeyChoiceSerializer, serializers.ModelSerializer[Study]
         model = Study
         fields = [
             *("run", "name", "keys_per_layer", "layers", "keys", "members", "seed", "basis_rule"),
+            *("asks_patterns", "bases", "questions"),
             *SETTINGS,
         ]
         extra_kwargs = {"name": {"required": False}}

@@ -5,7 +5,7 @@ import uuid
 from django.db import models
 from django.utils import timezone
 
-from annotate.scheme import KIND_CHOICES, MAX_BASIS_NAME
+from annotate.scheme import KIND_CHOICES, MAX_NAME
 from annotate.studies.models.study import Guideline, Member, Task
 
 
@@ -54,7 +54,10 @@ class Assignment(Shown):
 
 
 class Annotation(Shown):
-    """One submission, never changed: revising adds another. No patterns means "no pattern"."""
+    """One submission, never changed: revising adds another.
+
+    Where the study asks for patterns, having none means "no pattern".
+    """
 
     assignment = models.ForeignKey(Assignment, models.PROTECT, related_name="annotations")
     submission_id = models.UUIDField(default=uuid.uuid4)
@@ -63,6 +66,8 @@ class Annotation(Shown):
     submitted_at = models.DateTimeField(default=timezone.now)
     unblinded = models.BooleanField(default=False)
     """Made after its author was unblinded or saw the adjudication."""
+    responses = models.JSONField(default=dict)
+    """A question's name → the response, for those that were answered."""
     note = models.TextField(blank=True)
     aids = models.JSONField(default=list)
     """The selection aids that were used."""
@@ -81,7 +86,7 @@ class Annotation(Shown):
 class PatternFields(models.Model):
     description = models.TextField()
     kind = models.CharField(max_length=8, choices=KIND_CHOICES)
-    basis = models.CharField(max_length=MAX_BASIS_NAME, blank=True)
+    basis = models.CharField(max_length=MAX_NAME, blank=True)
     """One of its study's scheme, or empty."""
     ranks = models.JSONField()
     """The triggers it covers, by rank in their key: never by row on a screen."""

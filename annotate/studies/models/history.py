@@ -53,6 +53,8 @@ class Event(models.Model):
         RATER_ADDED = "rater_added"
         RATER_REMOVED = "rater_removed"
         GUIDELINE = "guideline"
+        SCHEME = "scheme"
+        WORDING = "wording"
         PRACTICE = "practice"
         EXCLUDED = "excluded"
         EXCLUSION_UNDONE = "exclusion_undone"

@@ -82,9 +82,14 @@ class Study(models.Model):
     )
     basis_rule = models.JSONField(
         default=default_basis_rule,
-        help_text="The kind that each basis sets. It is fixed once the study is made; "
+        blank=True,
+        help_text="The kind that each basis sets. It is fixed once there are answers; "
         "the report can be recomputed under another rule.",
     )
+    bases = models.JSONField(null=True, blank=True)
+    """Null in a study from release 1, which has the shipped bases."""
+    questions = models.JSONField(default=list, blank=True)
+    asks_patterns = models.BooleanField(default=True)
     created_at = models.DateTimeField(default=timezone.now)
     archived = models.BooleanField(
         default=False, help_text="Closed, and hidden from the lists. Reopening brings it back."
@@ -102,7 +107,14 @@ class Study(models.Model):
 
     @property
     def scheme(self) -> Scheme:
-        return Scheme.of_rule(self.basis_rule)
+        if self.bases is None:
+            return Scheme.of_rule(self.basis_rule)
+        return Scheme.of_data(vars(self)).under(self.basis_rule)
+
+    @scheme.setter
+    def scheme(self, scheme: Scheme) -> None:
+        for name, value in (scheme.as_data() | {"basis_rule": scheme.rule}).items():
+            setattr(self, name, value)
 
     @cached_property
     def runs(self) -> list[Run]:

@@ -11,7 +11,7 @@ from annotate.crowd.models import ENDINGS, Participant
 
 _OPEN = {
     *("crowd:arrive", "crowd:return", "crowd:way", "accounts:sign-in", "accounts:sign-out"),
-    *("accounts:join", "runs:healthz"),
+    *("accounts:join", "runs:healthz", "api-schema", "api-docs"),
     *(f"api:labelling:study-{name}" for name in ("list", "detail", "guideline", "progress")),
     *(f"api:labelling:assignment-{name}" for name in ("list", "detail", "draft", "submit", "skip")),
     "api:labelling:study-claim",

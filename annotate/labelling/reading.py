@@ -6,6 +6,7 @@ from typing import Any
 from django.db.models import Count, Q, QuerySet
 
 from annotate.accounts.models import User
+from annotate.crowd.stages import keys_owed
 from annotate.labelling import slots, verification
 from annotate.labelling.feedback import Feedback, feedback_on
 from annotate.labelling.rows import Row, by_row, row_order, rows_of
@@ -123,7 +124,9 @@ def progress_of(member: Member) -> Progress:
         held = 0 if left else tasks.filter(slots.lacks_answers()).count()
     else:
         left, held = tasks.count(), 0
-    verifying = member.study.verification
+    by_link = member.user.is_participant
+    left = min(left, keys_owed(member)) if by_link else left
+    verifying = member.study.verification and not by_link
     return Progress(
         **done,
         left=left,

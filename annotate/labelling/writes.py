@@ -12,6 +12,7 @@ from uuid import UUID, uuid4
 
 from django.utils import timezone
 
+from annotate.crowd.stages import check_may_answer
 from annotate.labelling.claims import reserve
 from annotate.labelling.reading import Sheet
 from annotate.labelling.rows import row_order, task_size
@@ -87,6 +88,8 @@ def submit(
         assignment.refresh_from_db(fields=["state", "revision"])
         return
     _refuse_if_closed(study)
+    if standing.user.is_participant:
+        check_may_answer(assignment)
     if assignment.task.practice_id and assignment.state == Assignment.State.SUBMITTED:
         raise Conflict("This practice key has been answered, and cannot be revised.")
     scheme = study.scheme

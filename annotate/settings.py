@@ -79,6 +79,7 @@ INSTALLED_APPS = [
     "annotate.exports",
     "annotate.analyses",
     "annotate.explorer",
+    "annotate.planning",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",

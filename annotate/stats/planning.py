@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields
 from math import ceil, sqrt
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import Any
 
 from annotate.stats.assumptions import MOST_KEYS, MOST_LAYERS, Assumptions, Overlap
 from annotate.stats.intervals import wilson
@@ -16,9 +16,24 @@ _READING_SECONDS = 300
 """For the guideline."""
 _PRACTICE_KEYS = 3
 
+Line = tuple[str, str, str]
+"""A figure's name, value and meaning, as the command and the pages show them."""
+
 
 @dataclass(frozen=True)
-class Plan:
+class Effort:
+    answers: int
+    hours: float
+    """Of labelling, among everyone."""
+    people: int
+    paid_hours: float
+    """With each person's reading of the guideline and practice."""
+    cost: float | None
+    """Without a platform's fee. None with no rate."""
+
+
+@dataclass(frozen=True)
+class Plan(Effort):
     layers: int
     keys: int
     power: float
@@ -29,25 +44,9 @@ class Plan:
     """The least rise that is found with the target power."""
     more_keys_per_layer: int | None
     """To reach the target power. None if no number would."""
-    answers: int
-    hours: float
-    """Of labelling, among everyone."""
-    people: int
-    paid_hours: float
-    """With each person's reading of the guideline and practice."""
-    cost: float | None
-    """Without a platform's fee. None with no rate."""
     warning: str
     """Empty unless the study is too small."""
     assumptions: Assumptions
-
-
-class Effort(NamedTuple):
-    answers: int
-    hours: float
-    people: int
-    paid_hours: float
-    cost: float | None
 
 
 def plan(layers: int, keys_per_layer: int, **options: float) -> Plan:
@@ -92,7 +91,7 @@ def plan_of(
         half_width=_half_width(keys // max(len(sample), 1), share_spread),
         smallest_effect=smallest_effect(sample, assumed.spread, assumed.target_power),
         more_keys_per_layer=more,
-        **effort(wanted, overlap, assumed)._asdict(),
+        **vars(effort(wanted, overlap, assumed)),
         warning="" if more == 0 else _warning(sample, power, more, assumed),
         assumptions=assumed,
     )
@@ -107,10 +106,9 @@ def effort(answers: int, overlap: Overlap, assumed: Assumptions) -> Effort:
     return Effort(answers, hours, people, paid, paid * assumed.rate if assumed.rate else None)
 
 
-def figures_of(found: Plan) -> list[tuple[str, str, str]]:
-    """Name, value and meaning, as the command and the pages show them."""
+def power_lines(found: Plan) -> list[Line]:
     assumed, width, least = found.assumptions, found.half_width, found.smallest_effect
-    shown = [
+    return [
         ("Power", chance(found.power), f"The chance of finding a rise of {assumed.effect:g}"),
         (
             "Smallest rise",
@@ -122,6 +120,11 @@ def figures_of(found: Plan) -> list[tuple[str, str, str]]:
             "none" if width is None else f"±{100 * width:.{0 if width > 0.02 else 1}f} points",
             "Of a layer’s interval for the shallow share",
         ),
+    ]
+
+
+def effort_lines(found: Effort, assumed: Assumptions) -> list[Line]:
+    shown = [
         (
             "Hours",
             f"{found.hours:,.1f}",

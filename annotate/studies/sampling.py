@@ -1,14 +1,13 @@
 """Choosing which of its runs' keys a study takes. Nothing here writes."""
 
 import random
-from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from annotate.runs.models import Run
 from annotate.studies.decoy_sampling import sample_decoys
 from annotate.studies.models import Study
-from annotate.studies.sampling_frame import Held, fewest_triggers, unused_keys
+from annotate.studies.sampling_frame import Held, fewest_triggers, frame_of
 from annotate.studies.sources import of_one_model
 from mining.errors import UserError
 
@@ -93,7 +92,7 @@ def sample_keys(
     """
     runs = study.runs if only_run is None else [study.source(only_run).run]
     layers = layers or _common_layers(study)
-    frames = [_by_layer(study, run, held, layers) for run in runs]
+    frames = [frame_of(study, run, held, layers) for run in runs]
     if per_layer is None:
         sizes = [max(map(len, frame.values())) for frame in frames if frame]
         most = min(sizes, default=0)
@@ -112,14 +111,6 @@ def _common_layers(study: Study) -> set[int]:
         return set()
     mined = (run.keys.filter(decoy="").order_by().values_list("layer") for run in study.runs)
     return set.intersection(*({layer for (layer,) in rows.distinct()} for rows in mined))
-
-
-def _by_layer(study: Study, run: Run, held: Held, layers: Collection[int]) -> dict[int, list[int]]:
-    by_layer = defaultdict(list)
-    for pk, layer, flags in unused_keys(study, run, held, ""):
-        if "dead" not in flags and (not layers or layer in layers):
-            by_layer[layer].append(pk)
-    return by_layer
 
 
 def _draw(ids: list[int], size: int, first: set[int], rng: random.Random) -> list[int]:

@@ -1,5 +1,7 @@
 """The keys and decoys of a run that a study could take."""
 
+from collections import defaultdict
+from collections.abc import Collection
 from typing import Any
 
 from annotate.runs.models import Run
@@ -20,3 +22,12 @@ def unused_keys(study: Study, run: Run, held: Held, decoy: str) -> list[tuple[in
     """The id, layer and flags of each key of that kind that the study lacks."""
     usable = run.keys.filter(size__gte=fewest_triggers(study, run), decoy=decoy)
     return [row for row in usable.values_list("id", "layer", "flags") if row[0] not in held]
+
+
+def frame_of(study: Study, run: Run, held: Held, layers: Collection[int]) -> dict[int, list[int]]:
+    """A layer → the ids of the keys that a sample is drawn from. No `layers` means all."""
+    by_layer = defaultdict(list)
+    for pk, layer, flags in unused_keys(study, run, held, ""):
+        if "dead" not in flags and (not layers or layer in layers):
+            by_layer[layer].append(pk)
+    return by_layer

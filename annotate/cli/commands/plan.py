@@ -29,13 +29,13 @@ def command(layers: int, keys_per_layer: int, as_json: bool, **options: Any) -> 
     The default effect, spread and seconds are guesses. A running study's Plan page uses its own
     spread and pace.
     """
-    from annotate.stats.planning import figures_of, plan
+    from annotate.stats.planning import effort_lines, plan, power_lines
 
     found = plan(layers, keys_per_layer, **options)
     if as_json:
         click.echo(json.dumps({"format": "keylore.plan", "version": 1} | asdict(found), indent=2))
     else:
-        for name, value, meaning in figures_of(found):
+        for name, value, meaning in power_lines(found) + effort_lines(found, found.assumptions):
             click.echo(f"{name:16} {value:11} {meaning}")
     if found.warning:
         click.echo(found.warning, err=True)

@@ -1,0 +1,1 @@
+"""Planning a study: what its size can tell and what it costs, before and while it runs."""

@@ -16,10 +16,10 @@ from django.utils import timezone
 from annotate.accounts.models import User
 from annotate.accounts.people import add_model_rater
 from annotate.rating.labelling import Labelling
-from annotate.rating.models import RatingJob
+from annotate.rating.models import LOST, RatingJob
 from annotate.rating.options import Options, Order
 from annotate.rating.prompts import estimated_tokens
-from annotate.rating.work import Work
+from annotate.rating.work import Left, Work
 from annotate.runs.engine.leases import lease_end
 from annotate.runs.models import Job
 from annotate.studies.guidelines import current_guideline
@@ -29,7 +29,6 @@ from annotate.studies.models import Guideline, Member, Study
 from annotate.web.errors import Conflict
 from mining.errors import UserError
 
-LOST = "The process that ran it has ended. Start it again to take up what is left."
 
 
 @dataclass(frozen=True)
@@ -42,6 +41,7 @@ class Estimate:
     """By this rater already. They are not asked again."""
     prompt_tokens: int
     completion_tokens: int
+    summary: str
     notes: list[str]
 
 
@@ -72,7 +72,17 @@ def estimate(study: Study, order: Order) -> Estimate:
         keys = max(1, round(cap / (each + reply)))
         notes.append(f"The cap will stop it after about {keys:,} request{pluralize(keys)}.")
     sizes = left.tasks, left.extra, left.done
-    return Estimate(requests, *sizes, round(requests * each), requests * reply, notes)
+    tokens = round(requests * each), requests * reply
+    return Estimate(requests, *sizes, *tokens, _summary(left, order), notes)
+
+
+def _summary(left: Left, order: Order) -> str:
+    if order.verify:
+        parts = f"{left.tasks:,} key{pluralize(left.tasks)} with descriptions to verify"
+    else:
+        parts = f"{left.tasks:,} of the study’s tasks and {left.extra:,} more of the run’s keys"
+    done = f" Answered already: {left.done:,}." if left.done else ""
+    return f"Left to ask: {parts}.{done}"
 
 
 def start(study: Study, order: Order, by: User | None = None, *, here: bool = False) -> RatingJob:

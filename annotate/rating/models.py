@@ -7,6 +7,8 @@ from annotate.accounts.models import User
 from annotate.runs.models import Job, Key
 from annotate.studies.models import Guideline, Member
 
+LOST = "The process that ran it has ended. Start it again to take up what is left."
+
 
 class RatingJob(models.Model):
     """One start of a model rater. Starting it again makes another, for what is left."""
@@ -53,14 +55,18 @@ class RatingJob(models.Model):
         return self.name
 
     @property
-    def is_active(self) -> bool:
-        return self.state in Job.ACTIVE and not self.is_lost
+    def outcome(self) -> "RatingJob":
+        """Itself, or what it will be marked as if its process is gone. That one is not saved."""
+        if self.state == self.State.RUNNING:
+            lost = self.lease_until is None or self.lease_until < timezone.now()
+        else:
+            # From an archive: no admin here has chosen its endpoint, so no worker takes it.
+            lost = self.state == self.State.QUEUED and self.created_by_id is None
+        return RatingJob(state=self.State.FAILED, error=LOST) if lost else self
 
     @property
-    def is_lost(self) -> bool:
-        """Its process ended, or lost the database, before the job did."""
-        until = self.lease_until
-        return self.state == self.State.RUNNING and (until is None or until < timezone.now())
+    def is_active(self) -> bool:
+        return self.outcome.state in Job.ACTIVE
 
     @property
     def asked(self) -> int:

@@ -16,7 +16,7 @@ from django.db.models.functions import Now
 from annotate.rating import jobs
 from annotate.rating.api_key import api_key_for
 from annotate.rating.endpoint import Endpoint, Reply
-from annotate.rating.models import Exchange, RatingJob
+from annotate.rating.models import LOST, Exchange, RatingJob
 from annotate.rating.options import Options
 from annotate.rating.prompts import corrected, estimated_tokens
 from annotate.rating.work import Question
@@ -61,8 +61,7 @@ def run_next() -> bool:
     """Run the oldest job that waits, if there is one."""
     lost = RatingJob.objects.filter(state=Job.State.RUNNING, lease_until__lt=Now())
     if lost.exists():
-        jobs.end(lost, Job.State.FAILED, jobs.LOST)
-    # A job from an archive has no admin here, and its endpoint is nobody's choice.
+        jobs.end(lost, Job.State.FAILED, LOST)
     queued = RatingJob.objects.filter(state=Job.State.QUEUED).exclude(created_by=None)
     job = queued.first()
     if job and queued.filter(pk=job.pk).update(**jobs.held_here()):

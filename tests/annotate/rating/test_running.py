@@ -1,0 +1,231 @@
+"""A model rater against an endpoint that behaves, and one that does not."""
+
+import threading
+from collections import Counter
+from dataclasses import asdict
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from annotate.labelling.reading import progress_in
+from annotate.rating import jobs, running
+from annotate.rating.endpoint import RETRIES
+from annotate.rating.models import Exchange, RatingJob
+from annotate.rating.options import Options, Order
+from annotate.rating.superset import read_superset
+from annotate.reports.labels import StudyData
+from annotate.reports.overview import overview
+from annotate.reports.selection import Selection
+from annotate.runs.models import Trigger
+from annotate.runs.stores import open_store
+from annotate.studies import exclusions, setup
+from annotate.studies.answers import study_answers
+from annotate.studies.guidelines import current_guideline
+from annotate.web.errors import Conflict
+from tests.annotate.rating.conftest import texts_of
+from tests.support import factories, studies
+from tests.support.stand_in import Raw, by_last_token, completion
+
+
+def plainly(prefixes):
+    """What the stand-in answers, by rank."""
+    endings = [prefix.split()[-1] for prefix in prefixes]
+    return {
+        f"Ends with {word}": [rank for rank, ending in enumerate(endings) if ending == word]
+        for word, count in Counter(endings).items()
+        if count >= 3
+    }
+
+
+def test_it_rates_a_superset_and_changes_nothing_for_people(db, tmp_path, endpoint, rate, annotator):
+    run = factories.stored_run(tmp_path, factories.key_records(layers=2, keys=7))
+    study = studies.study(run, keys_per_layer=2, decoy_share=0.2, practice=True)
+    studies.submit(studies.key_tasks(study)[0], annotator, studies.pattern())
+
+    def for_people():
+        result = overview(StudyData(study), Selection())
+        tasks = list(study.tasks.values_list("key", "position", "wanted"))
+        figures = asdict(result.distribution), asdict(result.agreement)
+        return tasks, Trigger.objects.count(), progress_in(study, annotator), figures
+
+    before, order = for_people(), Order(endpoint.url, "tiny", options=Options(keys_per_layer=5))
+    cost = jobs.estimate(study, order)
+    assert (cost.requests, cost.tasks, cost.extra_keys) == (11, 5, 6)
+    assert not endpoint.asked and study.members.count() == 1
+
+    job = rate(study, keys_per_layer=5)
+    assert (job.state, job.total, job.answered, job.failed) == ("done", 11, 11, 0)
+    assert (job.prompt_tokens, job.completion_tokens) == (1100, 110)
+    assert for_people() == before
+    sent = sum(len(m["content"]) for asked in endpoint.asked for m in asked.body["messages"])
+    assert cost.prompt_tokens == pytest.approx(sent / 3.5, rel=0.05)
+
+    found, store = read_superset(study, job.member), open_store(run)
+    assert Counter((key.layer, key.task is None) for key in found.answered) == {
+        (layer, extra): 3 if extra else 2 for layer in (0, 1) for extra in (False, True)
+    }
+    shown = {asked.texts: [row["text"] for row in asked.rows] for asked in endpoint.asked}
+    for key in found.answered:
+        prefixes = [each.prefix for each in store.key(key.layer, key.number).triggers]
+        assert {p.description: p.ranks for p in key.patterns} == plainly(prefixes)
+        assert shown[frozenset(prefixes)] != prefixes
+    assert any(key.patterns for key in found.answered)
+    assert Counter(each.status for each in study_answers(study)) == {"model": 5, "counted": 1}
+    for asked in endpoint.asked:
+        assert asked.body["messages"][0]["content"].startswith(current_guideline(study).text)
+        assert {name for row in asked.rows for name in row} <= {
+            *("row", "text", "last_token", "document")
+        }
+
+    # More a layer, and a study that grows into what is rated: only new keys are asked about.
+    assert rate(study, keys_per_layer=5).total == 0
+    assert rate(study, keys_per_layer=99).answered == 4
+    setup.change_settings(study, decoy_share=0)
+    setup.add_keys(study, keys_per_layer=1)
+    assert rate(study).total == 0
+    assert sum(each.status == "model" for each in study_answers(study)) == 7
+    assert len(endpoint.asked) == len({asked.texts for asked in endpoint.asked}) == 15
+
+
+def test_named_and_excluded_keys_bring_no_superset_and_no_request(db, admin, endpoint, rate):
+    study = studies.study(factories.run(layers=2, keys=3), keys=[(0, 100), (0, 107)])
+    exclusions.exclude_key(study, [0, 107], "A test", admin)
+    job = rate(study, keys_per_layer=3)
+    [key] = read_superset(study, job.member).answered
+    assert (key.number, key.hand_picked, len(endpoint.asked)) == (100, True, 1)
+
+
+def test_a_bad_turn_of_each_kind_is_survived(db, endpoint, rate):
+    never = threading.Event()
+    faults = [
+        lambda asked: Raw(429),
+        lambda asked: Raw(503),
+        lambda asked: None,
+        lambda asked: never.wait(5) or None,
+        lambda asked: completion('{"patterns": []}', "length"),
+        lambda asked: completion(None),
+        lambda asked: "As a language model, I like ships.",
+        lambda asked: '{"patterns": [{"description": "x", "basis": "topic", "rows": [1, 2, 99]}]}',
+    ]
+    study = studies.study(factories.run(layers=1, keys=len(faults)))
+    keys = [task.key for task in studies.key_tasks(study)]
+    first = dict(zip(map(texts_of, keys), faults, strict=True))
+    endpoint.answer = lambda asked: (
+        f"Here you are:\n```json\n{by_last_token(asked)}\n```"
+        if asked.turn
+        else first[asked.texts](asked)
+    )
+    job = rate(study, timeout=1.0, concurrency=8)
+    assert (job.state, job.answered, job.failed) == ("done", 8, 0)
+    for key, rated in zip(keys, read_superset(study, job.member).answered, strict=True):
+        prefixes = list(key.triggers.values_list("prefix", flat=True)[:25])
+        assert {p.description: p.ranks for p in rated.patterns} == plainly(prefixes)
+    refused, again = job.exchanges.filter(key=keys[-1])
+    assert "[1, 2, 99]" in refused.reply and "no row 99" in refused.error
+    assert again.prompt.startswith(refused.prompt) and "no row 99" in again.prompt
+
+
+def test_a_failure_is_bounded_recorded_and_taken_up_again(small, endpoint, rate):
+    down, chatty, _ = (texts_of(task.key) for task in studies.key_tasks(small))
+    bad = {down: Raw(500), chatty: "There is no pattern."}
+    endpoint.answer = lambda asked: bad.get(asked.texts) or by_last_token(asked)
+    job = rate(small)
+    assert (job.state, job.answered, job.failed) == ("done", 1, 2)
+    turns = Counter(asked.texts for asked in endpoint.asked)
+    assert (turns[down], turns[chatty]) == (1 + RETRIES, Options().attempts)
+    assert [key.patterns for key in read_superset(small, job.member).failed] == [None, None]
+    assert len(study_answers(small)) == 1
+
+    bad.clear(), endpoint.asked.clear()
+    again = rate(small)
+    assert again.member == job.member and not read_superset(small, job.member).failed
+    assert Counter(asked.texts for asked in endpoint.asked) == {down: 1, chatty: 1}
+
+
+@pytest.mark.parametrize(
+    ("response", "failed", "said"),
+    [
+        (Raw(404), 0, "Check the model’s name"),
+        (Raw(400), running.OUTAGES_IN_A_ROW, "in a row"),
+        (Raw(body="<html>Sign in</html>"), running.OUTAGES_IN_A_ROW, "not a chat completion"),
+        (completion("No."), 9, "No request gave a usable answer"),
+    ],
+)
+def test_an_endpoint_that_is_no_use_fails_the_job(db, endpoint, rate, response, failed, said):
+    endpoint.answer = lambda asked: response
+    job = rate(studies.study(factories.run(layers=1, keys=9)), concurrency=1, attempts=1)
+    assert (job.state, job.failed, len(endpoint.asked)) == ("failed", failed, failed or 1)
+    assert said in job.error
+
+
+def test_requests_run_together_up_to_the_limit(db, endpoint, rate):
+    together, slots = threading.Barrier(3, timeout=20), threading.Semaphore(3)
+
+    def answer(asked):
+        if not slots.acquire(blocking=False):
+            return Raw(404)
+        together.wait()
+        slots.release()
+        return by_last_token(asked)
+
+    endpoint.answer = answer
+    assert rate(studies.study(factories.run(layers=1, keys=6)), concurrency=3).answered == 6
+
+
+def test_a_trial_and_a_cap(db, endpoint, rate):
+    study = studies.study(factories.run(layers=1, keys=7))
+    assert (rate(study, trial=2).total, len(endpoint.asked)) == (2, 2)
+    capped = rate(study, token_cap=200, concurrency=1)
+    assert (capped.state, capped.answered, capped.total) == ("done", 2, 5)
+    assert "cap" in capped.error
+    endpoint.answer = lambda asked: completion(by_last_token(asked), usage=False)
+    assert rate(study, token_cap=200, concurrency=1).answered == 1
+
+
+@pytest.mark.parametrize("how", ["cancel", "close", "interrupt"])
+def test_stopping_keeps_what_was_paid_for(small, endpoint, rate, how):
+    job = jobs.start(small, Order(endpoint.url, "tiny", options=Options(concurrency=1)), here=True)
+
+    def progress(now):
+        if now.answered and how == "interrupt":
+            raise KeyboardInterrupt
+        if now.answered and now.is_active:
+            jobs.cancel(now) if how == "cancel" else setup.change_settings(small, state="closed")
+
+    try:
+        running.run(job, "", progress)
+    except KeyboardInterrupt:
+        assert how == "interrupt"
+    assert (job.state, job.answered) == ("failed" if how == "close" else "cancelled", 1)
+    if how == "close":
+        with pytest.raises(Conflict, match="closed"):
+            rate(setup.change_settings(small))
+        setup.change_settings(small, state="paused")
+    assert (rate(small).answered, len(endpoint.asked), len(study_answers(small))) == (2, 3, 3)
+
+
+def test_one_job_of_a_rater_at_a_time_until_its_process_is_gone(small, endpoint, rate, monkeypatch):
+    order = Order(endpoint.url, "tiny")
+    first = jobs.start(small, order, here=True)
+    with pytest.raises(Conflict, match="already running"):
+        jobs.start(small, order)
+    assert rate(small, name="another").member != first.member
+
+    RatingJob.objects.filter(pk=first.pk).update(lease_until=timezone.now() - timedelta(seconds=1))
+    second = jobs.start(small, order, here=True)
+    monkeypatch.setattr(jobs.psutil, "pid_exists", lambda pid: False)
+    assert rate(small).answered == 3
+    assert set(RatingJob.objects.filter(state="failed")) == {first, second}
+
+
+def test_the_settings_that_are_sent(small, endpoint, rate):
+    rate(small, trial=1)
+    rate(small, trial=1, temperature=0.5, json_schema=False)
+    rate(small, trial=1, reasoning=True, reply_tokens=9)
+    plain, warm, reasoning = (asked.body for asked in endpoint.asked)
+    assert plain["response_format"]["json_schema"]["schema"]["required"] == ["patterns"]
+    assert (plain["model"], plain["temperature"], plain["max_tokens"]) == ("tiny", 0, 2000)
+    assert set(warm) == {"model", "messages", "temperature", "seed", "max_tokens"}
+    assert set(reasoning) == {"model", "messages", "response_format", "max_completion_tokens"}
+    assert set(Exchange.objects.values_list("served_by", flat=True)) == {"served"}

@@ -7,7 +7,17 @@ from django.urls import include, path
 from annotate import landing
 from annotate.web import api_docs
 
-APPS = ("accounts", "runs", "studies", "labelling", "reports", "exports", "analyses", "explorer")
+APPS = (
+    "accounts",
+    "runs",
+    "studies",
+    "labelling",
+    "rating",
+    "reports",
+    "exports",
+    "analyses",
+    "explorer",
+)
 _routes = {app: import_module(f"annotate.{app}.urls") for app in APPS}
 _api = [path("", include((routes.api, app))) for app, routes in _routes.items()]
 

@@ -30,7 +30,6 @@ from annotate.web.errors import Conflict
 from mining.errors import UserError
 
 
-
 @dataclass(frozen=True)
 class Estimate:
     requests: int

@@ -154,7 +154,7 @@ class Labelling:
             seed = self._row_seed(answer.key_id)
             shown = {"shown_next_tokens": answer.shown_next_tokens, "shown_coefficients": False}
             assignment, _ = self.member.assignments.update_or_create(
-                shown | {"row_seed": seed}, task=task
+                task=task, defaults=shown | {"row_seed": seed}
             )
             patterns = by_row(answer.answer, shuffled_ranks(answer.key.size, seed))
             version = answer.job.guideline.version

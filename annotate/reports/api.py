@@ -30,6 +30,7 @@ from annotate.reports.pages import comparison
 from annotate.reports.paper import PaperText
 from annotate.reports.selection import AgreementQuerySerializer, SelectionSerializer
 from annotate.reports.sensitivity import Sensitivity
+from annotate.reports.stand_in import StandIn, StandInQuerySerializer
 from annotate.studies.models import Study
 from annotate.studies.revealed import study_results, study_totals
 from annotate.web.reveals import AnyRequest, reveals
@@ -42,6 +43,7 @@ _FIGURES: dict[str, reading.Reader] = {
         ("agreement_by_layer", "confusion", "agreement_by_pair"), reading.read_agreement
     ),
     "sensitivity": reading.read_sensitivity,
+    "stand_in": reading.read_stand_in,
 }
 _FORM = OpenApiParameter("form", str, "path", enum=list(DOWNLOADS))
 _FILE = {(200, kind.split(";")[0]): OpenApiTypes.BINARY for kind in DOWNLOADS.values()}
@@ -58,6 +60,7 @@ _SHAPES = {
         Overview,
         StudyAgreement,
         Sensitivity,
+        StandIn,
         PaperText,
         ReportedKey,
         StudyComparison,
@@ -115,6 +118,12 @@ class Report(_View):
         """The result by annotator, after adjudication and under other basis rules."""
         return self.send(self._read(reading.read_sensitivity).result)
 
+    @extend_schema(parameters=[StandInQuerySerializer], responses=_SHAPES[StandIn])
+    @reveals(study_results)
+    def model(self, request: Request, study_id: int) -> Response:
+        """A model rater’s agreement with people, and the alternative annotator test."""
+        return self.send(self._read(reading.read_stand_in).result)
+
     @extend_schema(parameters=[SelectionSerializer], responses=_SHAPES[PaperText])
     @reveals(study_results)
     def paper(self, request: Request, study_id: int) -> Response:
@@ -133,7 +142,7 @@ class Report(_View):
     @extend_schema(
         parameters=[
             OpenApiParameter("name", str, "path", enum=list(_FIGURES)),
-            *(_FORM, SelectionSerializer, AgreementQuerySerializer),
+            *(_FORM, SelectionSerializer, AgreementQuerySerializer, StandInQuerySerializer),
         ],
         responses=_FILE,
     )

@@ -14,6 +14,7 @@ from annotate.reports.overview import overview
 from annotate.reports.pages import agreement as agreement_page
 from annotate.reports.pages import results as results_page
 from annotate.reports.pages import sensitivity as sensitivity_page
+from annotate.reports.pages import stand_in as stand_in_page
 from annotate.reports.paper import paper_text
 from annotate.reports.remembered import remembered
 from annotate.reports.selection import (
@@ -25,6 +26,7 @@ from annotate.reports.selection import (
     read_source,
 )
 from annotate.reports.sensitivity import sensitivity
+from annotate.reports.stand_in import StandInQuerySerializer, stand_in
 from annotate.studies.models import Study
 from mining.errors import UserError
 
@@ -78,6 +80,14 @@ def read_sensitivity(study: Study, query: Any) -> Part:
     selection = read_source(study, query)
     result = _result("sensitivity", study, selection, sensitivity)
     return Part(selection, result, sensitivity_page.figures(study, result))
+
+
+def read_stand_in(study: Study, query: Any) -> Part:
+    selection, asked = read_rule(study, query), read_query(StandInQuerySerializer, query)
+    rater, annotators = asked["rater"], asked["annotators"]
+    name = f"stand-in {rater!r} {annotators}"
+    result = _result(name, study, selection, lambda d: stand_in(d, selection, rater, annotators))
+    return Part(selection, result, stand_in_page.figures(result, selection))
 
 
 def read_paper(study: Study, query: Any) -> Part:

@@ -99,19 +99,19 @@ class SourceQuerySerializer(serializers.Serializer[Any]):
     )
 
 
-class _CountingSerializer(RuleSerializer, SourceQuerySerializer):
+class CountingSerializer(RuleSerializer, SourceQuerySerializer):
     with_excluded = serializers.BooleanField(
         default=False, help_text="Count as if no rater and no key had been excluded."
     )
 
 
-class AgreementQuerySerializer(_CountingSerializer):
+class AgreementQuerySerializer(CountingSerializer):
     layer = serializers.IntegerField(
         min_value=0, default=None, help_text="For agreement: this layer’s keys only."
     )
 
 
-class SelectionSerializer(_CountingSerializer):
+class SelectionSerializer(CountingSerializer):
     answers = serializers.CharField(
         default=Source.PEOPLE.value,
         help_text=f"One of {', '.join(Source.values)}, or one rater’s pseudonym.",
@@ -141,7 +141,7 @@ def read_source(study: Study, query: Mapping[str, Any]) -> Selection:
 
 def read_rule(study: Study, query: Mapping[str, Any]) -> Selection:
     scheme = study.scheme
-    asked = read_query(_CountingSerializer, query, scheme=scheme)
+    asked = read_query(CountingSerializer, query, scheme=scheme)
     with_excluded = asked.pop("with_excluded")
     del asked["run"]
     turned = {basis: kind for basis, kind in asked.items() if kind != scheme.rule[basis]}

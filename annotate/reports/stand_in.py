@@ -5,10 +5,11 @@ from heapq import nlargest
 from statistics import fmean
 
 import numpy as np
+from rest_framework import serializers
 
 from annotate.rating.superset import model_raters, read_superset
 from annotate.reports.labels import Label, Labels, StudyData
-from annotate.reports.selection import Selection, Source
+from annotate.reports.selection import CountingSerializer, Selection, Source
 from annotate.stats.agreement import agreement
 from annotate.stats.alternative_annotator import (
     EPSILON,
@@ -23,6 +24,15 @@ from annotate.stats.ratings import Ratings
 from mining.errors import UserError
 
 MOST_DIFFERENT = 10
+
+
+class StandInQuerySerializer(CountingSerializer):
+    rater = serializers.CharField(
+        default="", allow_blank=True, help_text="A model rater’s pseudonym."
+    )
+    annotators = serializers.ChoiceField(
+        list(EPSILON), default="skilled", help_text="Who the people are, which sets the test’s ε."
+    )
 
 
 @dataclass(frozen=True)
@@ -150,7 +160,9 @@ def _paired(keys: dict[int, RatedKey]) -> Ratings:
 
 
 def _in_or_out(ratings: Ratings, code: int) -> Ratings:
-    return replace(ratings, label=(ratings.label == code).astype(np.int64), categories=("no", "yes"))
+    return replace(
+        ratings, label=(ratings.label == code).astype(np.int64), categories=("no", "yes")
+    )
 
 
 def _side(ratings: Ratings) -> Side:

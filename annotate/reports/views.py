@@ -14,9 +14,11 @@ from annotate.reports.comparison import MOST_STUDIES, chosen_studies, compare
 from annotate.reports.pages import comparison
 from annotate.reports.pages.agreement import layer_links, pair_table
 from annotate.reports.pages.parts import address
+from annotate.reports.pages.stand_in import category_table, people_table
 from annotate.reports.selection import Selection
 from annotate.runs.models import Key
 from annotate.scheme import CATEGORY_NAMES
+from annotate.stats.alternative_annotator import EPSILON
 from annotate.studies.models import Study
 from annotate.studies.revealed import study_results, study_totals
 from annotate.web.paging import page_of
@@ -56,6 +58,16 @@ def agreement(request: HttpRequest, study_id: int) -> HttpResponse:
 def sensitivity(request: HttpRequest, study_id: int) -> HttpResponse:
     study = reading.reported_study(study_id)
     return _page(request, "sensitivity", study, reading.read_sensitivity(study, request.GET))
+
+
+@researchers
+@reveals(study_results)
+def model(request: HttpRequest, study_id: int) -> HttpResponse:
+    study = reading.reported_study(study_id)
+    part = reading.read_stand_in(study, request.GET)
+    tables = {"categories": category_table(part.result), "left_out": people_table(part.result)}
+    run_id = study.source(part.selection.run).run.pk
+    return _page(request, "stand_in", study, part, **tables, epsilons=EPSILON, run_id=run_id)
 
 
 @researchers

@@ -50,12 +50,16 @@ class AlternativeAnnotatorTest:
     passes: bool | None
 
 
-def alternative_annotator_test(keys: Iterable[RatedKey], epsilon: float) -> AlternativeAnnotatorTest:
+def alternative_annotator_test(
+    keys: Iterable[RatedKey], epsilon: float
+) -> AlternativeAnnotatorTest:
     from scipy.stats import false_discovery_control
 
     wins = _wins(keys)
     p = {name: _p_value(won, epsilon) for name, won in wins.items() if len(won) >= FEWEST_KEYS}
-    adjusted = dict(zip(p, false_discovery_control([*p.values()], method="by").tolist(), strict=True))
+    adjusted = dict(
+        zip(p, false_discovery_control([*p.values()], method="by").tolist(), strict=True)
+    )
     beaten = {name: value <= FALSE_DISCOVERY_RATE for name, value in adjusted.items()}
     people = [
         PersonLeftOut(

@@ -20,7 +20,8 @@ LEFT_OUT: dict[type[Model], set[str]] = {
     Assignment: {"public_id", "reserved_until", "draft", "revision", "writer", "claimed_at"},
     User: {"password", "last_login"},
 }
-"""Work in hand and signing in, which go on all the time and change no result."""
+"""Work in hand and signing in, which go on all the time and change no result. A model of an app
+above this one names such columns in its `NOT_IN_FINGERPRINT`."""
 WRITTEN_ONCE = (Pattern,)
 """Most of a study's rows. They are written with their answer and never changed, so it stands for
 them. Likewise a key stands for its triggers."""
@@ -30,7 +31,8 @@ def fingerprint(study_id: int) -> str:
     digest = hashlib.sha256()
     for rows in covered_rows(study_id):
         names = [field.name for field in rows.model._meta.concrete_fields]
-        kept = [name for name in names if name not in LEFT_OUT.get(rows.model, ())]
+        left_out = LEFT_OUT.get(rows.model) or getattr(rows.model, "NOT_IN_FINGERPRINT", ())
+        kept = [name for name in names if name not in left_out]
         digest.update(f"{rows.model._meta.label} {kept} {_as_text(rows, kept)}\n".encode())
     return digest.hexdigest()
 

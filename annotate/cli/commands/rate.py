@@ -36,10 +36,11 @@ def command(
 
     found, api_key = find_study(study), api_key_for(order.endpoint, typed_by_operator=True)
     cost = jobs.estimate(found, order)
+    with_key = "with the key in KEYLORE_RATER_KEY" if api_key else "with no API key"
     said = [
         f"Requests: {cost.requests:,}. {cost.summary}",
         f"Tokens: about {cost.prompt_tokens:,} in and {cost.completion_tokens:,} out.",
-        f"Text from the corpus goes to {order.endpoint}, with {'the' if api_key else 'no'} API key.",
+        f"Text from the corpus goes to {order.endpoint}, {with_key}.",
         *cost.notes,
     ]
     if keyed_endpoint() not in ("", order.endpoint):

@@ -30,9 +30,12 @@ def command(device: str, queue: str, supervised: bool) -> None:
         threading.Thread(target=_stop_with_parent, args=(stop,), daemon=True).start()
     setup()
 
+    from annotate.rating.running import keep_rating
     from annotate.runs.engine.worker import run_worker
     from annotate.runs.models import Queue
 
+    if queue == Queue.JOBS:
+        threading.Thread(target=keep_rating, args=(stop,), daemon=True).start()
     # `serve` starts another when it is needed, so an unused model need not stay in memory.
     idle_exit = _PROBE_WORKER_IDLE_SECONDS if supervised and queue == Queue.PROBES else 0
     run_worker(Queue(queue), device, stop, idle_exit)

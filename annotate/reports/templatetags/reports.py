@@ -20,6 +20,7 @@ _PAGES = {
     "results": "Results",
     "agreement": "Agreement",
     "sensitivity": "Sensitivity",
+    "model": "Model",
     "keys": "Keys",
     "paper": "For a paper",
 }
@@ -29,7 +30,7 @@ _PAGES = {
 def report_pages(study: Study, selection: Selection) -> list[tuple[str, str, str]]:
     """Name, label and address. Each keeps as much of the selection as its page can use."""
     counting = Selection(rule=selection.rule, with_excluded=selection.with_excluded)
-    usable = {"agreement": counting, "sensitivity": Selection()}
+    usable = {"agreement": counting, "model": counting, "sensitivity": Selection()}
     return [
         (name, label, address(name, study.pk, usable.get(name, replace(selection, layer=None))))
         for name, label in _PAGES.items()

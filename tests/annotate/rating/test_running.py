@@ -38,7 +38,9 @@ def plainly(prefixes):
     }
 
 
-def test_it_rates_a_superset_and_changes_nothing_for_people(db, tmp_path, endpoint, rate, annotator):
+def test_it_rates_a_superset_and_changes_nothing_for_people(
+    db, tmp_path, endpoint, rate, annotator
+):
     run = factories.stored_run(tmp_path, factories.key_records(layers=2, keys=7))
     study = studies.study(run, keys_per_layer=2, decoy_share=0.2, practice=True)
     studies.submit(studies.key_tasks(study)[0], annotator, studies.pattern())

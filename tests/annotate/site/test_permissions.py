@@ -69,6 +69,18 @@ TABLE = [
         api:studies:exclusion-detail api:studies:history-list""",
     ),
     (ADMINS, "GET", "reports:carelessness api:reports:carelessness api:studies:carelessness-list"),
+    (
+        RESEARCHERS,
+        "GET",
+        """rating:model-rater rating:replies api:rating:model-job-list api:rating:model-job-detail
+        reports:model api:reports:model""",
+    ),
+    (
+        ADMINS,
+        "POST",
+        """rating:model-rater rating:cancel api:rating:model-job-list api:rating:model-job-estimate
+        api:rating:model-job-cancel""",
+    ),
     (ADMINS, "GET POST", "studies:take-back"),
     (
         ADMINS,

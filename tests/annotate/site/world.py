@@ -8,6 +8,8 @@ from django.core.files.base import ContentFile
 
 from annotate.accounts import links, tokens
 from annotate.labelling import claims, verification
+from annotate.rating import jobs
+from annotate.rating.options import Order
 from annotate.runs.corpora import add_corpus
 from annotate.runs.models import Job, Probe
 from annotate.runs.results import import_analysis, import_run
@@ -109,7 +111,10 @@ def make_world(results, visitor="admin"):
     )
     practice_key = study.practice_keys.first()
     exclusion, addition = _corrections(study, people["admin"])
+    model_job = _model_job(study, task)
     special = {
+        ("rating:", "job_id"): model_job.pk,
+        ("model-job", "pk"): model_job.pk,
         ("exclusion", "pk"): exclusion.pk,
         ("history", "pk"): addition.pk,
         ("person", "pk"): other.pk,
@@ -174,6 +179,15 @@ def _corrections(study, admin):
     *_, added, excluded = ([task.key.layer, task.key.index] for task in studies.key_tasks(study))
     addition = history.record(study, admin, "keys_added", MARKUP, keys=[added])
     return exclusions.exclude_key(study, excluded, MARKUP, admin), addition
+
+
+def _model_job(study, task):
+    """It has answered one key, and failed."""
+    job = jobs.start(study, Order("http://127.0.0.1/v1", MARKUP), here=True)
+    job.exchanges.create(key=task.key, attempt=1, prompt=MARKUP, reply=MARKUP, error=MARKUP)
+    studies.submit(task, job.member.user, studies.pattern(ranks=(4, 5, 6), description=MARKUP))
+    jobs.end(jobs.jobs_of(study), "failed", MARKUP)
+    return job
 
 
 def _labelled_study(run, people, other):

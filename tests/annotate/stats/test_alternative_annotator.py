@@ -7,8 +7,8 @@ from statistics import mean, stdev
 
 import numpy as np
 import pytest
-from statsmodels.stats.multitest import multipletests
 from scipy.stats import t
+from statsmodels.stats.multitest import multipletests
 
 from annotate.stats.alternative_annotator import alternative_annotator_test
 
@@ -22,7 +22,11 @@ def plain(keys, epsilon):
             if person in people and len(people) >= 2:
                 others = [labels for name, labels in people.items() if name != person]
                 of_model, of_person = (
-                    mean(Fraction(a == b) for other in others for a, b in zip(mine, other, strict=True))
+                    mean(
+                        Fraction(a == b)
+                        for other in others
+                        for a, b in zip(mine, other, strict=True)
+                    )
                     for mine in (model, people[person])
                 )
                 model_wins.append(int(of_model >= of_person))

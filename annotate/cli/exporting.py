@@ -26,7 +26,7 @@ from mining.triggers.runfile import write_run_file
 def export_study(given: str, format: str, table: str, names: bool, out: Path | None) -> None:
     if not format and _ending(out) not in FORMATS:
         raise UserError(f"Choose a --format: {', '.join(FORMATS)}.")
-    export = Export(_find_study(given), format or _ending(out), table, names)
+    export = Export(find_study(given), format or _ending(out), table, names)
     warn_of_unblinding(*(run.weights for run in export.study.runs))
     if out and export.is_folder and _ending(out) != "zip":
         _write_folder(export, out)
@@ -77,7 +77,7 @@ def _ending(out: Path | None) -> str:
     return out.suffix.lower()[1:] if out else ""
 
 
-def _find_study(given: str) -> Study:
+def find_study(given: str) -> Study:
     studies = list(Study.objects.order_by("id"))
     found = [study for study in studies if str(study.pk) == given]
     found = found or [study for study in studies if study.name == given]

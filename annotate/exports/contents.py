@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from annotate.accounts.models import User
@@ -76,12 +76,12 @@ class Contents:
         """Keys by source, layer and index, then decoys, then practice keys."""
         tasks = self.study.tasks.order_by("id")
         keys = []
-        for number, source in enumerate(self.study.sources, 1):
-            mark = f"S{number}" if self.study.is_mixed else ""
+        for source in self.study.sources:
+            name = partial(self.key_name, source)
             own = tasks.filter(key__run=source.run, key__decoy="")
             rows = own.values_list("key__layer", "key__index", "id", "key", "key__size", "excluded")
             keys += [
-                Item(f"{mark}L{layer}N{index}", layer, index, None, task, key, n, None, out, source)
+                Item(name(layer, index), layer, index, None, task, key, n, None, out, source)
                 for layer, index, task, key, n, out in sorted(rows)
             ]
         sources = {source.run.pk: source for source in self.study.sources}
@@ -99,6 +99,10 @@ class Contents:
             )
         ]
         return keys + decoys + practice
+
+    def key_name(self, source: KeySource, layer: int, index: int) -> str:
+        mark = f"S{self.study.sources.index(source) + 1}" if self.study.is_mixed else ""
+        return f"{mark}L{layer}N{index}"
 
     @cached_property
     def raters(self) -> dict[int, str]:

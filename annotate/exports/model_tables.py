@@ -1,53 +1,63 @@
-"""The rows of the tables of a built-in model rater, whose keys need not be the study's."""
+"""The rows of a built-in model rater's tables, whose keys need not be the study's."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from annotate.exports.contents import Contents, Item
 from annotate.rating.jobs import jobs_of
-from annotate.rating.models import Exchange, ModelAnswer, RatingJob
+from annotate.rating.models import ModelAnswer
 from annotate.stats.categories import categorise
 from annotate.studies.patterns import PatternData, masks_of
 
-_KEY = ("key", "key__layer", "key__index", "key__decoy")
+Rows = Iterator[tuple[Item, tuple[Any, ...]]]
+"""Each row's key, and its other columns."""
+RowsOf = Callable[[Contents], Rows]
+
+_KEY = ("key", "key__run", "key__layer", "key__index", "key__decoy", "key__size")
 
 
-def model_answers(contents: Contents, items: list[Item]) -> Iterator[tuple[Any, ...]]:
-    tasks = {item.key_id: item for item in items}
-    verifiers = jobs_of(contents.study).filter(work=RatingJob.Work.VERIFY).values("member")
-    rows = ModelAnswer.objects.filter(member__study=contents.study).exclude(member__in=verifiers)
-    columns = (*_KEY, "member", "job__model", "drawn", "state", "error", "answer", "key__size")
-    in_order = rows.order_by("member", "key__layer", "key__index", "id").values_list(*columns)
-    for *key, member, model, drawn, state, error, answer, size in in_order.iterator(2000):
-        rater = contents.raters[member], model, True, key[0] in tasks, drawn
-        found: tuple[Any, ...] = None, None
+def answers(contents: Contents) -> Rows:
+    item_of = _items(contents)
+    rows = ModelAnswer.objects.filter(member__study=contents.study)
+    in_order = rows.order_by("member", "key__run", "key__layer", "key__index", "id")
+    found = in_order.values_list(*_KEY, "member", "job__model", "state", "error", "answer")
+    for *key, member, model, state, error, answer in found.iterator(2000):
+        item, text, categories = item_of(*key), None, None
         if answer is not None:
-            patterns = [PatternData(**pattern) for pattern in answer]
-            found = _json(answer), categorise(masks_of(patterns), size)
-        yield *_named(tasks, *key), *rater, state, error or None, *found
+            masks = masks_of(PatternData(**pattern) for pattern in answer)
+            text, categories = _json(answer), categorise(masks, item.size)
+        rater = contents.raters[member], model, True
+        yield item, (*rater, bool(item.task_id), state, error or None, text, categories)
 
 
-def model_requests(contents: Contents, items: list[Item]) -> Iterator[tuple[Any, ...]]:
-    tasks = {item.key_id: item for item in items}
+def requests(contents: Contents) -> Rows:
+    item_of = _items(contents)
     columns = (
         *("attempt", "prompt", "ranks", "reply", "finish_reason", "served_by"),
         *("prompt_tokens", "completion_tokens", "error", "at"),
     )
     for number, job in enumerate(jobs_of(contents.study), 1):
-        about = contents.raters[job.member_id], number, job.work, job.endpoint, job.model
-        for row in Exchange.objects.filter(job=job).values_list(*_KEY, *columns).iterator(200):
-            sent = _json(job.options), job.instructions
+        rater = contents.raters[job.member_id], True, number, job.work
+        sent = job.endpoint, job.model, _json(job.options), job.instructions
+        for row in job.exchanges.values_list(*_KEY, *columns).iterator(200):
             rest = (None if value == "" else value for value in row[len(_KEY) :])
-            yield *_named(tasks, *row[: len(_KEY)]), *about, *sent, *rest
+            yield item_of(*row[: len(_KEY)]), (*rater, *sent, *rest)
 
 
-def _named(
-    tasks: dict[int | None, Item], key: int, layer: int, index: int | None, decoy: str
-) -> tuple[Any, ...]:
-    # A decoy that failed may since have left the study, and so lost its number.
-    name = tasks[key].name if key in tasks else "decoy" if decoy else f"L{layer}N{index}"
-    return name, layer, index, decoy or None
+def _items(contents: Contents) -> Callable[..., Item]:
+    """From the columns of `_KEY` to an item, whose task is 0 if it is none of the study's."""
+    tasks = {item.key_id: item for item in contents.items}
+
+    def item_of(key: int, run: int, layer: int, index: int | None, decoy: str, size: int) -> Item:
+        if key in tasks:
+            return tasks[key]
+        source = contents.study.source(run)
+        # A decoy that has left the study has lost its number.
+        name = "decoy" if index is None else contents.key_name(source, layer, index)
+        return Item(name, layer, index, decoy or None, 0, key, size, None, source=source)
+
+    return item_of
 
 
 def _json(value: Any) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from annotate.exports import model_tables
 from annotate.exports.contents import Contents, Item, Response
 from annotate.runs.models import Key
 from annotate.stats.categories import categorise
@@ -200,6 +201,10 @@ def _exclusions(contents: Contents, items: list[Item]) -> Rows:
         yield rater, key, one.reason, *made, undone_by, one.undone_at, one.undone_seen_results
 
 
+def _keyed(rows: model_tables.RowsOf) -> Callable[[Contents, list[Item]], Rows]:
+    return lambda contents, _: ((*_key(item), *rest) for item, rest in rows(contents))
+
+
 TABLES = {
     "labels": Table(
         "One prefix in one answer, with its category and the patterns that cover it",
@@ -295,6 +300,46 @@ TABLES = {
         },
         _exclusions,
     ),
+    "model_answers": StudyTable(
+        "One key that a built-in model rater answered, failed on or has yet to be asked about",
+        {
+            **_KEY,
+            "annotator": "text",
+            "model": "text",
+            "model_labelled": "bool",
+            "in_study": "bool",
+            "state": "text",
+            "error": "text",
+            "patterns_json": "text",
+            "categories": "texts",
+        },
+        _keyed(model_tables.answers),
+    ),
+    "model_requests": StudyTable(
+        "One request to a built-in model rater, with its settings, prompt and raw reply",
+        {
+            **_KEY,
+            "annotator": "text",
+            "model_labelled": "bool",
+            "job": "int",
+            "work": "text",
+            "endpoint": "text",
+            "model": "text",
+            "settings_json": "text",
+            "instructions": "text",
+            "attempt": "int",
+            "prompt": "text",
+            "row_ranks": "ints",
+            "reply": "text",
+            "finish_reason": "text",
+            "served_by": "text",
+            "prompt_tokens": "int",
+            "completion_tokens": "int",
+            "error": "text",
+            "at": "time",
+        },
+        _keyed(model_tables.requests),
+    ),
 }
 
 COLUMN_NOTES = {
@@ -314,5 +359,8 @@ COLUMN_NOTES = {
     "coefficient": "The key’s memory coefficient at the prefix’s last token. For a random "
     "direction, its dot product with the block’s input. Empty for random prefixes",
     "scored_in": "The precision that gave `coefficient`",
+    "in_study": "False for a key that only a model was given",
+    "categories": "Each prefix’s category, by rank. Empty where the model gave no answer",
+    "row_ranks": "The rank of the trigger in each row of the prompt",
     "role": "In a conversation, whose turn the prefix ends in",
 }

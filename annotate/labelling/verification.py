@@ -39,7 +39,7 @@ def _ending(trigger: Trigger) -> list[int | str]:
 
 def count_left(member: Member) -> int:
     """Exact at 0. Above that, a key may yet prove to have too few pairs."""
-    return in_hand(member).count() + len(_next(member)[0])
+    return in_hand(member).count() + _next(member)[0]
 
 
 @transaction.atomic
@@ -54,12 +54,21 @@ def claim(member: Member) -> Verification | None:
         return begun
     if study.state == Study.State.PAUSED:
         return None
-    waiting, rows = _next(member)
-    if not waiting:
+    if sheet := _next(member)[1]:
+        carry_from_verification(sheet.annotation.assignment.task, member.user)
+        sheet.save()
+    return sheet
+
+
+def draw_sheet(
+    member: Member, task: int, annotation: int, seen: Collection[str] = ()
+) -> Verification | None:
+    """Unsaved, and with none of the texts in `seen`. None if the key has too few pairs."""
+    rng = random.Random(hashed(member.study.seed, member.pseudonym, task))
+    if not (rows := sorting.draw(Task.objects.select_related("key__run").get(pk=task), seen, rng)):
         return None
-    task, annotation = waiting[0]
-    carry_from_verification(Task.objects.get(pk=task), member.user)
-    return member.verifications.create(
+    return Verification(
+        member=member,
         annotation_id=annotation,
         prefixes=[row.trigger.prefix for row in rows],
         endings=[_ending(row.trigger) for row in rows],
@@ -97,20 +106,19 @@ def in_hand(member: Member) -> QuerySet[Verification]:
     )
 
 
-def _next(member: Member) -> tuple[list[tuple[int, int]], list[sorting.Drawn]]:
-    """What is waiting, from the first key that has enough pairs, and that key's rows."""
-    waiting = _unverified(member)
+def _next(member: Member) -> tuple[int, Verification | None]:
+    """How many keys wait, from the first that has enough pairs, and that key's sheet."""
+    waiting = unverified(member)
     # A key's own prefixes come once, so a person would know one that came again for a partner.
     sheets = [] if member.user.is_model else member.verifications.values_list("prefixes", flat=True)
     seen = set().union(*sheets)
-    for place, (pk, _) in enumerate(waiting):
-        rng = random.Random(hashed(member.study.seed, member.pseudonym, pk))
-        if rows := sorting.draw(Task.objects.select_related("key__run").get(pk=pk), seen, rng):
-            return waiting[place:], rows
-    return [], []
+    for place, (task, annotation) in enumerate(waiting):
+        if sheet := draw_sheet(member, task, annotation, seen):
+            return len(waiting) - place, sheet
+    return 0, None
 
 
-def _unverified(member: Member) -> list[tuple[int, int]]:
+def unverified(member: Member) -> list[tuple[int, int]]:
     """Ids of a task that `member` may verify and of an answer to it, least verified first."""
     study = member.study
     # A key that still lacks answers is held back, or its verifier could no longer label it.

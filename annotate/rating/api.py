@@ -85,8 +85,8 @@ class ModelJobs(mixins.RetrieveModelMixin, StudyPart):
     @action(["POST"], detail=True)
     @reveals_nothing
     def cancel(self, request: Request, study_id: int, pk: int) -> Response:
-        jobs.cancel(self.get_object())
-        return Response(self.get_serializer(self.get_object()).data)
+        jobs.cancel(job := self.get_object())
+        return Response(self.get_serializer(job).data)
 
 
 def _order(request: Request) -> Order:

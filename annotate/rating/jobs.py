@@ -19,6 +19,7 @@ from annotate.rating.labelling import Labelling
 from annotate.rating.models import LOST, RatingJob
 from annotate.rating.options import Options, Order
 from annotate.rating.prompts import estimated_tokens
+from annotate.rating.verifying import Verifying
 from annotate.rating.work import Left, Work
 from annotate.runs.engine.leases import lease_end
 from annotate.runs.models import Job
@@ -49,13 +50,16 @@ def jobs_of(study: Study) -> QuerySet[RatingJob]:
 
 
 def work_of(member: Member, kind: str, guideline: Guideline, options: Options) -> Work:
+    if kind == RatingJob.Work.VERIFY:
+        return Verifying(member)
     return Labelling(member, guideline, options)
 
 
 def estimate(study: Study, order: Order) -> Estimate:
     """What `start` would ask for now, or why it would refuse. It writes and sends nothing."""
     earlier = _earlier(study, order)
-    member = earlier.member if earlier else Member(study=study)
+    # One that has never been started has no rows, and nor has the id 0.
+    member = earlier.member if earlier else Member(0, study=study, user=User(0, is_model=True))
     work = work_of(member, _kind(order), current_guideline(study), order.options)
     left = work.left()
     requests = min(left.tasks + left.extra, order.options.trial or left.tasks + left.extra)
@@ -77,7 +81,7 @@ def estimate(study: Study, order: Order) -> Estimate:
 
 def _summary(left: Left, order: Order) -> str:
     if order.verify:
-        parts = f"{left.tasks:,} key{pluralize(left.tasks)} with descriptions to verify"
+        parts = f"up to {left.tasks:,} key{pluralize(left.tasks)} that people have finished"
     else:
         parts = f"{left.tasks:,} of the study’s tasks and {left.extra:,} more of the run’s keys"
     done = f" Answered already: {left.done:,}." if left.done else ""
@@ -116,6 +120,7 @@ def cancel(job: RatingJob) -> None:
     """Replies that are under way are still kept."""
     if not end(RatingJob.objects.filter(pk=job.pk), Job.State.CANCELLED):
         raise Conflict("That job has already ended.")
+    job.refresh_from_db()
 
 
 def end(jobs: QuerySet[RatingJob], state: Job.State, error: str = "") -> int:

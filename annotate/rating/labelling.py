@@ -7,7 +7,7 @@ people see or that counts for them can change.
 import random
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import fields
+from dataclasses import asdict
 from functools import cache, partial
 from typing import Any
 
@@ -15,13 +15,21 @@ from django.db import transaction
 
 from annotate.labelling import writes
 from annotate.labelling.cues import own_cues
-from annotate.labelling.rows import Row, by_row, hashed, rows_from, rows_of, shuffled_ranks
+from annotate.labelling.rows import (
+    Row,
+    as_shown,
+    by_row,
+    hashed,
+    rows_from,
+    rows_of,
+    shuffled_ranks,
+)
 from annotate.labelling.standing import locked
 from annotate.rating import prompts
 from annotate.rating.models import ModelAnswer, RatingJob
 from annotate.rating.options import Options
 from annotate.rating.replies import read_patterns
-from annotate.rating.work import Left, Question
+from annotate.rating.work import SAMPLE, Left, Question
 from annotate.runs.inserting import batches, insert_rows
 from annotate.runs.models import Job, Key, Trigger
 from annotate.runs.stores import open_store
@@ -29,22 +37,18 @@ from annotate.studies.models import Guideline, Member, Study, Task
 from annotate.studies.ordering import order_of_work
 from annotate.studies.patterns import PatternData
 from annotate.studies.sampling import sample_keys
-from mining import records
 
-_SAMPLE = 10
 State = ModelAnswer.State
 
 
 class Labelling:
-    """`member` is unsaved for a rater that has never been started."""
-
     usual_reply = 200
 
     def __init__(self, member: Member, guideline: Guideline, options: Options) -> None:
         self.member, self.study, self.options = member, member.study, options
         self.instructions = prompts.labelling_instructions(guideline.text, self.study.scheme)
         self.schema = prompts.labelling_schema(self.study.scheme)
-        self._own = ModelAnswer.objects.filter(member=member.pk or 0)
+        self._own = ModelAnswer.objects.filter(member=member.pk)
         self._tasks = self.study.tasks.filter(practice=None)
         self._store = cache(lambda run: open_store(Job.objects.get(pk=run)))
 
@@ -53,7 +57,7 @@ class Labelling:
         keys += self._draw()
         extra = [key for key in keys if key not in in_study]
         # One of the run's other keys too, so that a missing store is known before the start.
-        sample = [question.prompt for question in self._about(keys[:_SAMPLE] + extra[:1])]
+        sample = [question.prompt for question in self._about(keys[:SAMPLE] + extra[:1])]
         done = self._own.filter(state=State.ANSWERED).count()
         return Left(len(keys) - len(extra), len(extra), done, sample)
 
@@ -125,7 +129,8 @@ class Labelling:
         ranked = list(key.triggers.filter(rank__lt=key.size))
         if not ranked and key.index is not None:
             stored = self._store(key.run_id).key(key.layer, key.index).triggers
-            ranked = [_as_row(trigger) for trigger in stored]
+            ranked = [Trigger(**asdict(trigger)) for trigger in stored]
+        as_shown(ranked, self.study)
         return rows_from(ranked, own_cues(ranked, with_heat=False), order, self.study)
 
     def _keep(self, key: int, job: RatingJob, patterns: list[PatternData]) -> None:
@@ -161,7 +166,3 @@ class Labelling:
             writes.submit(
                 assignment, standing, assignment.revision, patterns, guideline_version=version
             )
-
-
-def _as_row(trigger: records.Trigger) -> Trigger:
-    return Trigger(**{field.name: getattr(trigger, field.name) for field in fields(trigger)})

@@ -24,12 +24,17 @@ def read_patterns(reply: str, order: Sequence[int], scheme: Scheme) -> list[Patt
         words = {name: pattern.get(name) for name in ("description", "kind", "basis")}
         if not all(word is None or isinstance(word, str) for word in words.values()):
             raise UserError(f"Pattern {number} must give its description, basis and kind as text.")
-        rows = checked_rows(pattern.get("rows"), len(order))
+        rows = _checked_rows(pattern.get("rows"), len(order))
         patterns.append(words | {"ranks": [order[row] for row in rows]})
     return check_patterns(patterns, len(order), scheme.rule)
 
 
-def checked_rows(rows: Any, size: int) -> list[int]:
+def read_rows(reply: str, size: int) -> list[int]:
+    """The rows that a verifier finds to fit."""
+    return _checked_rows(answer_in(reply, "rows")["rows"], size)
+
+
+def _checked_rows(rows: Any, size: int) -> list[int]:
     if not isinstance(rows, list) or not all(type(row) is int for row in rows):
         raise UserError("“rows” must be a list of whole numbers.")
     if strays := [row for row in rows if not 0 <= row < size]:

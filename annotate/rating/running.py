@@ -222,4 +222,7 @@ class _Run:
         if self.fault:
             raise UserError(self.fault)
         capped = job.asked < job.total and 0 < self.options.token_cap <= self.spent
+        if not (capped or self.stopped.is_set()):
+            # A key may prove to have too few prefixes to verify.
+            self.row.update(total=job.asked)
         jobs.end(self.row, Job.State.DONE, "It stopped at its cap on tokens." if capped else "")

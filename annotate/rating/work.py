@@ -6,6 +6,9 @@ from typing import Any, Protocol
 
 from annotate.rating.models import RatingJob
 
+SAMPLE = 10
+"""How many prompts an estimate is made from."""
+
 
 @dataclass(frozen=True)
 class Question:
@@ -16,7 +19,7 @@ class Question:
     read: Callable[[str], Any]
     """From a reply to an answer, or a `UserError`. It runs in a thread, with no database."""
     keep: Callable[[RatingJob, Any], None]
-    fail: Callable[[RatingJob, str], None]
+    fail: Callable[[RatingJob, str], None] = lambda job, error: None
 
 
 @dataclass(frozen=True)

@@ -31,10 +31,13 @@ def fingerprint(study_id: int) -> str:
     digest = hashlib.sha256()
     for rows in covered_rows(study_id):
         names = [field.name for field in rows.model._meta.concrete_fields]
-        left_out = LEFT_OUT.get(rows.model) or getattr(rows.model, "NOT_IN_FINGERPRINT", ())
-        kept = [name for name in names if name not in left_out]
+        kept = [name for name in names if name not in left_out(rows.model)]
         digest.update(f"{rows.model._meta.label} {kept} {_as_text(rows, kept)}\n".encode())
     return digest.hexdigest()
+
+
+def left_out(model: type[Model]) -> set[str]:
+    return LEFT_OUT.get(model) or getattr(model, "NOT_IN_FINGERPRINT", set())
 
 
 def covered_rows(study_id: int) -> Iterator[QuerySet[Any]]:

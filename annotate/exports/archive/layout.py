@@ -13,6 +13,7 @@ from typing import Any
 from django.db.models import Field, Model, Q, QuerySet
 
 from annotate.accounts.models import User
+from annotate.rating import models as rating
 from annotate.runs.models import Corpus, Job, Key, Trigger
 from annotate.studies import models as studies
 from annotate.studies.models import Study
@@ -121,6 +122,16 @@ PARTS = (
     ),
     Part("exclusions", studies.Exclusion, _under("study"), since=2),
     Part("history", studies.Event, _under("study"), since=2),
+    # With no admin and no lease, no worker takes up a job that was under way.
+    Part(
+        "model_jobs",
+        rating.RatingJob,
+        _under("member__study"),
+        without=("created_by", "worker", "lease_until"),
+        since=2,
+    ),
+    Part("model_answers", rating.ModelAnswer, _under("member__study"), since=2),
+    Part("model_requests", rating.Exchange, _under("job__member__study"), since=2),
 )
 
 

@@ -17,6 +17,7 @@ _TABS = {
     "adjudicate/": "Adjudication",
     "export/": "Export",
     "raters/": "Raters",
+    "model/": "Model rater",
     "exclusions/": "Exclusions",
     "guideline/": "Guideline",
     "practice/": "Practice",

@@ -72,6 +72,7 @@ def full_study(layers=2, keys=2):
     submit(a, first, pattern("shallow", range(4), "Signs"), pattern("semantic", [3, 4, 5], "海"))
     submit(a, third, pattern())
     submit(a, model, pattern("semantic", range(25), "Everything", "topic"))
+    _asked(made.members.get(user=model), a.key, b.key)
     submit(b, first, active_seconds=12.5, aids=["search"])
     verified = submit(b, second, pattern("semantic", [7, 8, 9], "Ships"))
     submit(c, second, pattern("semantic", range(10, 20), "Rivers", "topic"))
@@ -97,3 +98,18 @@ def full_study(layers=2, keys=2):
     undo_exclusion(exclude_rater(made, second, "=A slip of the hand", boss), boss)
     undo_exclusion(exclude_key(made, (0, 100), "Another slip", boss), boss)
     return made
+
+
+def _asked(member, answered, failed):
+    """What a built-in model rater leaves."""
+    job = member.rating_jobs.create(
+        **{"name": "made-up", "model": "made-up", "endpoint": "http://127.0.0.1/v1"},
+        options={"temperature": 0.0, "attempts": 1},
+        guideline=member.study.guidelines.first(),
+        instructions="Made up",
+        state="done",
+    )
+    answer = [pattern("semantic", range(25), "Everything", "topic")]
+    member.model_answers.create(key=answered, state="answered", answer=answer, job=job)
+    member.model_answers.create(key=failed, state="failed", error="=No JSON", job=job)
+    job.exchanges.create(key=failed, attempt=1, prompt="A\nlist", ranks=[1, 0], reply="-No")

@@ -16,7 +16,7 @@ from annotate.reports import reading, remembered
 from annotate.runs.models import Job, Trigger
 from annotate.studies import exclusions, members, setup
 from annotate.studies.blinding import unblind
-from annotate.studies.fingerprint import LEFT_OUT, WRITTEN_ONCE, covered_rows, fingerprint
+from annotate.studies.fingerprint import WRITTEN_ONCE, covered_rows, fingerprint, left_out
 from annotate.studies.guidelines import save_guideline
 from annotate.studies.models import Annotation, Study
 from mining.errors import UserError
@@ -152,7 +152,7 @@ def test_a_change_to_any_column_changes_the_fingerprint(whole):
     for rows in covered_rows(whole.pk):
         row = rows.last()
         for field in rows.model._meta.concrete_fields if row else ():
-            if field.primary_key or field.is_relation or field.name in LEFT_OUT.get(rows.model, ()):
+            if field.primary_key or field.is_relation or field.name in left_out(rows.model):
                 continue
             value = getattr(row, field.name)
             if (other := _other_than(value, field)) is not None:

@@ -1,10 +1,14 @@
 """When two keys are the same key: the same layer and index in one key space."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
+from hashlib import sha256
 
 KEY = "key"
-"""The unit of a feed-forward block. Any other kind of unit names itself and what defines it."""
+"""The unit of a feed-forward block, an expert's included."""
+FEATURE = "feature"
+"""The unit of a sparse dictionary."""
 
 _DIGEST = re.compile(r"[0-9a-f]{40}")
 
@@ -16,8 +20,15 @@ class KeySpace:
     weights: str
     """As `weights_of` gives it."""
     unit: str = KEY
+    """As `units_of` gives it."""
     sign: str = "positive"
     """The end that is ranked. The other end of a key has other triggers, and other labels."""
+
+
+def units_of(dictionaries: Iterable[str]) -> str:
+    """Keys, or the features of the dictionaries with these digests. A digest is of the content."""
+    digests = " ".join(sorted(dictionaries))
+    return f"{FEATURE}:{sha256(digests.encode()).hexdigest()[:40]}" if digests else KEY
 
 
 def weights_of(model: str, revision: str | None) -> str:

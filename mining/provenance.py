@@ -18,6 +18,8 @@ from pydantic import (
 from pydantic_core import PydanticUseDefault
 from pydantic_core.core_schema import ValidatorFunctionWrapHandler
 
+from mining.key_space import FEATURE, KEY
+
 _Count = Annotated[int, Field(ge=0)]
 _Layers = Annotated[int, Field(ge=0, le=10_000)]
 
@@ -52,6 +54,30 @@ class Source(_Stated):
     notes: list[str] = []
 
 
+class UsedDictionary(_Stated):
+    """A sparse dictionary whose features stand in for one layer's keys."""
+
+    name: str = ""
+    """A path, or a Hugging Face id and a path in that repository."""
+    revision: str = ""
+    digest: str = ""
+    """Of its content: its weights and what its settings make of them."""
+    format: str = ""
+    layer: _Layers = 0
+    site: str = ""
+    """What it reads, by its own name for that."""
+    transcoder: bool = False
+    activation: str = ""
+    features: _Count = 0
+
+    # Only a finished run has the rest.
+    explained_variance: float | None = None
+    mean_active: float | None = None
+    """Features that are active on a prefix."""
+    measured_on: _Count = 0
+    """Prefixes: a weighted sample of the corpus's, or all of a small one's."""
+
+
 class Provenance(_Stated):
     model: str = ""
     revision: str = ""
@@ -64,6 +90,7 @@ class Provenance(_Stated):
     )
     notes: list[str] = []
     versions: dict[str, str] = {}
+    dictionaries: list[UsedDictionary] = []
 
     # Only a run has the rest.
     sentences: _Count | None = None
@@ -90,6 +117,11 @@ class Provenance(_Stated):
     start_token: str | None = ""
     """None if the sentences ran with no start token, and empty if the header does not say."""
     start_token_id: _Count | None = None
+
+    @property
+    def unit_kind(self) -> str:
+        """What its units are called."""
+        return FEATURE if self.dictionaries else KEY
 
     @property
     def unit(self) -> str:

@@ -67,7 +67,8 @@ class Values(Piecewise[ValuesOptions]):
         reader = readout_for(model)
         layer = task["layer"]
         rows: list[tuple[object, ...]] = []
-        values = reader.values(layer, task["indices"]) * (-1 if task["sign"] == "negative" else 1)
+        values = reader.unit_values(model.units[layer], layer, task["indices"])
+        values = -values if task["sign"] == "negative" else values
         # A negative id stands for a sentence's end, or for a trigger that the key lacks.
         following = torch.tensor(task["next_tokens"], device=values.device)
         for chunk, scores in reader.directions_in_chunks(values, self.options.readout):

@@ -7,13 +7,12 @@ where the model can be packed, and an opening that sequences share is computed o
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from functools import partial
 from itertools import islice, pairwise
 from typing import NoReturn, TypeVar
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from mining.arrays import Array, Ragged, spans
 from mining.errors import UserError
@@ -22,7 +21,7 @@ from mining.forward.batches import Batch, Packer
 from mining.forward.lanes import lane_count, lanes
 from mining.forward.transfers import send
 from mining.models.discovery import not_finite
-from mining.models.hooks import hooked, hooks_set_aside, on_input
+from mining.models.hooks import Site, hooked, hooks_set_aside
 from mining.models.loading import LoadedModel, is_out_of_memory
 
 T = TypeVar("T")
@@ -37,14 +36,14 @@ def forward_passes(
     model: LoadedModel,
     sequences: Sequences,
     *,
-    until: nn.Module | None = None,
+    until: Site | None = None,
     before: Callable[[Batch], None] | None = None,
     batch_tokens: int = 0,
 ) -> Iterator[Batch]:
     """Yield each batch once it has run, for the caller to read what its own hooks caught.
 
-    `before` is told each batch ahead of its pass. The pass ends as `until` is about to run, after
-    the caller's hooks on its input. A pass that runs out of memory is begun again with a smaller
+    `before` is told each batch ahead of its pass. The pass ends as it reaches `until`, after
+    the caller's hooks there. A pass that runs out of memory is begun again with a smaller
     batch, so hooks must overwrite what they keep. Empty sequences are left out.
     """
     packer = _packer(model, _ragged(sequences), _longest_own(model))
@@ -60,7 +59,7 @@ def forward_passes(
 def run_passes(
     model: LoadedModel,
     sequences: Sequences,
-    until: nn.Module,
+    until: Site,
     begin: Callable[[Batch], T],
     end: Callable[[T], None],
     batch_tokens: int = 0,
@@ -100,7 +99,7 @@ def _in_turn(
     model: LoadedModel,
     packer: Packer,
     done: int,
-    until: nn.Module | None,
+    until: Site | None,
     begin: Callable[[Batch], T],
     batch_tokens: int,
 ) -> Iterator[T]:
@@ -133,23 +132,29 @@ def batch_size(model: LoadedModel, wanted: int) -> int:
 def coefficients(
     model: LoadedModel, sequences: Sequences, keys: Sequence[tuple[int, int]]
 ) -> list[Array]:
-    """For each sequence, the coefficients of these (layer, index) keys: [tokens, keys]."""
+    """For each sequence, the coefficients of these (layer, index) units: [tokens, keys]."""
     ragged = _ragged(sequences)
     found = Ragged(np.zeros((len(ragged.values), len(keys)), np.float32), ragged.starts)
     layers, indexes = np.array(keys, np.int64).reshape(-1, 2).T
-    caught: dict[int, Tensor] = {}
-
-    def catch(layer: int, m: Tensor) -> None:
-        caught[layer] = m.flatten(0, -2)[:, torch.from_numpy(indexes[layers == layer])]
-
     used = np.unique(layers).tolist()
-    with hooked(on_input(model.blocks[layer].down, partial(catch, layer)) for layer in used):
-        until = model.blocks[max(used, default=0)].down
-        for batch in forward_passes(model, ragged, until=until):
+    distinct = {layer: np.unique(indexes[layers == layer], return_inverse=True) for layer in used}
+    caught: dict[int, list[Tensor]] = {layer: [] for layer in used}
+
+    def forget(_: Batch) -> None:
+        for pieces in caught.values():
+            pieces.clear()
+
+    with hooked(
+        hook
+        for layer, (own, _) in distinct.items()
+        for hook in model.units[layer].watch(torch.from_numpy(own), caught[layer].append)
+    ):
+        until = model.units[max(used, default=min(model.units))].end
+        for batch in forward_passes(model, ragged, until=until, before=forget):
             tokens = spans(ragged.starts[batch.sequences], batch.positions.lengths)
-            for layer in used:
-                m = caught[layer].float().cpu().numpy()[batch.positions.values]
-                found.values[np.ix_(tokens, layers == layer)] = m
+            for layer, (_, columns) in distinct.items():
+                m = torch.cat(caught[layer], dim=1).float().cpu().numpy()[batch.positions.values]
+                found.values[np.ix_(tokens, layers == layer)] = m[:, columns]
     if not np.isfinite(found.values).all():
         raise not_finite(model.spec.name, model.dtype)
     return [found[row] for row in range(len(found))]
@@ -172,15 +177,15 @@ def _stop(_: Tensor) -> NoReturn:
     raise _Enough
 
 
-def _run(model: LoadedModel, batch: Batch, until: nn.Module | None) -> None:
+def _run(model: LoadedModel, batch: Batch, until: Site | None) -> None:
     with _prepared(model, until, batch.own_attention):
         _forward(model, batch)
 
 
 @contextmanager
-def _prepared(model: LoadedModel, until: nn.Module | None, own_attention: bool) -> Iterator[None]:
+def _prepared(model: LoadedModel, until: Site | None, own_attention: bool) -> Iterator[None]:
     with (
-        hooked([on_input(until, _stop)] if until is not None else []),
+        hooked([until.hook(_stop)] if until is not None else []),
         keylore_attention(model.base.config) if own_attention else nullcontext(),
     ):
         yield
@@ -221,16 +226,16 @@ def agrees_with_plain(
     length = min((longest_own or model.context) - 1, 7)
     ids = np.random.default_rng(0).integers(vocabulary, size=(3, length))
     ids[1, :2] = ids[0, :2]
-    sequences, last = Ragged.of(ids.tolist(), np.int32), model.blocks[-1].down
+    sequences, last = Ragged.of(ids.tolist(), np.int32), Site(model.blocks[-1].down, "input")
     caught: list[Tensor] = []
 
     def run(longest: int) -> Tensor:
         batch = _packer(model, sequences, longest).batch(0, len(ids))
         _run(model, batch, last)
         rows = batch.positions.take(np.argsort(batch.sequences)).values
-        return caught[-1].flatten(0, -2).float().cpu()[rows]
+        return caught[-1].float().cpu()[rows]
 
-    with hooks_set_aside(model.base), hooked([on_input(last, caught.append)]):
+    with hooks_set_aside(model.base), hooked([last.hook(caught.append)]):
         plain = run(0)
         try:
             with within or nullcontext():

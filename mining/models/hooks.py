@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from torch import Tensor, nn
 from torch.utils.hooks import RemovableHandle
@@ -36,6 +36,26 @@ def on_output(module: nn.Module, function: Callable[[Tensor], Tensor | None]) ->
 def hidden_states(output: Tensor | tuple[Tensor, ...] | list[Tensor]) -> Tensor:
     """A decoder layer's residual stream, which some architectures return inside a tuple."""
     return output if isinstance(output, Tensor) else output[0]
+
+
+@dataclass(frozen=True)
+class Site:
+    """A place in a pass: a module's input or output, or the first of several."""
+
+    module: nn.Module
+    side: Literal["input", "output"]
+
+    def hook(self, function: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
+        """Show `function` what passes, as [positions, width]. What it returns takes its place."""
+
+        def flat(passing: Any) -> Any:
+            states = hidden_states(passing)
+            if (changed := function(states.flatten(0, -2))) is None:
+                return None
+            changed = changed.reshape(states.shape)
+            return changed if states is passing else (changed, *passing[1:])
+
+        return (on_input if self.side == "input" else on_output)(self.module, flat)
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from mining.models.hub import fetch_tokenizer, tokenizer_is_cached
 from mining.models.memory import main_memory
 from mining.models.preflight import ModelInfo, check_model, local_folder
 from mining.models.spec import ModelSpec
+from mining.models.units import Keys, Units
 
 logger = logging.getLogger(__name__)
 
@@ -60,6 +61,8 @@ class LoadedModel(LoadedTokenizer):
     base: Any
     """Its decoder, without the vocabulary projection."""
     blocks: list[Block]
+    units: dict[int, Units]
+    """What is mined, by layer. A layer may have none."""
     packs: bool | None = field(default=None, init=False)
     """Whether the packed forward pass has been proved on this model. None until it is tried."""
     batch_limit: int | None = field(default=None, init=False)
@@ -227,7 +230,13 @@ def _load(info: ModelInfo) -> LoadedModel:
     _fuse_gelu(model)
     base = getattr(model.base_model, "language_model", model.base_model)
     blocks = find_blocks(base, spec.name)
-    return LoadedModel(spec, words.tokenizer, words.start_id, words.context, model, base, blocks)
+    return LoadedModel(
+        spec, words.tokenizer, words.start_id, words.context, model, base, blocks, _keys(blocks)
+    )
+
+
+def _keys(blocks: list[Block]) -> dict[int, Units]:
+    return {layer: Keys(block) for layer, block in enumerate(blocks)}
 
 
 def _source(spec: ModelSpec) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from mining.errors import UserError
 from mining.models.hooks import hidden_states, hooked, on_output
 from mining.models.loading import LoadedModel
 from mining.models.norms import Norm
+from mining.models.units import Units
 
 Chunks = Iterator[tuple[slice, Tensor]]
 """Some rows and their scores, which the next chunk of any reading overwrites."""
@@ -84,6 +85,13 @@ class Readout:
         """
         chosen = indices if isinstance(indices, slice) else list(indices)
         values = self._blocks[layer].values()[chosen]
+        return self.post_norms[layer].linear(values) * self._blocks[layer].scale
+
+    def unit_values(self, units: Units, layer: int, indexes: Sequence[int]) -> Tensor:
+        """`values`, for a layer's units of any kind. → [units, d]"""
+        values = units.values(torch.tensor(indexes, dtype=torch.int64))
+        if not units.before_block_norm:
+            return values.to(self.unembedding)
         return self.post_norms[layer].linear(values) * self._blocks[layer].scale
 
     def direction(

@@ -53,4 +53,6 @@ def check_choice(name: str, value: Any, *choices: str) -> None:
 
 def check_key(model: LoadedModel, layer: Any, index: Any) -> None:
     check_whole("layer", layer, 0, len(model.blocks) - 1)
-    check_whole("index", index, 0, model.blocks[layer].keys - 1)
+    if layer not in model.units:
+        raise UserError(f"There is nothing to probe in layer {layer}.")
+    check_whole("index", index, 0, model.units[layer].count - 1)

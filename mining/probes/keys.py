@@ -8,7 +8,7 @@ from torch import Tensor
 from mining.analyses.states import LayerState, finite, layer_states
 from mining.errors import UserError
 from mining.forward.passes import coefficients
-from mining.models.hooks import hooked, on_input
+from mining.models.hooks import hooked
 from mining.models.loading import LoadedModel
 from mining.models.readout import Readout, readout_for
 from mining.models.vocabulary import token_text, top_tokens
@@ -42,7 +42,7 @@ def value_tokens(
     check_choice("readout", readout, "normed", "raw")
     check_whole("count", count, 1, _MOST_SHOWN)
     reader = readout_for(model)
-    value = reader.values(layer, [index])[0]
+    value = reader.unit_values(model.units[layer], layer, [index])[0]
     scores = finite(model, reader.direction(-value if sign == "negative" else value, readout))
     columns = {"score": scores, "probability": scores.softmax(0)}
     return {
@@ -137,21 +137,17 @@ def scale_key(
         raise UserError(f"“scale” must be a number from −{MAX_SCALE} to {MAX_SCALE}.")
     prompt = read_prompt(model, text)
     ids = torch.tensor([model.start + prompt.ids], device=model.device)
-    first = len(model.start) if positions == "all" else -1
+    units, factors = model.units[layer], torch.ones(ids.shape[1])
+    factors[len(model.start) if positions == "all" else -1 :] = scale
     at_last: list[float] = []
-
-    def scaled(m: Tensor) -> Tensor:
-        changed = m.flatten(0, -2).clone()
-        at_last.append(float(changed[-1, index]))
-        changed[first:, index] *= scale
-        return changed.reshape(m.shape)
 
     def predict() -> Tensor:
         logits = model.model(input_ids=ids, use_cache=False, logits_to_keep=1).logits
         return finite(model, logits[0, -1].float()).log_softmax(0)
 
-    before = predict()
-    with hooked([on_input(model.blocks[layer].down, scaled)]):
+    with hooked(units.watch(torch.tensor([index]), lambda m: at_last.append(float(m[-1, 0])))):
+        before = predict()
+    with hooked(units.scale(index, factors)):
         after = predict()
     columns = {"before": before.exp(), "after": after.exp()}
     change = columns["after"] - columns["before"]

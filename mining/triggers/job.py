@@ -77,7 +77,8 @@ class Mining:
     def scan(self, shard: Path, merged: Path | None, tick: Tick) -> Callable[[Path], None]:
         model = load_model(self.request.model)
         meta, sentences = read_shard(shard)
-        rows = choose_rows(self.options, [block.keys for block in model.blocks])
+        counts = {layer: units.count for layer, units in model.units.items()}
+        rows = choose_rows(self.options, [counts.get(at, 0) for at in range(len(model.blocks))])
         tokens = sentences.tokens.take(np.arange(len(sentences)), meta["longest"])
         places = sentences.origins, sentences.nominating(meta["longest"])
 

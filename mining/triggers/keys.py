@@ -52,7 +52,7 @@ def check_keys(options: MiningOptions, layers: int = 0) -> None:
 
 
 def choose_rows(options: MiningOptions, widths: Sequence[int]) -> Rows:
-    """`widths` are the layers' numbers of keys. A larger sample holds every smaller one."""
+    """`widths` are the layers' numbers of units, or 0. A larger sample holds every smaller one."""
     check_keys(options, len(widths))
     named, wanted = _named(options), _per_layer(options)
     layers, indexes, matched = [], [], []
@@ -60,9 +60,8 @@ def choose_rows(options: MiningOptions, widths: Sequence[int]) -> Rows:
         if named:
             chosen = np.array([index for at, index in named if at == layer], np.int64)
             if len(chosen) and chosen[-1] >= width:
-                raise UserError(
-                    f"There is no key {layer}:{chosen[-1]}: that layer's keys are 0 to {width - 1}."
-                )
+                held = f"that layer's keys are 0 to {width - 1}" if width else _mined(widths)
+                raise UserError(f"There is no key {layer}:{chosen[-1]}: {held}.")
         else:
             chosen = np.sort(_shuffled(np.arange(width), options.seed, layer)[:wanted])
         decoys = min(-(-len(chosen) // _KEYS_PER_DECOY), _MOST_DECOYS_A_LAYER)
@@ -77,6 +76,11 @@ def choose_rows(options: MiningOptions, widths: Sequence[int]) -> Rows:
     few = bool(named or wanted) and len(key_layers) <= _MOST_TRACED
     traced = is_matched | (index == MISSING) | few
     return Rows(np.concatenate([key_layers, used]).astype(np.int32), index, traced, is_matched)
+
+
+def _mined(widths: Sequence[int]) -> str:
+    layers = ", ".join(str(layer) for layer, width in enumerate(widths) if width)
+    return f"the layers that can be mined are {layers}"
 
 
 def study_sample(rows: Rows, seed: int) -> Array:

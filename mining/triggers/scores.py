@@ -15,9 +15,9 @@ from mining.forward.batches import Batch
 from mining.forward.kernels import fast_kernels
 from mining.forward.passes import run_passes
 from mining.forward.transfers import send
-from mining.models.blocks import rows_of
-from mining.models.hooks import hooked, on_input
+from mining.models.hooks import hooked
 from mining.models.loading import LoadedModel
+from mining.models.units import Hooks
 from mining.triggers.keys import Rows, random_directions
 from mining.triggers.storing import MISSING
 
@@ -37,6 +37,7 @@ R = TypeVar("R", bound=Reader)
 class _ThisPass(threading.local):
     reader: Reader
     keys: list[Tensor]
+    keys_seen: int
     directions: list[Tensor]
 
 
@@ -56,44 +57,38 @@ def score_batches(
     """
     is_key = rows.index != MISSING
     layers, counts = (each.tolist() for each in np.unique(rows.layer[~is_key], return_counts=True))
-    together = len(rows) <= _FEW_ROWS
+    together, key_count = len(rows) <= _FEW_ROWS, np.count_nonzero(is_key)
     this = _ThisPass()
 
     def start(batch: Batch) -> R:
         reader = begin(batch)
-        this.reader, this.keys, this.directions = reader, [], []
+        this.reader, this.keys, this.directions, this.keys_seen = reader, [], [], 0
         return reader
 
     def show(first: int, coefficients: Tensor) -> None:
         this.reader.see(first, -coefficients if options.sign == "negative" else coefficients)
 
-    def on_block(layer: int, directions: Tensor, block_input: Tensor) -> None:
-        normed = model.blocks[layer].normalised(block_input.flatten(0, -2))
-        this.directions.append(normed @ directions)
+    def on_input(directions: Tensor, normed: Tensor) -> None:
+        this.directions.append(normed.to(directions.dtype) @ directions)
 
-    def on_keys(layer: int, first: int, indexes: Tensor, m: Tensor) -> None:
-        m = m.flatten(0, -2)
-        if len(indexes) < m.shape[1]:
-            m = m[:, indexes]
+    def on_keys(m: Tensor) -> None:
         if together:
             this.keys.append(m)
         else:
-            show(first, m.to(model.device))
-        if layer == layers[-1]:
+            show(this.keys_seen, m.to(model.device))
+        this.keys_seen += m.shape[1]
+        if this.keys_seen == key_count:
             held = [each.to(model.device) for each in this.keys + this.directions]
             whole = torch.cat(held, dim=1)
             show(len(rows) - whole.shape[1], whole)
 
-    handles = []
-    for layer, count in zip(layers, counts, strict=True):
-        block, own = model.blocks[layer], np.flatnonzero(is_key & (rows.layer == layer))
-        weight = rows_of(block.up)
-        vectors = random_directions(options.seed, layer, count, len(weight))
-        directions = send(vectors, weight.device).to(weight.dtype).T  # [hidden, count]
-        indexes = send(rows.index[own].astype(np.int64), block.values().device)
-        handles += [
-            on_input(block.up, partial(on_block, layer, directions)),
-            on_input(block.down, partial(on_keys, layer, int(own[0]), indexes)),
-        ]
-    with hooked(handles), fast_kernels(model):
-        run_passes(model, sequences, model.blocks[layers[-1]].down, start, end, batch_tokens)
+    def hooks() -> Hooks:
+        for layer, count in zip(layers, counts, strict=True):
+            units, indexes = model.units[layer], rows.index[is_key & (rows.layer == layer)]
+            vectors = random_directions(options.seed, layer, count, units.input_width)
+            directions = send(vectors, units.device).to(model.dtype).T  # [input_width, count]
+            yield from units.watch_input(partial(on_input, directions))
+            yield from units.watch(send(indexes.astype(np.int64), units.device), on_keys)
+
+    with hooked(hooks()), fast_kernels(model):
+        run_passes(model, sequences, model.units[layers[-1]].end, start, end, batch_tokens)

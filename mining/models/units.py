@@ -1,0 +1,101 @@
+"""One interface for whatever is mined: a unit has a coefficient at each position, and a value.
+
+A layer's units are a feed-forward block's keys, its experts' keys, or a dictionary's features. A
+random direction is a unit of what they read.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+import torch
+from torch import Tensor
+from torch.utils.hooks import RemovableHandle
+
+from mining.models.blocks import Block, rows_of
+from mining.models.hooks import Site
+
+Hooks = Iterator[RemovableHandle]
+See = Callable[[Tensor], None]
+
+
+class Units(Protocol):
+    """Those of one layer. Several passes may run at once, each in a thread, under the same hooks,
+    and no hook may make the host wait for a GPU that it need not wait for."""
+
+    @property
+    def count(self) -> int: ...
+
+    @property
+    def input_width(self) -> int: ...
+
+    @property
+    def device(self) -> torch.device: ...
+
+    @property
+    def end(self) -> Site:
+        """A pass that stops here, after the hooks that are there already, has shown everything."""
+
+    @property
+    def before_block_norm(self) -> bool:
+        """Whether values pass through the block's scale and any norm after it."""
+
+    def watch(self, indexes: Tensor, see: See) -> Hooks:
+        """In each pass, show the coefficients of these units, distinct and in rising order.
+
+        `see` gets [positions, units], whole or as consecutive pieces of its columns.
+        """
+
+    def watch_input(self, see: See) -> Hooks:
+        """In each pass, show what the units read, normed: [positions, input_width].
+
+        If it is hooked first, it is shown ahead of the coefficients.
+        """
+
+    def scale(self, index: int, factors: Tensor) -> Hooks:
+        """Multiply what one unit writes by `factors` [positions]."""
+
+    def values(self, indexes: Tensor) -> Tensor:
+        """[units] → [units, d]"""
+
+
+@dataclass(frozen=True)
+class Keys:
+    """The keys of a dense feed-forward block."""
+
+    block: Block
+    before_block_norm = True
+
+    @property
+    def count(self) -> int:
+        return self.block.keys
+
+    @property
+    def input_width(self) -> int:
+        return len(rows_of(self.block.up))
+
+    @property
+    def device(self) -> torch.device:
+        return self.block.values().device
+
+    @property
+    def end(self) -> Site:
+        return Site(self.block.down, "input")
+
+    def watch(self, indexes: Tensor, see: See) -> Hooks:
+        own = indexes.to(self.device)
+        yield self.end.hook(see if len(own) == self.count else lambda m: see(m[:, own]))
+
+    def watch_input(self, see: See) -> Hooks:
+        yield Site(self.block.up, "input").hook(lambda x: see(self.block.normalised(x)))
+
+    def scale(self, index: int, factors: Tensor) -> Hooks:
+        def scaled(m: Tensor) -> Tensor:
+            changed = m.clone()
+            changed[:, index] *= factors.to(m.device)
+            return changed
+
+        yield self.end.hook(scaled)
+
+    def values(self, indexes: Tensor) -> Tensor:
+        return self.block.values()[indexes.to(self.device)]

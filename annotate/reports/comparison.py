@@ -56,35 +56,3 @@ def chosen_studies(request: AnyRequest, **_: Any) -> list[Study]:
     return [found[pk] for pk in ids]
 
 
-def compare(studies: list[Study]) -> StudyComparison:
-    compared = []
-    for study in studies:
-        own = study.basis_rule
-        rule = {b: kind for b, kind in studies[0].basis_rule.items() if own.get(b, kind) != kind}
-        shares, agreed = remembered(study, ("comparison", rule), partial(_figures, rule))
-        compared.append(
-            ComparedStudy(
-                study=study.pk,
-                name=study.name,
-                model=study.run.model,
-                corpus=study.run.corpus.name if study.run.corpus else "",
-                rule_changes=rule,
-                shared_keys=_shared_keys(studies[0], study),
-                distribution=shares,
-                agreement=agreed,
-            )
-        )
-    return StudyComparison(compared)
-
-
-def _figures(rule: dict[str, str], study: Study) -> tuple[Distribution, Agreement]:
-    labels = StudyData(study).select(Selection(rule=rule))
-    return distribution(labels), agreement(labels.ratings)
-
-
-def _shared_keys(first: Study, other: Study) -> int:
-    if other == first or other.run.key_space != first.run.key_space:
-        return 0
-    keys = (study.tasks.filter(key__decoy="", excluded=False) for study in (first, other))
-    ours, theirs = (set(tasks.values_list("key__layer", "key__index")) for tasks in keys)
-    return len(ours & theirs)

@@ -125,8 +125,8 @@ class Overlaps:
             f"{'' if overall.chance.value is None else chance}."
         )
         methods = (
-            f"For each {unit} in both runs we matched its top {self._top:,} triggers one to one, by "
-            "their token ids and again by their last token alone, leaving out those on which it "
+            f"For each {unit} in both runs we matched its top {self._top:,} triggers one to one, "
+            "by their token ids and again by their last token alone, leaving out those on which it "
             "was not active. Overlap is the number of matches over the larger number of triggers, "
             f"averaged over {unit}s, with Wilson intervals at their effective sample size."
         )

@@ -1,11 +1,14 @@
-"""Several studies side by side, on relative depth."""
+"""Several studies side by side, on relative depth, and how each differs from the first."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from rest_framework import serializers
 
+from annotate.reports import contrast_text
+from annotate.reports.contrasts import Contrast, KeyShares, contrasts
 from annotate.reports.distribution import Distribution, distribution
 from annotate.reports.labels import StudyData
 from annotate.reports.remembered import remembered
@@ -14,6 +17,7 @@ from annotate.stats.agreement import Agreement, agreement
 from annotate.studies.models import Study
 from annotate.web.reveals import AnyRequest
 from mining.errors import UserError
+from mining.key_space import KeySpace
 
 MOST_STUDIES = 6
 
@@ -30,8 +34,15 @@ class ComparisonQuerySerializer(serializers.Serializer[Any]):
 
 @dataclass(frozen=True)
 class ComparedStudy:
+    """A mixed study is one of these for each of its sources."""
+
     study: int
+    run: int
     name: str
+    source: str
+    """Empty unless the study is mixed."""
+    label: str
+    """A name that no other in the comparison has."""
     model: str
     corpus: str
     rule_changes: dict[str, str]
@@ -43,8 +54,27 @@ class ComparedStudy:
 
 
 @dataclass(frozen=True)
+class StudyContrast(Contrast):
+    study: int
+    label: str
+    first_label: str
+    finding: str
+    methods: str
+    latex_table: str
+
+
+@dataclass(frozen=True)
 class StudyComparison:
     studies: list[ComparedStudy]
+    contrasts: list[StudyContrast]
+    """Each later study against the first, as far as both have labelled keys."""
+
+
+class _Side(NamedTuple):
+    shown: ComparedStudy
+    space: KeySpace
+    held: set[tuple[int, int]]
+    shares: KeyShares
 
 
 def chosen_studies(request: AnyRequest, **_: Any) -> list[Study]:
@@ -56,3 +86,59 @@ def chosen_studies(request: AnyRequest, **_: Any) -> list[Study]:
     return [found[pk] for pk in ids]
 
 
+def compare(studies: list[Study]) -> StudyComparison:
+    """It does not check blinding: the caller does."""
+    firsts, *later = [list(_sides(study, studies)) for study in studies] or [[]]
+    compared, found = [side.shown for side in firsts], []
+    for side in (side for sides in later for side in sides):
+        # Of a mixed first study, the source with the same keys is the one to compare with.
+        first = next((each for each in firsts if each.space == side.space), firsts[0])
+        same = first.space == side.space
+        compared.append(replace(side.shown, shared_keys=len(side.held & first.held) if same else 0))
+        names = side.shown.label, first.shown.label
+        found += [
+            StudyContrast(
+                **vars(one),
+                study=side.shown.study,
+                label=names[0],
+                first_label=names[1],
+                finding=contrast_text.finding(one, *names),
+                methods=contrast_text.methods(one),
+                latex_table=contrast_text.latex_table(one, *names),
+            )
+            for one in contrasts(side.shares, first.shares, same)
+        ]
+    return StudyComparison(compared, found)
+
+
+def _sides(study: Study, among: list[Study]) -> Iterator[_Side]:
+    own = study.basis_rule
+    rule = {b: kind for b, kind in among[0].basis_rule.items() if own.get(b, kind) != kind}
+    twice = sum(other.name == study.name for other in among) > 1
+    name = f"{study.name} (study {study.pk})" if twice else study.name
+    for run, source in study.sources:
+        asked = ("comparison", rule, run.pk)
+        shares, agreed, by_key = remembered(study, asked, partial(_figures, rule, run.pk))
+        shown = ComparedStudy(
+            study=study.pk,
+            run=run.pk,
+            name=study.name,
+            source=source if study.is_mixed else "",
+            label=f"{name}: {source}" if study.is_mixed else name,
+            model=run.model,
+            corpus=run.corpus.name if run.corpus else "",
+            rule_changes=rule,
+            shared_keys=0,
+            distribution=shares,
+            agreement=agreed,
+        )
+        tasks = study.tasks.filter(key__run=run, key__decoy="", excluded=False)
+        held = set(tasks.values_list("key__layer", "key__index"))
+        yield _Side(shown, run.key_space, held, by_key)
+
+
+def _figures(
+    rule: dict[str, str], run: int, study: Study
+) -> tuple[Distribution, Agreement, KeyShares]:
+    labels = StudyData(study, run=run).select(Selection(rule=rule))
+    return distribution(labels), agreement(labels.ratings), KeyShares.of(labels)

@@ -73,7 +73,12 @@ def latex_table(contrast: Contrast, name: str, first: str) -> str:
 
 def _row(depth: str, gaps: Gaps, contrast: Contrast) -> list[str]:
     keys = f"{gaps.keys:,}" + ("" if contrast.design == "paired" else f" / {gaps.first_keys:,}")
-    return [depth, keys, *(_cell(gaps.of(name)) for name in MEASURES), f"{gaps.balance.p_value:.4f}"]
+    return [
+        depth,
+        keys,
+        *(_cell(gaps.of(name)) for name in MEASURES),
+        f"{gaps.balance.p_value:.4f}",
+    ]
 
 
 def _cell(gap: Difference) -> str:

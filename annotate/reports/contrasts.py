@@ -142,7 +142,9 @@ def _independent(ours: KeyShares, first: KeyShares) -> Contrast | None:
     overall = _gaps(
         sum(depth.keys for depth in depths),
         sum(depth.first_keys for depth in depths),
-        lambda m: stratified_difference([(a.measures[m], b.measures[m]) for a, b in strata.values()]),
+        lambda m: stratified_difference(
+            [(a.measures[m], b.measures[m]) for a, b in strata.values()]
+        ),
     )
     return Contrast("independent", overall, depths)
 

@@ -43,6 +43,7 @@ _JSON_SHAPES: dict[str, Any] = {
     "keys": list[tuple[int, int]],
     "offsets": list[Annotated[list[int], Limits(min_length=2, max_length=2)]],
     "options": dict[str, Any],
+    "origins": list[studies.Verification.Origin],
     "prefixes": list[str],
     "questions": list[dict[str, Any]],
     "ranks": _Ranks,
@@ -159,7 +160,11 @@ def _stray_pattern(study: Study, scheme: Scheme) -> str | None:
 
 def _uneven_verification(study: Study) -> str | None:
     rounds = studies.Verification.objects.filter(member__study=study)
-    for lists in rounds.values_list("prefixes", "truth", "chosen").iterator(2000):
+    for *lists, origins in rounds.values_list("prefixes", "truth", "chosen", "origins").iterator(
+        2000
+    ):
         if len({len(each or ()) for each in lists}) > 1:
             return "a verification does not judge each of its prefixes"
+        if origins and [origin in studies.Verification.OWN for origin in origins] != lists[1]:
+            return "a verification’s prefixes are not from where it says"
     return None

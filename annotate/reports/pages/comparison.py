@@ -1,8 +1,10 @@
-"""The figure and table of the page that compares studies."""
+"""The figures and table of the page that compares studies."""
 
-from annotate.figures import Column, Figure, Link, Table, charts, published, theme
+from annotate.figures import Column, Figure, Link, Series, Table, charts, published, theme
 from annotate.figures.table import Cell
-from annotate.reports.comparison import ComparedStudy, StudyComparison
+from annotate.reports.comparison import ComparedStudy, StudyComparison, StudyContrast
+from annotate.reports.contrasts import MEASURES, Gaps
+from annotate.reports.controls import in_points
 from annotate.reports.pages.parts import (
     DEPTH,
     KEYS,
@@ -20,21 +22,23 @@ from annotate.scheme import CATEGORY_NAMES
 def figures(result: StudyComparison) -> list[Figure]:
     if not any(one.distribution.overall.keys for one in result.studies):
         return []
-    names = _names(result)
 
     def panel(category: str) -> charts.Chart:
         series = [
             depth_series(
-                name, one.distribution.layers, category, keys_address(one.study, _selection(one))
+                one.label,
+                one.distribution.layers,
+                category,
+                keys_address(one.study, _selection(one)),
             )
-            for name, one in zip(names, result.studies, strict=True)
+            for one in result.studies
         ]
         series.append(published.series(category, colour=theme.GREY))
         return charts.lines(series, charts.DEPTH, "", SHARE, domain=(0, 1), width=400, height=190)
 
     rows: list[list[Cell]] = [
-        [name, layer.layer, layer.depth, layer.keys, *map(layer.of, CATEGORY_NAMES)]
-        for name, one in zip(names, result.studies, strict=True)
+        [one.label, layer.layer, layer.depth, layer.keys, *map(layer.of, CATEGORY_NAMES)]
+        for one in result.studies
         for layer in one.distribution.layers
     ]
     return [
@@ -49,17 +53,57 @@ def figures(result: StudyComparison) -> list[Figure]:
                 shared_legend=True,
             ),
             wide=True,
-        )
+        ),
+        *([_differences(result.contrasts)] if result.contrasts else []),
     ]
+
+
+def _differences(contrasts: list[StudyContrast]) -> Figure:
+    names = [f"{one.label}, {one.design}" for one in contrasts]
+
+    def panel(measure: str) -> charts.Chart:
+        series = [
+            Series(
+                name,
+                [at.depth for at in one.depths],
+                [in_points(at.of(measure).difference) for at in one.depths],
+            )
+            for name, one in zip(names, contrasts, strict=True)
+        ]
+        return charts.lines(series, charts.DEPTH, "Points", "+.0f", rule=0, width=400, height=190)
+
+    def row(name: str, depth: float | str, gaps: Gaps) -> list[Cell]:
+        points = (in_points(gaps.of(measure).difference) for measure in MEASURES)
+        return [name, depth, gaps.keys, gaps.first_keys, *points, gaps.balance.p_value]
+
+    rows = []
+    for name, one in zip(names, contrasts, strict=True):
+        rows += [*(row(name, at.depth, at) for at in one.depths), row(name, "All", one.overall)]
+    columns = [
+        *(Column("Study"), DEPTH, KEYS, Column("Keys of the first", ",")),
+        *(Column(name, "+.1f") for name in MEASURES.values()),
+        Column("p, for semantic minus shallow", ".4f"),
+    ]
+    return Figure(
+        "differences",
+        "Differences from the first study",
+        "Each study’s shares minus the first’s, in percentage points. Bands are 95% intervals over "
+        "keys. One depth in twenty will stand out by chance, so go by the overall test.",
+        Table(columns, rows),
+        lambda: charts.panels(
+            {name: panel(measure) for measure, name in MEASURES.items()}, shared_legend=True
+        ),
+        wide=True,
+    )
 
 
 def summary(result: StudyComparison) -> Table:
     rows: list[list[Cell]] = []
-    for name, one in zip(_names(result), result.studies, strict=True):
+    for one in result.studies:
         shares, trend = one.distribution.overall, one.distribution.trend
         rows.append(
             [
-                Link(name, address("results", one.study, _selection(one))),
+                Link(one.label, address("results", one.study, _selection(one))),
                 *(one.model, one.corpus or None, shares.keys, shares.shallow, shares.semantic),
                 *(trend.rho, trend.p_value, one.agreement.krippendorff_alpha),
             ]
@@ -73,12 +117,4 @@ def summary(result: StudyComparison) -> Table:
 
 
 def _selection(study: ComparedStudy) -> Selection:
-    return Selection(rule=study.rule_changes)
-
-
-def _names(result: StudyComparison) -> list[str]:
-    names = [one.name for one in result.studies]
-    return [
-        f"{one.name} (study {one.study})" if names.count(one.name) > 1 else one.name
-        for one in result.studies
-    ]
+    return Selection(rule=study.rule_changes, run=study.run if study.source else None)

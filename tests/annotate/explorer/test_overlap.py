@@ -10,7 +10,9 @@ from tests.support import factories, studies
 
 
 def overlap(first, second, of):
-    ours, theirs = (Counter(of(t) for t in k.triggers if t.coefficient > 0) for k in (first, second))
+    ours, theirs = (
+        Counter(of(t) for t in k.triggers if t.coefficient > 0) for k in (first, second)
+    )
     return (ours & theirs).total() / max(ours.total(), theirs.total())
 
 
@@ -34,7 +36,9 @@ def test_overlap_equals_plain_counting_and_keeps_raters_blind(db, tmp_path, api,
     found = client.get(address, {"with": other.pk}).json()
     keys = client.get(f"{address}keys/", {"with": other.pk}).json()["results"]
     expected = [(overlap(a, b, last), overlap(a, b, whole), a.layer, a.index) for a, b in pairs]
-    assert [(k["last_tokens"], k["prefixes"], k["layer"], k["index"]) for k in keys] == sorted(expected)
+    assert [(k["last_tokens"], k["prefixes"], k["layer"], k["index"]) for k in keys] == sorted(
+        expected
+    )
     assert found["overall"]["prefixes"]["value"] == pytest.approx((25 + 5 + 0 + 3) / 100)
     (a, b), (c, d) = pairs[:2]
     chance = mean([overlap(a, d, last), overlap(c, b, last)])

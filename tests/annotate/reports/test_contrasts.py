@@ -15,7 +15,9 @@ def label(study, person, rng, semantic):
     for task in key_tasks(study):
         deep, shallow = rng.integers(3, 8, 2).tolist()
         deep += semantic
-        submit(task, person, pattern("semantic", range(deep)), pattern(ranks=range(25 - shallow, 25)))
+        submit(
+            task, person, pattern("semantic", range(deep)), pattern(ranks=range(25 - shallow, 25))
+        )
         balances[task.key.layer, task.key.index] = (deep - shallow) / 25
     return balances
 
@@ -70,4 +72,6 @@ def test_other_models_meet_at_relative_depth_and_are_never_paired(people, compar
     label(mixed, people[2], rng, 0)
     found = compare(mixed, deep)
     assert [one["run"] for one in found["studies"]] == [runs[0].pk, runs[1].pk, runs[1].pk]
-    assert [(one["design"], one["overall"]["keys"]) for one in found["contrasts"]] == [("paired", 8)]
+    assert [(one["design"], one["overall"]["keys"]) for one in found["contrasts"]] == [
+        ("paired", 8)
+    ]

@@ -1,6 +1,7 @@
 """Where raters differ: the queue for adjudication, and one key's answers side by side."""
 
 import random
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -27,6 +28,8 @@ class Show(models.TextChoices):
     WAITING = "waiting", "To adjudicate"
     ADJUDICATED = "adjudicated"
     SKIPPED = "skipped"
+
+_LAYOUT = re.compile(r"[\n\r\t]|^ {2}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,11 +81,11 @@ class Row:
     @property
     def opens(self) -> bool:
         """Whether it is shown by its end, and whole on request."""
-        return len(self.opening) > 600 or "\n" in self.opening
+        return len(self.opening) > 600 or bool(_LAYOUT.search(self.opening))
 
     @property
     def has_blank_end(self) -> bool:
-        return self.last_token.isspace() or "\n" in self.last_token
+        return self.last_token.isspace() or bool(_LAYOUT.search(self.last_token))
 
 
 @dataclass(frozen=True, slots=True)
@@ -171,8 +174,8 @@ def compare(task: Task) -> Comparison:
     rows = []
     for trigger in task.key.triggers.filter(rank__lt=task.key.size):
         given = [each[trigger.rank] for each in categories]
-        token = trigger.prefix[trigger.offsets[-1][0] :]
-        last = token.lstrip() or token
+        token = trigger.prefix[trigger.last_token_start :]
+        last = token if _LAYOUT.search(token) else token.lstrip() or token
         opening = trigger.prefix.removesuffix(last)
         rows.append(Row(trigger.rank, opening, last, given, len(set(given)) > 1, trigger.role))
     return Comparison(

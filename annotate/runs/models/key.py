@@ -63,3 +63,8 @@ class Trigger(models.Model):
 
     def __str__(self) -> str:
         return self.prefix
+
+    @property
+    def last_token_start(self) -> int:
+        # A token of white space may have an empty span.
+        return max(0, min(int(self.offsets[-1][0]), len(self.prefix) - 1))

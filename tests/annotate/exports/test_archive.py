@@ -145,6 +145,8 @@ def test_rows_that_do_not_fit_leave_nothing_behind(study, refused):
         ("verifications", {"member": 0}, "line 1: “member” cannot be 0"),
         ("verifications", {"member": 1.0}, "line 1: “member” cannot be 1.0"),
         ("verifications", {"chosen": [True]}, "does not judge each"),
+        ("verifications", {"origins": ["random", "lower"]}, "not from where it says"),
+        ("verifications", {"origins": ["reserve", "else"]}, "“origins” cannot be"),
         ("patterns", {"ranks": [0, 1, 99]}, "a prefix that its key does not have"),
         ("patterns", {"ranks": "012"}, "“ranks” cannot be"),
         ("patterns", {"kind": "deep"}, "“kind” cannot be"),

@@ -70,6 +70,7 @@ def test_the_other_tables(study):
         ("L0N107/annotator-2/1", "annotator-3", "old ship", True, True),
         ("L0N107/annotator-2/1", "annotator-3", "seven stones", False, True),
     ]
+    assert [r["origin"] for r in rows_of(study, "verifications")] == ["reserve", "random"]
     triggers = [r for r in rows_of(study, "triggers") if r["key"] == "L0N100"]
     assert Counter(r["shown"] for r in triggers) == {True: 25, False: 3}
     assert triggers[2]["offsets"] == [[0, 2], [2, 10], [10, 16]]

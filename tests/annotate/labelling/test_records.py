@@ -6,6 +6,7 @@ import json
 from dataclasses import replace
 
 import pytest
+from django.urls import reverse
 
 from annotate.labelling.rows import rows_of
 from annotate.reports.labels import StudyData
@@ -64,6 +65,43 @@ def test_long_prefixes_show_their_ends_and_open(screen_for):
     assert page.locator(".written").count() == 25
     screen.press("u")
     assert page.locator(".written").count() == 0
+
+
+def test_a_conversation_is_verified_and_adjudicated(screen_for, admin):
+    def turn(name, n):
+        made = factories.trigger_record(f"user\nFix it\nassistant\ndef {name}{n:02}():\n   ")
+        text = f"{made.prefix} "
+        # Some tokenizers give a token of white space an empty span.
+        spans = [*made.offsets, (len(text), len(text))]
+        return replace(made, prefix=text, offsets=spans, role=("user", "assistant")[n % 2])
+
+    def record(name, index, decoy=None):
+        ranked = [turn(name, n) for n in range(50)]
+        return KeyRecord(0, index, ranked[:25], ranked[25:], decoy)
+
+    run = factories.run(1, records=[record("f", 1), record("g", None, "random_prefixes")])
+    study = studies.study(run, annotators_per_key=1, verification=True)
+    [task] = studies.key_tasks(study)
+    studies.submit(task, factories.user("author"), studies.pattern())
+    screen = screen_for(study, "verify/")
+    page = screen.page
+    shown = list(zip(page.locator(".speaker").all_inner_texts(), screen.texts(), strict=True))
+    own, other = (sorted(role for role, text in shown if f"def {f}" in text) for f in "fg")
+    assert own == other and set(own) == {"user", "assistant"} and len(own) == 10
+    screen.press("u")
+    assert page.locator(".written").first.inner_text().endswith("():\n   ␣")
+
+    see_everything(admin)
+    page.context.clear_cookies()
+    sign_in(page, admin.username)
+    page.goto(reverse("studies:adjudicate", args=[study.pk, task.pk]))
+    row = page.locator("[data-rank='1']")
+    assert row.locator(".speaker").inner_text() == "assistant"
+    assert row.locator("bdi").inner_text().endswith("def f01():↵   ␣")
+    row.get_by_text("Whole prefix").click()
+    whole = row.locator(".written > div")
+    assert whole.inner_text() == "user\nFix it\nassistant\ndef f01():\n   ␣"
+    assert whole.bounding_box()["width"] > 300
 
 
 def test_the_key_page_shows_a_long_prefix_by_its_end(live_server, new_page, admin, tmp_path):

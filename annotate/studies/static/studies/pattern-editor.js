@@ -130,7 +130,7 @@ export class PatternEditor {
       byId("add-pattern").focus();
     });
     const details = element("div", { class: "row" }, kind, count);
-    return element("div", { class: "written" }, element("strong", {}, `${place + 1}`), description, remove, details);
+    return element("div", { class: "edited" }, element("strong", {}, `${place + 1}`), description, remove, details);
   }
 
   async #save(form, body) {

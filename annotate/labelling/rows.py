@@ -95,7 +95,7 @@ def rows_from(
         Row(
             row=row,
             text=ranked[rank].prefix,
-            last_token=ranked[rank].prefix[last_token_start(ranked[rank]) :],
+            last_token=ranked[rank].prefix[ranked[rank].last_token_start :],
             mid_word=ranked[rank].mid_word or ranked[rank].partial,
             role=ranked[rank].role,
             document=documents.get(cues.documents[rank]),
@@ -111,11 +111,6 @@ def as_shown(triggers: Sequence[Trigger], study: Study) -> None:
     if not of_one_model(study.runs):
         for each in triggers:
             cut_into_words(each)
-
-
-def last_token_start(trigger: Trigger) -> int:
-    # A token of white space may have an empty span.
-    return max(0, min(int(trigger.offsets[-1][0]), len(trigger.prefix) - 1))
 
 
 def _last_word(text: str) -> str:

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from annotate.accounts.models import User
 from annotate.labelling import slots, sorting
-from annotate.labelling.rows import Row, hashed, last_token_start
+from annotate.labelling.rows import Row, hashed
 from annotate.labelling.standing import Standing
 from annotate.runs.models import Trigger
 from annotate.studies.answers import Status, study_answers
@@ -34,7 +34,7 @@ def rows_to_sort(verification: Verification) -> list[Row]:
 
 def _ending(trigger: Trigger) -> list[int | str]:
     role = [trigger.role] if trigger.role else []
-    return [last_token_start(trigger), trigger.mid_word or trigger.partial, *role]
+    return [trigger.last_token_start, trigger.mid_word or trigger.partial, *role]
 
 
 def count_left(member: Member) -> int:

@@ -23,13 +23,13 @@ from annotate.studies.answers import (
 from annotate.studies.models import Adjudication, Annotation, Assignment, Study, Task
 from annotate.studies.patterns import masks_of
 
+_LAYOUT = re.compile(r"[\n\r\t]|^ {2}")
+
 
 class Show(models.TextChoices):
     WAITING = "waiting", "To adjudicate"
     ADJUDICATED = "adjudicated"
     SKIPPED = "skipped"
-
-_LAYOUT = re.compile(r"[\n\r\t]|^ {2}")
 
 
 @dataclass(frozen=True, slots=True)

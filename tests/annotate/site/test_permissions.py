@@ -60,6 +60,7 @@ TABLE = [
         api:analyses:analysis-report api:analyses:analysis-result api:analyses:head
         api:analyses:fact api:analyses:profile
         explorer:keys explorer:key explorer:prompt api:explorer:keys api:explorer:key
+        explorer:compare api:explorer:compare api:explorer:compare-keys
         api:explorer:descriptions""",
     ),
     (

@@ -169,6 +169,10 @@ def make_world(results, visitor="admin"):
         "api:reports:compare-figure": both,
         "exports:download": "?format=csv",
         "api:exports:study": "?format=csv",
+        **dict.fromkeys(
+            ("explorer:compare", "api:explorer:compare", "api:explorer:compare-keys"),
+            f"?with={run.pk}",
+        ),
         "api:explorer:descriptions": "?keys=0:1",
     }
     return World(people, analyses, parameters, queries)

@@ -32,7 +32,7 @@ def test_a_form_is_posted_once(transactional_db, live_server, new_page, admin):
     page.goto(f"/studies/{studies.study().pk}/practice/new/")
     page.get_by_text("No pattern so far").wait_for()
     page.get_by_role("button", name="Add a pattern").dblclick()
-    assert page.locator("#patterns .written").count() == 1
+    assert page.locator("#patterns .edited").count() == 1
 
 
 def test_a_practice_key_that_is_sent_again_is_added_once(db):

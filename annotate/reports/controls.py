@@ -15,7 +15,7 @@ from annotate.stats.estimate import Estimate
 from annotate.stats.intervals import share_estimate
 from annotate.stats.ratings import Integers
 
-KINDS = {"": "Keys", "random_direction": "Random directions", "random_prefixes": "Random prefixes"}
+KINDS = {"random_direction": "Random directions", "random_prefixes": "Random prefixes"}
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,9 @@ class LayerBaseline:
 
 def decoy_controls(labels: Labels) -> list[Control]:
     """The real keys, then each kind of decoy that the study holds."""
-    keys = labels.data.keys
+    keys, unit = labels.data.keys, labels.data.unit
     controls = []
-    for decoy, label in KINDS.items():
+    for decoy, label in {"": f"{unit.capitalize()}s", **KINDS}.items():
         held = np.flatnonzero([key.decoy == decoy for key in keys])
         if len(held) or not decoy:
             answered = held[labels.answers[held] > 0]
@@ -59,7 +59,7 @@ def decoy_controls(labels: Labels) -> list[Control]:
                     label=label,
                     last_token_baseline=baseline,
                     coverage_gap=gap,
-                    finding=_finding(gap, label.lower(), len(answered)) if gap else "",
+                    finding=_finding(gap, unit, label.lower(), len(answered)) if gap else "",
                 )
             )
     return controls
@@ -73,13 +73,13 @@ def _coverage_gap(labels: Labels, decoys: Integers) -> Difference | None:
     return share_difference(coverage[keys], coverage[decoys], prefixes)
 
 
-def _finding(gap: Difference, kind: str, decoys: int) -> str:
+def _finding(gap: Difference, unit: str, kind: str, decoys: int) -> str:
     evidence = f"({gap_text(gap, 'permutation')}; {decoys:,} decoy{'s' * (decoys != 1)})"
-    if not gap.sign:
-        return f"Keys’ coverage cannot be told from that of {kind} {evidence}."
-    return (
-        f"Keys’ coverage is {'higher' if gap.sign > 0 else 'lower'} than that of {kind} {evidence}."
-    )
+    return f"{unit.capitalize()}s’ coverage {verdict(gap)} that of {kind} {evidence}."
+
+
+def verdict(gap: Difference) -> str:
+    return {0: "cannot be told from", 1: "is higher than", -1: "is lower than"}[gap.sign]
 
 
 def gap_text(gap: Difference, test: str) -> str:
@@ -101,7 +101,7 @@ def last_token_baseline(data: StudyData) -> list[LayerBaseline]:
     for key in data.keys:
         if not key.decoy and key.last_token_share is not None:
             studied[key.layer].append((key.last_token_share, key.size))
-    of_run = Key.objects.filter(run=data.study.run_id, decoy="", last_token_share__isnull=False)
+    of_run = Key.objects.filter(run=data.run, decoy="", last_token_share__isnull=False)
     for layer, share, size in of_run.order_by().values_list("layer", "last_token_share", "size"):
         mined[layer].append((share, size))
     return [

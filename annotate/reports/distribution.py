@@ -11,6 +11,7 @@ from annotate.stats.intervals import mean_estimate, share_estimate
 from annotate.stats.ratings import Integers
 from annotate.stats.trend import Trend, depth_trend
 from annotate.studies.models import Study
+from mining.key_space import KEY
 
 
 @dataclass(frozen=True)
@@ -46,11 +47,14 @@ class Distribution:
     overall: Shares
     trend: Trend
     trend_sentence: str
+    unit: str
+    """What the keys are called: `key` or `feature`."""
 
 
 def study_distribution(study: Study, selection: Selection | None = None) -> Distribution:
-    """It does not check blinding: the caller does."""
-    return distribution(StudyData(study).select(selection))
+    """It does not check blinding: the caller does. A mixed study gives one source's."""
+    run = (selection and selection.run) or study.run_id
+    return distribution(StudyData(study, run=run).select(selection))
 
 
 def distribution(labels: Labels) -> Distribution:
@@ -66,7 +70,8 @@ def distribution(labels: Labels) -> Distribution:
         )
         for layer in range(data.layers)
     ]
-    return Distribution(layers, shares_of(labels, keys), trend, trend_sentence(trend))
+    unit = data.run.unit_name
+    return Distribution(layers, shares_of(labels, keys), trend, trend_sentence(trend, unit), unit)
 
 
 def shares_of(labels: Labels, keys: Integers) -> Shares:
@@ -86,29 +91,31 @@ def shares_of(labels: Labels, keys: Integers) -> Shares:
     )
 
 
-def trend_sentence(trend: Trend) -> str:
+def trend_sentence(trend: Trend, unit: str = KEY) -> str:
     rho = trend.rho.value
     if rho is None or trend.p_value is None:
         if trend.keys < 3 or trend.layers < 2:
-            return "A trend with depth needs at least 3 labelled keys in at least 2 layers."
-        return "Every key has the same balance of semantic and shallow, so the trend is undefined."
+            return f"A trend with depth needs at least 3 labelled {unit}s in at least 2 layers."
+        return (
+            f"Every {unit} has the same balance of semantic and shallow, so the trend is undefined."
+        )
     about = "approximate " if trend.rho.approximate else ""
     interval = f"{about}95% interval {ends}, " if (ends := trend.rho.interval_text()) else ""
     evidence = (
         f"(Spearman’s ρ = {trend.rho.text()}, {interval}permutation {p_text(trend.p_value)}; "
-        f"{trend.keys:,} keys in {trend.layers} layers)"
+        f"{trend.keys:,} {unit}s in {trend.layers} layers)"
     )
     if trend.p_value >= 0.05:
         return (
-            f"These keys show no clear trend with depth {evidence}. "
+            f"These {unit}s show no clear trend with depth {evidence}. "
             "That does not show that there is none."
         )
     more, less = ("semantic", "shallow") if rho > 0 else ("shallow", "semantic")
     weak = "slightly " if abs(rho) < 0.2 else ""
-    caution = " So few keys give only a rough idea of its size." if trend.keys < FEW_KEYS else ""
+    caution = f" So few {unit}s give only a rough idea of its size." * (trend.keys < FEW_KEYS)
     return (
-        f"Among these keys, those in deeper layers tend to be {weak}more {more} and less {less} "
-        f"{evidence}.{caution}"
+        f"Among these {unit}s, those in deeper layers tend to be {weak}more {more} and less "
+        f"{less} {evidence}.{caution}"
     )
 
 

@@ -46,12 +46,15 @@ class ReportedAnswer:
 @dataclass(frozen=True)
 class ReportedKey:
     task: int
+    run: int
     layer: int
     index: int | None
     """None for a decoy."""
     shares: dict[str, float]
     disagreement: float | None
     model_labelled: bool
+    firing_rate: float | None
+    """The share of the corpus's prefixes on which it is active. None for a decoy."""
     hand_picked: bool | None
     """The study took it by name, not in a sample. None if that was not recorded."""
     answers: list[ReportedAnswer]
@@ -104,11 +107,13 @@ def reported_key(labels: Labels, key: int, model_labelled: bool) -> ReportedKey:
         answers.append(ReportedAnswer(label.rater, patterns))
     return ReportedKey(
         task=data.keys[key].task,
+        run=data.keys[key].run,
         layer=data.keys[key].layer,
         index=data.keys[key].number,
         shares=dict(zip(CATEGORIES, labels.shares[key].tolist(), strict=True)),
         disagreement=labels.disagreement.get(key),
         model_labelled=model_labelled,
+        firing_rate=None if data.keys[key].decoy else data.keys[key].firing_rate,
         hand_picked=data.keys[key].hand_picked,
         answers=answers,
     )

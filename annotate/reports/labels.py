@@ -18,6 +18,7 @@ from annotate.stats.ratings import Integers, Ratings, cross_count
 from annotate.studies.answers import Status, TaskIds, final_answers, study_answers
 from annotate.studies.models import Study
 from annotate.studies.patterns import PatternData, masks_of
+from annotate.studies.sources import unit_name_of
 
 ADJUDICATOR = "Adjudicated"
 
@@ -33,6 +34,7 @@ class StudyKey(NamedTuple):
     wanted: int
     hand_picked: bool | None
     scored_in: str
+    firing_rate: float | None
     run: int
     """Its source's id. In a mixed study, a layer and an index do not name a key without it."""
 
@@ -76,8 +78,8 @@ class StudyData:
         if not with_excluded:
             tasks = tasks.filter(excluded=False)
         columns = [f"key__{name}" for name in ("layer", "index", "decoy", "size")]
-        columns += ["key__last_token_share", "wanted", "hand_picked", "key__scored_in", "key__run"]
-        rows = tasks.values_list("id", *columns)
+        columns += ["key__last_token_share", "wanted", "hand_picked", "key__scored_in"]
+        rows = tasks.values_list("id", *columns, "key__active_share", "key__run")
         self.keys = [StudyKey._make(row) for row in rows]
         self.layer = np.array([key.layer for key in self.keys], dtype=np.int64)
         self.size = np.array([key.size for key in self.keys], dtype=np.int64)
@@ -104,6 +106,11 @@ class StudyData:
         """The run of its one source."""
         assert len(self.sources) == 1, "A mixed study has several runs: use `by_source`."
         return self.sources[0].run
+
+    @property
+    def unit(self) -> str:
+        """What its keys are called."""
+        return unit_name_of([source.run for source in self.sources])
 
     @cached_property
     def by_source(self) -> list["StudyData"]:

@@ -9,9 +9,12 @@ from annotate.reports.labels import Labels
 from annotate.reports.methods.wording import counted, listed
 from annotate.reports.overview import Overview
 from annotate.reports.selection import Selection
+from annotate.reports.sources import SourceComparison
+from annotate.runs.mining_method import full_unit_name
 from annotate.scheme import CATEGORY_NAMES
 from annotate.stats.categories import CATEGORIES
-from annotate.stats.estimate import Estimate
+from annotate.stats.estimate import NO_DATA, Estimate
+from annotate.studies.models import Study
 
 _ESCAPES = str.maketrans(
     {character: "\\" + character for character in "#$%&_{}"}
@@ -30,6 +33,7 @@ _ESCAPES = str.maketrans(
         "−": "$-$",
     }
 )
+_WITH_INTERVAL = r"r@{\,}l"
 _LIGATURE = re.compile(r"([-',])(?=\1)")
 
 
@@ -40,11 +44,13 @@ def escape(text: str) -> str:
 
 
 def distribution_table(used: Labels, result: Overview, selection: Selection) -> str:
-    study, shares, alpha = used.data.study, result.distribution, result.agreement.krippendorff_alpha
-    end = "lowest-scoring" if study.run.sign == "negative" else "top"
+    study, run, unit = used.data.study, used.data.run, used.data.unit
+    shares, alpha = result.distribution, result.agreement.krippendorff_alpha
+    number = f"-{study.runs.index(run) + 1}" if study.is_mixed else ""
+    end = "lowest-scoring" if run.sign == "negative" else "top"
     caption = [
-        f"Patterns in the {end} prefixes of feed-forward keys of {study.run.model}: percent of "
-        "prefixes, with 95% intervals over keys. Layers count from 0.",
+        f"Patterns in the {end} prefixes of {full_unit_name(run)}s of {run.model}: percent of "
+        f"prefixes, with 95% intervals over {unit}s. Layers count from 0.",
         *_caveats(used),
     ]
     if selection != Selection():
@@ -54,40 +60,66 @@ def distribution_table(used: Labels, result: Overview, selection: Selection) -> 
             f"Agreement among annotators: Krippendorff’s α = {alpha.text()}, observed "
             f"{result.agreement.observed.text('.0%')}."
         )
+    head = _line("Layer", f"{unit.capitalize()}s", *_wide(*CATEGORY_NAMES.values()), "Patterns")
+    layers = [_row(str(layer.layer), layer) for layer in shares.layers]
+    blocks = [[head], layers, [_row("All", shares.overall)]]
+    columns = "lr" + _WITH_INTERVAL * len(CATEGORIES) + "r"
+    return _table(columns, blocks, caption, f"{study.pk}{number}")
+
+
+def sources_table(study: Study, result: SourceComparison, selection: Selection) -> str:
+    """Each source of a mixed study, above its own decoys."""
+    caption = [
+        "The study’s sources, each with its own decoys: percent of prefixes, with 95% intervals "
+        "over tasks. α is Krippendorff’s, among annotators, and accuracy is people’s balanced "
+        "accuracy in verification."
+    ]
+    if selection != Selection():
+        caption.append(f"Computed from: {selection.describe()}.")
+    shares = _wide("Coverage", CATEGORY_NAMES["shallow"], CATEGORY_NAMES["semantic"])
+    blocks = [[_line("Source", "Tasks", *shares, *_wide(escape("α"), "Accuracy"))]]
+    for source in result.sources:
+        blocks.append([])
+        for one in source.controls:
+            name = rf"\quad {escape(one.label)}" if one.decoy else f"{{{escape(source.name)}}}"
+            checks = source.agreement.krippendorff_alpha, source.verified
+            cells = [_percent(share) for share in (one.coverage, one.shallow, one.semantic)]
+            cells += [_score(NO_DATA if one.decoy else score) for score in checks]
+            blocks[-1].append(_line(name, f"{one.keys:,}", *cells))
+    return _table("lr" + _WITH_INTERVAL * 5, blocks, caption, f"{study.pk}-sources")
+
+
+def _table(columns: str, blocks: list[list[str]], caption: list[str], label: str) -> str:
+    """A rule divides each block of lines from the next."""
     lines = [
         r"% Needs \usepackage{booktabs}",
         r"\begin{table}[t]",
         r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
-        r"\begin{tabular}{lr" + r"r@{\,}l" * len(CATEGORIES) + "r}",
+        rf"\begin{{tabular}}{{{columns}}}",
         r"\toprule",
-        _line(
-            "Layer",
-            "Keys",
-            *(rf"\multicolumn{{2}}{{c}}{{{name}}}" for name in CATEGORY_NAMES.values()),
-            "Patterns",
-        ),
-        r"\midrule",
-        *(_row(str(layer.layer), layer) for layer in shares.layers),
-        r"\midrule",
-        _row("All", shares.overall),
+        "\n\\midrule\n".join("\n".join(block) for block in blocks),
         r"\bottomrule",
         r"\end{tabular}",
         rf"\caption{{{escape(' '.join(caption))}}}",
-        rf"\label{{tab:keylore-study-{study.pk}}}",
+        rf"\label{{tab:keylore-study-{label}}}",
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"
 
 
+def _wide(*names: str) -> list[str]:
+    return [rf"\multicolumn{{2}}{{c}}{{{name}}}" for name in names]
+
+
 def _caveats(used: Labels) -> Iterator[str]:
     """A table is read apart from the methods, so it repeats what limits its figures."""
-    data = used.data
-    named = bool(data.study.run.provenance.named_keys)
+    data, unit = used.data, used.data.unit
+    named = bool(data.run.provenance.named_keys)
     if picked := sum(named or bool(data.keys[place].hand_picked) for place in used.labelled):
-        yield f"Hand-picked keys: {picked:,} of {len(used.labelled):,}."
+        yield f"Hand-picked {unit}s: {picked:,} of {len(used.labelled):,}."
     out = {
         "rater": data.study.members.filter(excluded=True).count(),
-        "key": data.study.tasks.filter(excluded=True).count(),
+        unit: data.study.tasks.filter(excluded=True, key__run=data.run).count(),
     }
     if parts := [counted(count, noun) for noun, count in out.items() if count]:
         yield f"Excluded{', but counted here' if data.with_excluded else ''}: {listed(parts)}."
@@ -115,3 +147,11 @@ def _percent(share: Estimate) -> str:
         return f"{100 * share.value:.1f} &"
     interval = f"[{100 * share.low:.0f}, {100 * share.high:.0f}]"
     return rf"{100 * share.value:.1f} & {{\scriptsize {interval}}}"
+
+
+def _score(score: Estimate) -> str:
+    """Two cells, like `_percent`."""
+    if score.value is None:
+        return "-- &"
+    ends = "" if score.low is None else f"[{score.interval_text().replace(' to', ',')}]"
+    return rf"{escape(score.text())} & {{\scriptsize {escape(ends)}}}"

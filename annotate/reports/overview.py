@@ -70,19 +70,18 @@ def overview(data: StudyData, selection: Selection | None = None) -> Overview:
 def _missing(
     people: Labels, among_people: Agreement, verified: list[VerificationScore]
 ) -> list[str]:
-    data = people.data
+    data, unit = people.data, people.data.unit
+    units = f"{unit.capitalize()}s"
     keys = list(zip(data.keys, people.answers.tolist(), strict=True))
     real = [(key, answers) for key, answers in keys if not key.decoy]
     missing = []
     if bare := sum(not answers for _, answers in real):
-        missing.append(f"Keys with no answer that counts: {bare:,} of {len(real):,}.")
+        missing.append(f"{units} with no answer that counts: {bare:,} of {len(real):,}.")
     if short := sum(0 < answers < key.wanted for key, answers in real):
-        missing.append(f"Keys that want another annotator: {short:,}.")
+        missing.append(f"{units} that want another annotator: {short:,}.")
     if not among_people.shared_keys:
-        remedy = (
-            "" if any(key.wanted > 1 for key, _ in real) else " The settings ask for one a key."
-        )
-        missing.append(f"Agreement needs two people to answer the same key.{remedy}")
+        remedy = f" The settings ask for one a {unit}." * all(key.wanted < 2 for key, _ in real)
+        missing.append(f"Agreement needs two people to answer the same {unit}.{remedy}")
     if undone := sum(bool(key.decoy) and not answers for key, answers in keys):
         missing.append(f"Decoys with no answer: {undone:,}.")
     if data.study.verification and all(score.model_labelled for score in verified):

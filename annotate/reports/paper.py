@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 from annotate.reports import latex
 from annotate.reports.agreement import chance_f1, pattern_summary
+from annotate.reports.controls import gap_text, verdict
 from annotate.reports.labels import Labels, StudyData
 from annotate.reports.methods import methods_sentences
 from annotate.reports.methods.wording import counted
 from annotate.reports.overview import Overview, overview
 from annotate.reports.selection import Selection
+from annotate.reports.sources import SourceGap, compare_sources
 from annotate.stats.estimate import Estimate
 
 
@@ -25,16 +27,28 @@ class PaperText:
 
 
 def paper_text(data: StudyData, selection: Selection) -> PaperText:
-    result, people = overview(data, selection), data.select(Selection(rule=selection.rule))
-    used = data.select(selection)
-    methods = " ".join(methods_sentences(used, selection, result))
-    results = " ".join(_results(result, people, selection))
+    """Of all the study's sources together."""
+    sources = [(one, overview(one, selection)) for one in data.by_source]
+    overviews = [result for _, result in sources]
+    methods = " ".join(methods_sentences(data.select(selection), selection, *overviews))
+    sentences, tables, missing = [], [], []
+    for one, result in sources:
+        heading = [f"Source “{one.sources[0].name}”."] if data.study.is_mixed else []
+        people = one.select(Selection(rule=selection.rule))
+        sentences += [*heading, *_results(result, people, selection)]
+        tables.append(latex.distribution_table(one.select(selection), result, selection))
+        missing += [*heading, *result.missing] if result.missing else []
+    if data.study.is_mixed:
+        compared = compare_sources(data, selection)
+        sentences[:0] = [sentence for gap in compared.gaps for sentence in _compared(gap)]
+        tables.insert(0, latex.sources_table(data.study, compared, selection))
+    results = " ".join(sentences)
     return PaperText(
         methods=methods,
         results=results,
         latex_text=f"{latex.escape(methods)}\n\n{latex.escape(results)}\n",
-        latex_table=latex.distribution_table(used, result, selection),
-        missing=result.missing,
+        latex_table="\n".join(tables),
+        missing=missing,
     )
 
 
@@ -46,30 +60,43 @@ def _with_interval(estimate: Estimate, style: str) -> str:
     return f"{estimate.text(style)} ({about}95% interval {interval})"
 
 
+def _compared(gap: SourceGap) -> Iterator[str]:
+    yield gap.finding
+    for name, share in ("shallow", gap.shallow), ("semantic", gap.semantic):
+        evidence = gap_text(share, "permutation")
+        yield f"Its {name}-only share {verdict(share)} the other’s ({evidence})."
+    for name, estimate in (
+        ("Krippendorff’s α", gap.krippendorff_alpha),
+        ("balanced accuracy in verification", gap.balanced_accuracy),
+    ):
+        if estimate.value is not None:
+            yield f"The difference in {name} was {_with_interval(estimate, '+.2f')}."
+
+
 def _results(result: Overview, people: Labels, selection: Selection) -> Iterator[str]:
-    shares, agreement = result.distribution.overall, result.agreement
+    shares, agreement, unit = result.distribution.overall, result.agreement, people.data.unit
     if not shares.keys:
         yield "There are no results yet."
         return
     if selection != Selection():
         yield f"These shares are computed from: {selection.describe()}."
     yield (
-        f"Over {counted(shares.keys, 'key')}, {_with_interval(shares.shallow, '.0%')} of prefixes "
+        f"Over {counted(shares.keys, unit)}, {_with_interval(shares.shallow, '.0%')} of prefixes "
         f"were in shallow patterns only, {_with_interval(shares.semantic, '.0%')} in semantic "
         f"ones only, {shares.both.text('.0%')} in both and {shares.not_covered.text('.0%')} in "
-        f"none, with {shares.patterns_per_key.text('.1f')} patterns a key."
+        f"none, with {shares.patterns_per_key.text('.1f')} patterns a {unit}."
     )
     yield result.distribution.trend_sentence
     if agreement.shared_keys:
         yield (
-            f"On {counted(agreement.shared_keys, 'shared key')}, Krippendorff’s α among "
+            f"On {counted(agreement.shared_keys, 'shared ' + unit)}, Krippendorff’s α among "
             f"annotators was {_with_interval(agreement.krippendorff_alpha, '.2f')}, observed "
             f"agreement {agreement.observed.text('.0%')} and Gwet’s AC1 "
             f"{agreement.gwet_ac1.text()}; F1 over patterns matched at a Jaccard overlap of 0.5 "
             f"was {_with_interval(pattern_summary(people).f1, '.2f')}{_by_chance(people)}."
         )
     else:
-        yield "No key was labelled by two annotators, so agreement was not measured."
+        yield f"No {unit} was labelled by two annotators, so agreement was not measured."
     if any(control.decoy and control.keys for control in result.controls):
         rates = [
             f"{one.label.lower()} (n = {one.keys:,}), a pattern was found "
@@ -84,7 +111,7 @@ def _results(result: Overview, people: Labels, selection: Selection) -> Iterator
         yield (
             f"{whose} balanced accuracy in verification was "
             f"{_with_interval(score.balanced_accuracy, '.2f')} over "
-            f"{counted(score.keys, 'key')}; chance is 0.5."
+            f"{counted(score.keys, unit)}; chance is 0.5."
         )
         yield (
             f"Precision was {_with_interval(score.precision, '.2f')}, recall "
@@ -96,4 +123,5 @@ def _results(result: Overview, people: Labels, selection: Selection) -> Iterator
 def _by_chance(people: Labels) -> str:
     if (chance := chance_f1(people)).value is None:
         return ""
-    return f", against {chance.text()} between the same people’s answers to different keys"
+    others = f"different {people.data.unit}s"
+    return f", against {chance.text()} between the same people’s answers to {others}"

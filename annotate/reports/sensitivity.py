@@ -1,7 +1,7 @@
 """How far the result moves when it is computed in other defensible ways."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -46,7 +46,7 @@ class Sensitivity:
 
 
 def sensitivity(data: StudyData) -> Sensitivity:
-    main = data.select()
+    main, source = data.select(), data.run.pk if data.study.is_mixed else None
     variants = []
     for group, label, selection in _selections(main):
         labels = data.counting(selection).select(selection)
@@ -56,7 +56,7 @@ def sensitivity(data: StudyData) -> Sensitivity:
                     group=group,
                     label=label or selection.describe(),
                     model_labelled=selection.model_labelled,
-                    query=selection.query(),
+                    query=replace(selection, run=source).query(),
                     distribution=distribution(labels),
                     shift=shift(labels, main),
                 )
@@ -115,10 +115,11 @@ def shift(labels: Labels, main: Labels) -> Shift | None:
 
 def _summary(main: Distribution, variants: list[Variant]) -> str:
     results = [main, *(one.distribution for one in variants if not one.model_labelled)]
+    unit = main.unit
     if not main.overall.keys:
         if len(results) > 1 and any(one.group == "exclusions" for one in variants):
             return "Every annotator’s answer is excluded, so the study has no result of its own."
-        return "No annotator has labelled a key yet, so there is no result to vary."
+        return f"No annotator has labelled a {unit} yet, so there is no result to vary."
 
     def span(values: list[float | None], style: str) -> str:
         known = [value for value in values if value is not None]
@@ -139,7 +140,7 @@ def _summary(main: Distribution, variants: list[Variant]) -> str:
     fewest = min(result.overall.keys for result in results)
     if fewest < main.overall.keys / 2:
         sentence += (
-            f" One way of counting rests on only {fewest:,} of the {main.overall.keys:,} keys, so "
-            "part of the spread may come from the choice of keys."
+            f" One way of counting rests on only {fewest:,} of the {main.overall.keys:,} {unit}s, "
+            f"so part of the spread may come from the choice of {unit}s."
         )
     return sentence

@@ -83,6 +83,15 @@ class KeysForm(forms.Form):
 
 class NewStudyForm(SettingsForm, KeysForm):
     run = forms.ModelChoiceField(Run.objects.none(), empty_label=None)
+    other_runs = forms.ModelMultipleChoiceField(
+        Run.objects.none(),
+        label="Mix with",
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        help_text="Other runs on the same corpus, such as a dictionary’s features or another "
+        "model. Raters cannot tell which a task is from, and the report compares them. Runs of "
+        "one model are sampled in the layers that they share.",
+    )
     join = forms.BooleanField(
         label="I will label too",
         required=False,
@@ -97,7 +106,8 @@ class NewStudyForm(SettingsForm, KeysForm):
 
     def __init__(self, *args: Any, runs: QuerySet[Run], **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.fields["run"].queryset = runs  # type: ignore[attr-defined]
+        for name in ("run", "other_runs"):
+            self.fields[name].queryset = runs  # type: ignore[attr-defined]
         self.fields["name"].required = False
         self.fields["name"].help_text = "Raters see it. Left empty, it is the run’s name."
         self.scheme = Scheme.shipped()
@@ -113,6 +123,7 @@ class NewStudyForm(SettingsForm, KeysForm):
         """For `create_study`."""
         data = dict(self.cleaned_data)
         data["basis_rule"] = {basis: data.pop(basis) for basis in self.scheme.rule}
+        data["other_runs"] = data["other_runs"].order_by("id")
         data["members"] = [creator] if data.pop("join") else []
         return {name: value for name, value in data.items() if value is not None}
 

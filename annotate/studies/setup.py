@@ -22,13 +22,15 @@ from annotate.runs.models import Key, Run
 from annotate.scheme import Scheme
 from annotate.studies.exposure import carry_to_new_study, carry_to_new_tasks
 from annotate.studies.guidelines import default_guideline, save_guideline
-from annotate.studies.history import Action, record, record_settings
+from annotate.studies.history import Action, record, record_settings, written_places
 from annotate.studies.locks import lock_study
 from annotate.studies.members import add_members
-from annotate.studies.models import Assignment, Study
+from annotate.studies.models import Assignment, OtherRun, Study
 from annotate.studies.practice_keys import add_shipped_practice_keys
-from annotate.studies.sampling import Draw, Held, draw_decoys, draw_keys
+from annotate.studies.sampling import Draw, draw_decoys, draw_keys
+from annotate.studies.sampling_frame import Held
 from annotate.studies.scheme_reading import read_scheme
+from annotate.studies.sources import check_sources, full_size
 from annotate.studies.tasks import add_tasks, set_overlap
 from mining.errors import UserError
 
@@ -42,6 +44,7 @@ def create_study(
     run: Run,
     name: str = "",
     *,
+    other_runs: Iterable[Run] = (),
     keys_per_layer: int | None = None,
     layers: Collection[int] | None = None,
     keys: Collection[tuple[int, int]] = (),
@@ -49,25 +52,34 @@ def create_study(
     by: User | None = None,
     **settings: Any,
 ) -> Study:
-    """A study that is ready to label.
+    """A study that is ready to label. With `other_runs` it is mixed, and samples them all alike.
 
     `settings` are fields of `Study`, with its scheme as `read_scheme` takes it. The rest is as for
     `add_keys`.
     """
-    if not run.is_done:
-        raise UserError(f"“{run.name}” has not finished mining, so it has no keys to label yet.")
+    runs = [run, *other_runs]
+    check_sources(runs)
+    if keys and runs[1:]:
+        raise UserError("A mixed study starts from a sample. Add named keys once it is made.")
     # Not a fixed default: the order of work follows from the seed.
     settings.setdefault("seed", secrets.randbelow(2**31))
     scheme = _scheme_among(settings)
     if not scheme.asks_patterns:
         settings.setdefault("practice", False)
-    study = Study(run=run, name=name or run.name, **settings)
-    study.scheme = scheme
+    name = name or " and ".join(each.name for each in runs)[:200]
+    study = Study(run=run, name=name, **settings)
+    study.scheme, study.runs = scheme, runs
     _check(study)
+    if study.is_mixed:
+        # Sampling reads them, to leave out those that two sources have in common.
+        ensure_triggers(Key.objects.filter(run__in=runs).exclude(decoy=""))
     draw = draw_keys(study, {}, keys_per_layer, layers, keys)
+    if study.is_mixed:
+        _check_each_gives(runs, draw)
     _load_triggers(study, draw.everything)
     with transaction.atomic():
         study.save()
+        OtherRun.objects.bulk_create(OtherRun(study=study, run=other) for other in runs[1:])
         record(study, by, Action.CREATED, f"Made the study, with {_size(draw)}.")
         save_guideline(study, default_guideline(scheme))
         add_shipped_practice_keys(study)
@@ -83,20 +95,26 @@ def add_keys(
     keys_per_layer: int | None = None,
     layers: Collection[int] | None = None,
     keys: Collection[tuple[int, int]] = (),
+    run: int | None = None,
     by: User | None = None,
 ) -> int:
-    """Add the `keys` named by layer and index, or else a sample. Returns how many were added."""
+    """Add the `keys` named by layer and index, or else a sample. Returns how many were added.
+
+    In a mixed study they come from every source, or from the one whose `run` has that id.
+    """
 
     def prepare(study: Study, held: Held) -> tuple[Draw, list[Any]]:
-        draw = draw_keys(study, held, keys_per_layer, layers, keys)
+        draw = draw_keys(study, held, keys_per_layer, layers, keys, run)
         _load_triggers(study, draw.everything)
         drawn = (Key.objects.filter(pk__in=batch) for batch in batches(draw.keys))
-        return draw, sorted(key for some in drawn for key in some.values_list("layer", "index"))
+        places = (key for some in drawn for key in some.values_list("run", "layer", "index"))
+        return draw, written_places(study, places)
 
     with _prepared(study, prepare) as (study, (draw, addresses)):
         add_tasks(study, draw, hand_picked=bool(keys))
         record(study, by, Action.KEYS_ADDED, f"Added {_size(draw)}.", keys=addresses)
-        carry_to_new_tasks(study, by, [*draw.keys, *draw.decoys] if keys or layers else ())
+        chosen = keys or layers or (run and study.is_mixed)
+        carry_to_new_tasks(study, by, [*draw.keys, *draw.decoys] if chosen else ())
     return len(draw.keys)
 
 
@@ -147,6 +165,15 @@ def _with_archiving(settings: dict[str, Any]) -> dict[str, Any]:
     if settings.get("archived"):
         raise UserError("An archived study is closed. Ask for one or the other.")
     return settings | {"archived": False}
+
+
+def _check_each_gives(runs: list[Run], draw: Draw) -> None:
+    for run in runs:
+        if set(draw.keys).isdisjoint(run.keys.values_list("id", flat=True)):
+            raise UserError(
+                f"“{run}” has no {run.unit_name} to give in the study’s layers. A mixed study "
+                f"takes only those that are active and have all {full_size(run)} triggers."
+            )
 
 
 def _size(draw: Draw) -> str:
@@ -200,7 +227,7 @@ def _load_triggers(study: Study, key_ids: Iterable[int]) -> None:
     ensure_triggers(keys)
     if study.verification:
         # Its random prefixes come from these, whether or not they are among the tasks.
-        ensure_triggers(study.run.keys.filter(decoy=Key.Decoy.RANDOM_PREFIXES))
+        ensure_triggers(Key.objects.filter(run__in=study.runs, decoy=Key.Decoy.RANDOM_PREFIXES))
     if study.show_coefficients:
         request_coefficients(keys)
 

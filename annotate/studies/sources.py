@@ -32,8 +32,16 @@ def named_sources(runs: Sequence[Run]) -> list[KeySource]:
     return list(map(KeySource, runs, names))
 
 
-def check_mixable(runs: Sequence[Run]) -> None:
+def unit_name_of(runs: Sequence[Run]) -> str:
+    """One word for the keys, the features or both."""
+    names = {run.unit_name for run in runs}
+    return names.pop() if len(names) == 1 else "unit"
+
+
+def check_sources(runs: Sequence[Run]) -> None:
     """Refuse runs whose comparison would be confounded, or whose tasks would look unlike."""
+    if waiting := next((run for run in runs if not run.is_done), None):
+        raise UserError(f"“{waiting}” has not finished mining, so it has no keys to label yet.")
     if len(runs) > MOST_SOURCES:
         raise UserError(f"A study can draw from at most {MOST_SOURCES} runs.")
     for first, second in combinations(runs, 2):

@@ -5,16 +5,29 @@ from the study's settings as they stand. Where nothing was recorded, the text sa
 """
 
 from annotate.reports.labels import Labels
-from annotate.reports.methods import counting, labelling, recruiting, sample, triggers
+from annotate.reports.methods import counting, labelling, mixing, recruiting, sample, triggers
 from annotate.reports.overview import Overview
 from annotate.reports.selection import Selection
 
 
-def methods_sentences(used: Labels, selection: Selection, result: Overview) -> list[str]:
-    """`used` are the answers that `selection` chooses, and `result` is computed from them."""
+def methods_sentences(used: Labels, selection: Selection, *results: Overview) -> list[str]:
+    """`used` are the answers that `selection` chooses. `results` has each source's figures."""
+    if not used.data.study.is_mixed:
+        return [*_of_source(used), *_of_study(used, selection, *results)]
+    sentences = list(mixing.design(used))
+    for data in used.data.by_source:
+        sentences += [f"Source “{data.sources[0].name}”.", *_of_source(data.select(selection))]
+    # A statistic is described if any source has it.
+    shared = dict.fromkeys(s for result in results for s in _of_study(used, selection, result))
+    return [*sentences, "All sources.", *shared, *mixing.comparison(used)]
+
+
+def _of_source(used: Labels) -> list[str]:
+    return [*sample.sentences(used), *triggers.sentences(used)]
+
+
+def _of_study(used: Labels, selection: Selection, result: Overview) -> list[str]:
     return [
-        *sample.sentences(used),
-        *triggers.sentences(used),
         *labelling.sentences(used, selection, result),
         *recruiting.sentences(used, selection),
         *counting.sentences(used, selection, result),

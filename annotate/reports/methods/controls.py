@@ -22,8 +22,8 @@ def sentences(used: Labels, result: Overview) -> Iterator[str]:
     yield from _decoys(used)
     if any(control.coverage_gap for control in result.controls):
         yield (
-            "Keys’ coverage is set against each kind’s by the difference, with Newcombe’s interval "
-            f"and {PERMUTATIONS:,} permutations of Welch’s t."
+            f"{used.data.unit.capitalize()}s’ coverage is set against each kind’s by the "
+            f"difference, with Newcombe’s interval and {PERMUTATIONS:,} permutations of Welch’s t."
         )
     for by_model, keys in counted_verifications(used.data).items():
         yield _verified(used.data, keys, "a model rater" if by_model else "someone")
@@ -46,7 +46,7 @@ def _decoys(used: Labels) -> Iterator[str]:
 def _verified(data: StudyData, keys: ByKey, who: str) -> str:
     done = [one for each in keys.values() for one in each]
     shown = Counter(origin for one in done for origin in one.prefix_origins)
-    least, most = LOWER_RANGE
+    unit, (least, most) = data.unit, LOWER_RANGE
     ranks = _reserve([data.keys[place].task for place in keys])
     own = {
         Origin.RESERVE: f"from ranks {ranks}",
@@ -54,7 +54,7 @@ def _verified(data: StudyData, keys: ByKey, who: str) -> str:
         "at the last of those ranks",
     }
     others = {
-        Origin.OTHER_KEY: "from those ranks of other keys in the layer",
+        Origin.OTHER_KEY: f"from those ranks of other {unit}s in the layer",
         Origin.RANDOM: "drawn at random from the corpus",
     }
     own_text, other_text = (
@@ -66,8 +66,8 @@ def _verified(data: StudyData, keys: ByKey, who: str) -> str:
     some = "" if paired == len(done) else f" in {paired:,} of {len(done):,} verifications"
     pairs = f", in pairs alike in length, layout and speaker{some}" if paired else ""
     return (
-        f"For {counted(len(keys), 'key')}, {who} who had not labelled the key read only an "
-        f"annotator’s descriptions and sorted unseen prefixes of that key (in all, {own_text}) "
+        f"For {counted(len(keys), unit)}, {who} who had not labelled the {unit} read only an "
+        f"annotator’s descriptions and sorted unseen prefixes of that {unit} (in all, {own_text}) "
         f"from as many others ({other_text}){pairs}."
     )
 

@@ -31,11 +31,11 @@ def sentences(used: Labels, selection: Selection, result: Overview) -> Iterator[
         ]
         changed = ", which is not the rule that raters were given" if selection.rule else ""
         yield f"Where a pattern named its basis, we counted {', and '.join(parts)}{changed}."
-    yield from _statistics(result)
+    yield from _statistics(result, used.data.unit)
 
 
 def _sources(used: Labels, selection: Selection) -> Iterator[str]:
-    data = used.data
+    data, unit = used.data, used.data.unit
     if selection.rater:
         yield f"The shares are from the answers of {selection.rater} alone."
     if selection.model_labelled:
@@ -43,18 +43,18 @@ def _sources(used: Labels, selection: Selection) -> Iterator[str]:
     elif (models := data.select(Selection(Source.MODELS))).raters:
         yield (
             f"In addition, {counted(len(models.raters), 'model rater')} labelled "
-            f"{counted(len(models.labelled), 'key')}; those model-labelled answers enter neither "
+            f"{counted(len(models.labelled), unit)}; those model-labelled answers enter neither "
             "the shares nor the agreement."
         )
     settled = sum(bool(data.real[label.key]) for label in data.adjudicated)
     if settled and selection.source in (Source.ADJUDICATED, Source.ADJUDICATED_ONLY):
         yield (
-            f"For {counted(settled, 'key')}, the shares use the answer of an adjudicator, who was "
+            f"For {counted(settled, unit)}, the shares use the answer of an adjudicator, who was "
             "not blind, in place of the annotators’ own."
         )
     elif settled:
         yield (
-            f"An adjudicator gave a final answer for {counted(settled, 'key')}, which these "
+            f"An adjudicator gave a final answer for {counted(settled, unit)}, which these "
             "figures do not use."
         )
 
@@ -77,7 +77,7 @@ def _exclusions(data: StudyData) -> Iterator[str]:
     groups = defaultdict(list)
     for one in made:
         if not one.undone_at:
-            groups[_excluded(one), one.seen_results].append(one)
+            groups[_excluded(one, data.unit), one.seen_results].append(one)
     for (noun, seen), group in sorted(groups.items()):
         reasons = list(dict.fromkeys(f"“{one.reason}”" for one in group))
         if len(reasons) > _MOST_REASONS:
@@ -101,13 +101,13 @@ def _exclusions(data: StudyData) -> Iterator[str]:
         )
 
 
-def _excluded(exclusion: Exclusion) -> str:
+def _excluded(exclusion: Exclusion, unit: str) -> str:
     if exclusion.member is None:
-        return "key"
+        return unit
     return "model rater" if exclusion.member.user.is_model else "annotator"
 
 
-def _statistics(result: Overview) -> Iterator[str]:
+def _statistics(result: Overview, unit: str) -> Iterator[str]:
     """Only those that the results give."""
     overall, trend, agreement = (
         result.distribution.overall,
@@ -116,21 +116,22 @@ def _statistics(result: Overview) -> Iterator[str]:
     )
     if not overall.keys:
         return
-    intervals = ", with Wilson intervals at the keys’ effective sample size"
+    intervals = f", with Wilson intervals at the {unit}s’ effective sample size"
     yield (
-        "Shares are averaged over a key’s answers and then over keys"
+        f"Shares are averaged over a {unit}’s answers and then over {unit}s"
         f"{'' if overall.shallow.low is None else intervals}."
     )
     if trend.p_value is not None:
-        within = f", with an interval from {RESAMPLES:,} bootstrap resamples of keys within layers"
+        resamples = f"{RESAMPLES:,} bootstrap resamples of {unit}s"
+        within = f", with an interval from {resamples} within layers"
         yield (
-            "The depth trend is Spearman’s ρ between a key’s layer and its semantic-only minus "
-            f"shallow-only share, tested with {trend.permutations:,} permutations"
+            f"The depth trend is Spearman’s ρ between a {unit}’s layer and its semantic-only "
+            f"minus shallow-only share, tested with {trend.permutations:,} permutations"
             f"{'' if trend.rho.low is None else within}."
         )
     if agreement.shared_keys:
         *some, last = (name.lower() for name in CATEGORY_NAMES.values())
-        resampled = f", with intervals from {RESAMPLES:,} bootstrap resamples of keys"
+        resampled = f", with intervals from {RESAMPLES:,} bootstrap resamples of {unit}s"
         yield (
             f"Agreement is among all annotators’ own answers that count, on each prefix’s category "
             f"({', '.join(some)} or {last}){'' if agreement.observed.low is None else resampled}."

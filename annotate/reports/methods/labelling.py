@@ -21,7 +21,7 @@ _SHOWN_NAMES = {
 
 def sentences(used: Labels, selection: Selection, result: Overview) -> Iterator[str]:
     role = "model rater" if selection.model_labelled else "annotator"
-    labels = _behind(used, selection)
+    labels, unit = _behind(used, selection), used.data.unit
     if not labels.of_real_keys:
         yield f"No {role}’s answer enters these figures."
         return
@@ -29,11 +29,11 @@ def sentences(used: Labels, selection: Selection, result: Overview) -> Iterator[
     shared = sum(count > 1 for count in answers)
     overlap = f", with two or more on {shared:,}" if 0 < shared < len(answers) else ""
     yield (
-        f"In all, {counted(len(labels.raters), role)} labelled {counted(len(answers), 'key')} "
-        f"({span(answers)} a key{overlap})."
+        f"In all, {counted(len(labels.raters), role)} labelled {counted(len(answers), unit)} "
+        f"({span(answers)} a {unit}{overlap})."
     )
     yield (
-        f"They {'were sent' if selection.model_labelled else 'saw'} each key’s prefixes in "
+        f"They {'were sent' if selection.model_labelled else 'saw'} each {unit}’s prefixes in "
         "shuffled order, without its layer or anyone else’s answer, and wrote any number of "
         f"patterns, each {' or '.join(KINDS)} and covering at least {MIN_PREFIXES} prefixes."
     )

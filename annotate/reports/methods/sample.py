@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from annotate.reports.labels import Labels, StudyKey
 from annotate.reports.methods.wording import counted, in_ranges, listed, span, were
-from annotate.runs.mining_method import precision
+from annotate.runs.mining_method import full_unit_name, precision
 from annotate.runs.models import Run
-from annotate.scheme import MIN_PREFIXES
 from annotate.studies.models import Assignment, Study
+from annotate.studies.sampling_frame import fewest_triggers
 from mining import __version__
 
 _PICKED, _SAMPLED, _UNKNOWN = "hand-picked", "sampled at random within layers", ""
@@ -21,22 +21,23 @@ def described_keys(used: Labels) -> list[StudyKey]:
 
 
 def sentences(used: Labels) -> Iterator[str]:
-    study, keys = used.data.study, described_keys(used)
-    what = f"{counted(len(keys), 'feed-forward key')} of {_model(study.run, keys)}"
-    where = f"{_layers(study.run, keys)}, " if keys else ""
+    study, run, keys = used.data.study, used.data.run, described_keys(used)
+    what = f"{counted(len(keys), full_unit_name(run))} of {_model(run, keys)}"
+    where = f"{_layers(run, keys)}, " if keys else ""
     verb = "studied" if len(used.labelled) else "chose"
-    yield f"Following Geva et al. (2021), we {verb} {what}, {where}with {_tool(study)}."
+    yield f"Following Geva et al. (2021), we {verb} {what}, {where}with {_tool(run)}."
     if keys:
-        yield from _choice(study, keys)
+        yield from _choice(study, run, keys)
     if len(used.labelled):
-        yield from _unlabelled(study, keys)
+        yield from _unlabelled(study, run, keys)
 
 
-def _unlabelled(study: Study, keys: list[StudyKey]) -> Iterator[str]:
-    held = study.tasks.filter(key__decoy="").count()
+def _unlabelled(study: Study, run: Run, keys: list[StudyKey]) -> Iterator[str]:
+    held = study.tasks.filter(key__run=run, key__decoy="").count()
     if rest := held - len(keys):
         skips = Assignment.objects.filter(
             task__study=study,
+            task__key__run=run,
             task__key__decoy="",
             state=Assignment.State.SKIPPED,
             member__user__is_model=False,
@@ -44,8 +45,8 @@ def _unlabelled(study: Study, keys: list[StudyKey]) -> Iterator[str]:
         skipped = len(set(skips.values_list("task", flat=True)) - {key.task for key in keys})
         why = f" ({skipped:,} skipped by an annotator)" if skipped else ""
         yield (
-            f"The study held {held:,} keys, of which {rest:,} {'has' if rest == 1 else 'have'} no "
-            f"answer in these figures{why}."
+            f"The study held {held:,} {run.unit_name}s, of which {rest:,} "
+            f"{'has' if rest == 1 else 'have'} no answer in these figures{why}."
         )
 
 
@@ -55,8 +56,8 @@ def _model(run: Run, keys: list[StudyKey]) -> str:
     return f"{run.model} ({details})" if details else run.model
 
 
-def _tool(study: Study) -> str:
-    miner = study.run.provenance.versions.get("keylore", __version__)
+def _tool(run: Run) -> str:
+    miner = run.provenance.versions.get("keylore", __version__)
     return f"Keylore {__version__}" + ("" if miner == __version__ else f" (mined with {miner})")
 
 
@@ -76,38 +77,39 @@ def _layers(run: Run, keys: list[StudyKey]) -> str:
     return f"{each} in each of {some} layers ({named}, counted from 0)"
 
 
-def _choice(study: Study, keys: list[StudyKey]) -> Iterator[str]:
-    stated = study.run.provenance
-    others = study.run.keys.filter(decoy="").exclude(tasks__study=study)
+def _choice(study: Study, run: Run, keys: list[StudyKey]) -> Iterator[str]:
+    stated, unit, fewest = run.provenance, run.unit_name, fewest_triggers(study, run)
+    others = run.keys.filter(decoy="").exclude(tasks__study=study)
     left = others.values_list("layer", "flags", "size")
     dead = sum("dead" in flags for _, flags, _ in left)
-    small = sum("dead" not in flags and size < MIN_PREFIXES for _, flags, size in left)
-    in_part = {layer for layer, flags, size in left if "dead" not in flags and size >= MIN_PREFIXES}
+    small = sum("dead" not in flags and size < fewest for _, flags, size in left)
+    in_part = {layer for layer, flags, size in left if "dead" not in flags and size >= fewest}
 
     def way(key: StudyKey) -> str:
         if stated.named_keys or key.hand_picked:
             return _PICKED
         # Where release 1 took all that a layer had, it made no choice of its own.
         known = key.hand_picked is not None or key.layer not in in_part
-        return _SAMPLED if known and (stated.keys_per_layer or not study.run.imported) else _UNKNOWN
+        return _SAMPLED if known and (stated.keys_per_layer or not run.imported) else _UNKNOWN
 
     ways = Counter(map(way, keys))
     if ways[_UNKNOWN] == len(keys):
-        yield "How the keys were chosen was not recorded."
+        yield f"How the {unit}s were chosen was not recorded."
     elif len(ways) == 1:
-        yield f"The {'key was' if len(keys) == 1 else 'keys were'} {next(iter(ways))}."
+        yield f"The {unit}{' was' if len(keys) == 1 else 's were'} {next(iter(ways))}."
     else:
         parts = [f"{ways[w]:,} {were(ways[w])} {w}" for w in (_PICKED, _SAMPLED) if ways[w]]
         unknown = f"; for {ways[_UNKNOWN]:,}, how was not recorded" if ways[_UNKNOWN] else ""
         yield f"Of these, {listed(parts)}{unknown}."
     if ways[_PICKED]:
-        yield "Figures that include hand-picked keys do not estimate those of a whole layer."
+        yield f"Figures that include hand-picked {unit}s do not estimate those of a whole layer."
     if ways[_PICKED] == len(keys):
         return
-    mined = study.run.keys.filter(decoy="").count()
+    mined = run.keys.filter(decoy="").count()
     for count, which in (
         (dead, "were never active on the corpus"),
-        (small, f"had fewer than {MIN_PREFIXES} distinct prefixes"),
+        (small, f"had fewer than {fewest} distinct prefixes"),
     ):
         if count:
-            yield f"Keys that {which} were left out: {count:,} of the {mined:,} mined."
+            left_out = f"were left out: {count:,} of the {mined:,} mined"
+            yield f"{unit.capitalize()}s that {which} {left_out}."

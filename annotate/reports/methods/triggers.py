@@ -20,7 +20,7 @@ _LEFT_OUT = {
 
 def sentences(used: Labels) -> Iterator[str]:
     data, sizes = used.data, [key.size for key in described_keys(used)]
-    run = data.study.run
+    run = data.run
     stated = run.provenance
     unit = stated.unit
     corpus = _corpus(run, unit)
@@ -33,8 +33,8 @@ def sentences(used: Labels) -> Iterator[str]:
             fitting += f"{' and' if fitting else ' that'}{where} ended in a message’s content"
         yield (
             f"{'Each' if fitting else 'Every'} {unit} prefix of {corpus}{fitting} was scored at "
-            f"its last token, and each key kept {kept} prefixes with the {end} memory "
-            f"coefficients, at most one from a {unit}{' or window' if stated.windows else ''}."
+            f"its last token, and each {run.unit_name} kept {kept} prefixes with the {end} "
+            f"memory coefficients, at most one from a {unit}{' or window' * bool(stated.windows)}."
         )
         is_line = stated.split == "lines" and not talks
         each = "line was taken as a sentence and" if is_line else unit
@@ -45,7 +45,10 @@ def sentences(used: Labels) -> Iterator[str]:
         yield from _layout(stated, unit)
     else:
         rule = f"gives this rule: “{stated.ranking}”" if stated.ranking else "does not say how."
-        yield f"Each key’s prefixes were chosen from {corpus} by another tool, whose file {rule}"
+        yield (
+            f"Each {run.unit_name}’s prefixes were chosen from {corpus} by another tool, whose "
+            f"file {rule}"
+        )
     yield from _losses(stated, unit)
     # A file that names no seed is imported with 0.
     mined_with = mined_by_keylore(run) and stated.seed is not None

@@ -20,24 +20,26 @@ from annotate.stats.agreement import Agreement
 from annotate.stats.estimate import FEW_KEYS
 from annotate.stats.matching import PatternAgreement
 from annotate.studies.models import Study
+from mining.key_space import KEY
 
 _PAIRS_DRAWN = 15
-_SHARED = Column("Shared keys", ",")
-_OBSERVED = Column("Observed", SHARE)
 _PATTERN_COLUMNS = [
     Column("Pattern F1", ".2f"),
     Column("Same kind", SHARE),
     Column("Both “no pattern”", ","),
 ]
-_BOOTSTRAP = f"Intervals are 95%, by bootstrap; ≈ marks those from under {FEW_KEYS} keys."
+
+
+def _bootstrap(unit: str) -> str:
+    return f"Intervals are 95%, by bootstrap; ≈ marks those from under {FEW_KEYS} {unit}s."
 
 
 def figures(study: Study, result: StudyAgreement, selection: Selection) -> list[Figure]:
     if not result.prefixes.shared_keys:
         return []
-    keys = keys_address(study.pk, selection)
-    found = [_by_layer(result, keys)] if selection.layer is None else []
-    found += [_confusion(result.prefixes), _by_pair(result.pairs, keys)]
+    keys, unit = keys_address(study.pk, selection), study.source(selection.run).run.unit_name
+    found = [_by_layer(result, keys, unit)] if selection.layer is None else []
+    found += [_confusion(result.prefixes), _by_pair(result.pairs, keys, unit)]
     return [stamped(figure, selection) for figure in found]
 
 
@@ -49,13 +51,13 @@ def layer_links(study: Study, selection: Selection) -> list[tuple[str, str, bool
             address("agreement", study.pk, replace(selection, layer=layer)),
             layer == selection.layer,
         )
-        for layer in (None, *range(study.run.layers))
+        for layer in (None, *range(study.source(selection.run).run.layers))
     ]
 
 
-def pair_table(pairs: list[RaterPair]) -> Table:
+def pair_table(pairs: list[RaterPair], unit: str = KEY) -> Table:
     return Table(
-        [Column("Raters"), _SHARED, _OBSERVED, Column("Cohen’s κ", ".2f"), *_PATTERN_COLUMNS],
+        [Column("Raters"), *_shared(unit), Column("Cohen’s κ", ".2f"), *_PATTERN_COLUMNS],
         [
             [
                 *(_name(pair), pair.prefixes.shared_keys),
@@ -66,6 +68,10 @@ def pair_table(pairs: list[RaterPair]) -> Table:
     )
 
 
+def _shared(unit: str) -> list[Column]:
+    return [Column(f"Shared {unit}s", ","), Column("Observed", SHARE)]
+
+
 def _name(pair: RaterPair) -> str:
     return f"{pair.prefixes.first} and {pair.prefixes.second}"
 
@@ -74,7 +80,7 @@ def _cells(patterns: PatternAgreement) -> list[Cell]:
     return [patterns.f1, patterns.kind_agreement, patterns.no_pattern_keys]
 
 
-def _by_layer(result: StudyAgreement, keys: Callable[..., str]) -> Figure:
+def _by_layer(result: StudyAgreement, keys: Callable[..., str], unit: str) -> Figure:
     layers = result.layers
     places = [one.layer for one in layers]
     links = [keys(layer=layer) for layer in places]
@@ -101,9 +107,9 @@ def _by_layer(result: StudyAgreement, keys: Callable[..., str]) -> Figure:
     return Figure(
         "agreement_by_layer",
         "Agreement by layer",
-        f"Select a point to see the layer’s keys. {_BOOTSTRAP}",
+        f"Select a point to see the layer’s {unit}s. {_bootstrap(unit)}",
         Table(
-            [LAYER, _SHARED, _OBSERVED, *(Column(n, ".2f") for n in names), *_PATTERN_COLUMNS],
+            [LAYER, *_shared(unit), *(Column(n, ".2f") for n in names), *_PATTERN_COLUMNS],
             [*rows, row("All", result.prefixes, result.patterns)],
         ),
         lambda: charts.panels({name: panel(name) for name in drawn}, columns=3),
@@ -144,7 +150,7 @@ def _confusion(result: Agreement) -> Figure:
     )
 
 
-def _by_pair(pairs: list[RaterPair], keys: Callable[..., str]) -> Figure:
+def _by_pair(pairs: list[RaterPair], keys: Callable[..., str], unit: str) -> Figure:
     drawn = nlargest(_PAIRS_DRAWN, pairs, key=lambda pair: pair.prefixes.shared_keys)
     names = [_name(pair) for pair in drawn]
     links = [keys(labelled_by=[one.prefixes.first, one.prefixes.second]) for one in drawn]
@@ -158,7 +164,7 @@ def _by_pair(pairs: list[RaterPair], keys: Callable[..., str]) -> Figure:
     return Figure(
         "agreement_by_pair",
         "Agreement by pair",
-        f"Each pair of annotators, on the keys that both answered. {_BOOTSTRAP}{cut}",
-        pair_table(pairs),
+        f"Each pair of annotators, on the {unit}s that both answered. {_bootstrap(unit)}{cut}",
+        pair_table(pairs, unit),
         lambda: charts.bars(series, "", "", ".2f", domain=domain, horizontal=True, width=400),
     )

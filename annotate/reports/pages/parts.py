@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 from django.urls import reverse
 
-from annotate.figures import Column, Figure, Series, Table
+from annotate.figures import Column, Figure, Series, Table, theme
 from annotate.reports.distribution import LayerShares
 from annotate.reports.selection import Selection
 from annotate.scheme import CATEGORY_NAMES
@@ -18,7 +18,12 @@ SHARE_COLUMNS = [Column(name, SHARE) for name in CATEGORY_NAMES.values()]
 LAYER = Column("Layer", "d")
 KEYS = Column("Keys", ",")
 DEPTH = Column("Relative depth", ".2f")
-INTERVALS = "Small figures in the table are 95% intervals over keys."
+# None is the colour of a category, which has a meaning on the same pages.
+TASK_COLOURS = {"": theme.SKY, "random_direction": theme.PINK, "random_prefixes": theme.GREY}
+
+
+def count_of(unit: str) -> Column:
+    return Column(f"{unit.capitalize()}s", ",")
 
 
 def address(page: str, study_id: int, selection: Selection, **filters: Any) -> str:
@@ -49,8 +54,8 @@ def depth_series(
 
 
 def stamped(figure: Figure, selection: Selection) -> Figure:
-    """A file that leaves the page must still say when it is not the study's own result."""
-    if selection == Selection():
+    """A file that leaves the page must still say its source, or how it was recomputed."""
+    if selection == Selection() and not selection.source_name:
         return figure
     about = selection.describe()
     table = Table(

@@ -19,39 +19,38 @@ from annotate.reports.distribution import Distribution
 from annotate.reports.overview import Overview
 from annotate.reports.pages.parts import (
     DEPTH,
-    INTERVALS,
-    KEYS,
     LAYER,
     SHARE,
     SHARE_COLUMNS,
+    TASK_COLOURS,
+    count_of,
     depth_series,
     keys_address,
     stamped,
 )
 from annotate.reports.selection import Selection
+from annotate.runs.models import Run
 from annotate.scheme import CATEGORY_NAMES
 from annotate.studies.models import Study
 
 Address = Callable[..., str]
 
-# None is the colour of a category, which has a meaning on this page.
-_TASK_COLOURS = {"": theme.SKY, "random_direction": theme.PINK, "random_prefixes": theme.GREY}
-
 
 def figures(study: Study, result: Overview, selection: Selection) -> list[Figure]:
     """A figure with nothing to show is left out."""
-    keys = keys_address(study.pk, selection)
+    keys, run = keys_address(study.pk, selection), study.source(selection.run).run
     found = []
     if result.distribution.overall.keys:
         found += [make(result.distribution, keys) for make in (_stacked, _published, _patterns)]
     if any(control.decoy and control.keys for control in result.controls):
-        found.append(_decoys(result.controls, keys))
-    baseline = _baseline(result.last_token_baseline, study.run_id)
+        found.append(_decoys(result.controls, keys, run.unit_name))
+    source = Selection(run=selection.run, source_name=selection.source_name)
+    baseline = stamped(_baseline(result.last_token_baseline, run), source)
     return [*(stamped(figure, selection) for figure in found), baseline]
 
 
 def _stacked(result: Distribution, keys: Address) -> Figure:
-    layers = result.layers
+    layers, unit = result.layers, result.unit
     series = [
         Series(
             name,
@@ -71,9 +70,10 @@ def _stacked(result: Distribution, keys: Address) -> Figure:
         "distribution",
         "Patterns by layer",
         "The share of prefixes that lie in shallow patterns only, in semantic ones only, in both "
-        "or in none, averaged over a key’s raters and then over the layer’s keys. Above each bar "
-        f"is its number of keys; select a bar to see them. {INTERVALS} One key gives no interval.",
-        Table([LAYER, KEYS, Column("Answers", ","), *SHARE_COLUMNS], rows),
+        f"or in none, averaged over a {unit}’s raters and then over the layer’s {unit}s. Above "
+        f"each bar is its number of {unit}s; select a bar to see them. Small figures in the table "
+        f"are 95% intervals over {unit}s. One {unit} gives no interval.",
+        Table([LAYER, count_of(unit), Column("Answers", ","), *SHARE_COLUMNS], rows),
         lambda: charts.stacked_bars(
             series,
             "Layer",
@@ -114,9 +114,10 @@ def _published(result: Distribution, keys: Address) -> Figure:
 
 
 def _patterns(result: Distribution, keys: Address) -> Figure:
-    layers = result.layers
+    layers, unit = result.layers, result.unit
     places = [layer.layer for layer in layers]
     links = [keys(layer=layer) for layer in places]
+    per_key = f"Patterns a {unit}"
     coverage = Series("Coverage", places, [one.coverage for one in layers], links=links)
     count = Series("Patterns", places, [one.patterns_per_key for one in layers], links=links)
     named = [
@@ -125,13 +126,13 @@ def _patterns(result: Distribution, keys: Address) -> Figure:
     ]
     return Figure(
         "coverage",
-        "Coverage and patterns for each key",
+        f"Coverage and patterns for each {unit}",
         "Coverage is the share of prefixes in at least one pattern. Bands are 95% intervals over "
-        f"keys. {published.CITATION} found 3.6 patterns a key, covering 65–80% of prefixes.",
+        f"{unit}s. {published.CITATION} found 3.6 patterns a key, covering 65–80% of prefixes.",
         Table(
             [
-                *(LAYER, KEYS, Column("Coverage", SHARE)),
-                *(Column("Patterns a key", ".2f"), Column("Any pattern found", SHARE)),
+                *(LAYER, count_of(unit), Column("Coverage", SHARE)),
+                *(Column(per_key, ".2f"), Column("Any pattern found", SHARE)),
             ],
             [[name, s.keys, s.coverage, s.patterns_per_key, s.any_pattern] for name, s in named],
         ),
@@ -140,14 +141,14 @@ def _patterns(result: Distribution, keys: Address) -> Figure:
                 "Coverage": charts.lines(
                     [coverage], "Layer", "", SHARE, domain=(0, 1), width=560, height=120
                 ),
-                "Patterns a key": charts.lines([count], "Layer", "", ".2f", width=560, height=120),
+                per_key: charts.lines([count], "Layer", "", ".2f", width=560, height=120),
             },
             columns=1,
         ),
     )
 
 
-def _decoys(controls: list[Control], keys: Address) -> Figure:
+def _decoys(controls: list[Control], keys: Address, unit: str) -> Figure:
     measures = ["Any pattern found", "Coverage", "Last-token baseline"]
     links = [keys(decoy=one.decoy) if one.decoy else keys() for one in controls]
     series = [
@@ -155,7 +156,7 @@ def _decoys(controls: list[Control], keys: Address) -> Figure:
             f"{one.label} (n = {one.keys:,})",
             measures,
             [one.any_pattern, one.coverage, one.last_token_baseline],
-            _TASK_COLOURS[one.decoy],
+            TASK_COLOURS[one.decoy],
             links=[link] * len(measures),
         )
         for one, link in zip(controls, links, strict=True)
@@ -165,14 +166,14 @@ def _decoys(controls: list[Control], keys: Address) -> Figure:
         [Link(one.label, link), one.keys, *curve.y, one.patterns_per_key, *_gap(one)]
         for one, link, curve in zip(controls, links, series, strict=True)
     ]
-    columns += [Column("Patterns a key", ".2f")]
-    columns += [Column("Keys’ lead in coverage, in points", "+.1f"), Column("p", ".4f")]
+    lead = Column(f"{unit.capitalize()}s’ lead in coverage, in points", "+.1f")
+    columns += [Column(f"Patterns a {unit}", ".2f"), lead, Column("p", ".4f")]
     return Figure(
         "decoys",
-        "Keys against decoys",
+        f"{unit.capitalize()}s against decoys",
         "People find patterns in noise, so raters also labelled random prefixes and the triggers "
-        "of random directions without knowing it. What keys share with these is not special to "
-        "keys. Whiskers are 95% intervals. Decoys enter no other figure."
+        f"of random directions without knowing it. What {unit}s share with these is not special "
+        f"to {unit}s. Whiskers are 95% intervals. Decoys enter no other figure."
         + "".join(f" {one.finding}" for one in controls if one.finding),
         Table(columns, rows),
         lambda: charts.bars(series, "", "Share", SHARE, domain=(0, 1), width=520, height=340),
@@ -184,30 +185,32 @@ def _gap(control: Control) -> list[Cell]:
     return [in_points(gap.difference), gap.p_value] if gap else [None, None]
 
 
-def _baseline(layers: list[LayerBaseline], run_id: int) -> Figure:
-    places = [one.layer for one in layers]
+def _baseline(layers: list[LayerBaseline], run: Run) -> Figure:
+    places, unit = [one.layer for one in layers], run.unit_name
     # By address, because the explorer is an app above this one.
-    links = [f"/runs/{run_id}/keys/?layer={layer}" for layer in places]
-    series = [
-        Series("The study’s keys", places, [one.share for one in layers], theme.PINK, False, links)
-    ]
-    columns = [LAYER, KEYS, Column("Baseline", SHARE)]
+    links = [f"/runs/{run.pk}/keys/?layer={layer}" for layer in places]
+    shares = [one.share for one in layers]
+    series = [Series(f"The study’s {unit}s", places, shares, theme.PINK, False, links)]
+    columns = [LAYER, count_of(unit), Column("Baseline", SHARE)]
     rows: list[list[Cell]] = [
         [Link(one.layer, link), one.keys, one.share]
         for one, link in zip(layers, links, strict=True)
     ]
     if any(one.mined_keys > one.keys for one in layers):
         mined = [one.mined_share for one in layers]
-        series.append(Series("All the run’s keys", places, mined, theme.GREY, True, links))
-        columns += [Column("Keys in the run", ","), Column("Their baseline", SHARE)]
+        series.append(Series(f"All the run’s {unit}s", places, mined, theme.GREY, True, links))
+        columns += [
+            Column(f"{unit.capitalize()}s in the run", ","),
+            Column("Their baseline", SHARE),
+        ]
         for row, one in zip(rows, layers, strict=True):
             row += [one.mined_keys, one.mined_share]
     return Figure(
         "baseline",
         "Last-token baseline (machine-made)",
-        "The share of a key’s prefixes whose last token ends at least 3 of them: the simplest "
-        "shallow pattern, counted with no one’s judgement. It covers all of the study’s keys, "
-        "labelled or not. The band is a 95% interval over keys.",
+        f"The share of a {unit}’s prefixes whose last token ends at least 3 of them: the simplest "
+        f"shallow pattern, counted with no one’s judgement. It covers all of the study’s "
+        f"{unit}s, labelled or not. The band is a 95% interval over {unit}s.",
         Table(columns, rows),
         lambda: charts.lines(
             series,

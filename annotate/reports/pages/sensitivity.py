@@ -6,26 +6,30 @@ from django.urls import reverse
 
 from annotate.figures import Column, Figure, Link, Series, Table, charts, theme
 from annotate.figures.table import Cell
-from annotate.reports.pages.parts import KEYS, SHARE
+from annotate.reports.pages.parts import SHARE, address, count_of
+from annotate.reports.selection import Selection
 from annotate.reports.sensitivity import Sensitivity, Shift
 from annotate.scheme import CATEGORY_NAMES
 from annotate.studies.models import Study
 
+_OWN = Selection()
 _POINTS = "+.1f"
 _COLUMNS = [
-    *(Column("Computed from"), KEYS, Column("Shallow only", SHARE), Column("Semantic only", SHARE)),
+    *(Column("Shallow only", SHARE), Column("Semantic only", SHARE)),
     *(Column("Trend ρ", ".2f"), Column("p", ".4f")),
     *(Column("Shallow moves by", _POINTS), Column("Semantic moves by", _POINTS)),
     *(Column("Largest move in a layer", ".1f"), Column("That layer", "d")),
 ]
 
 
-def figures(study: Study, result: Sensitivity) -> list[Figure]:
+def figures(study: Study, result: Sensitivity, selection: Selection = _OWN) -> list[Figure]:
     if not result.variants:
         return []
-    own = reverse("reports:results", args=[study.pk])
+    page, unit = reverse("reports:results", args=[study.pk]), result.main.unit
+    source = selection.source_name
     names = ["The study’s own result", *(one.label for one in result.variants)]
-    links = [own, *(f"{own}?{urlencode(one.query)}" for one in result.variants)]
+    links = [address("results", study.pk, selection)]
+    links += [f"{page}?{urlencode(one.query)}" for one in result.variants]
     results = [result.main, *(one.distribution for one in result.variants)]
     shifts = [None, *(one.shift for one in result.variants)]
     series = [
@@ -48,12 +52,12 @@ def figures(study: Study, result: Sensitivity) -> list[Figure]:
     return [
         Figure(
             "sensitivity",
-            "The result under each way of counting",
-            "Shares over all layers, with 95% intervals over keys. Select a bar for that "
+            "The result under each way of counting" + (source and f": {source}"),
+            f"Shares over all layers, with 95% intervals over {unit}s. Select a bar for that "
             "variant’s whole report. Moves are in percentage points from the study’s own result, "
-            "on the keys that both have; the largest is of any category in any one layer. "
+            f"on the {unit}s that both have; the largest is of any category in any one layer. "
             f"The trend’s p cannot fall below {1 / (result.main.trend.permutations + 1)}.",
-            Table(_COLUMNS, rows),
+            Table([Column("Computed from"), count_of(unit), *_COLUMNS], rows),
             lambda: charts.bars(
                 series, "", "Share of prefixes", SHARE, horizontal=True, label_width=420, width=680
             ),

@@ -13,6 +13,7 @@ from annotate.studies.models import Guideline, Member, PracticeKey, Study
 from annotate.studies.patterns import MAX_ROWS
 from annotate.studies.progress import Progress
 from annotate.studies.scheme_reading import BasisSerializer, QuestionSerializer, SchemeSerializer
+from annotate.studies.sources import MOST_SOURCES
 from annotate.web.serializers import BoundedList
 
 
@@ -29,7 +30,17 @@ class StudyPatternSerializer(serializers.Serializer[Any]):
     )
 
 
+class SourceSerializer(serializers.Serializer[Any]):
+    run = serializers.IntegerField(source="run.pk")
+    name = serializers.CharField()
+    unit = serializers.CharField(source="run.unit_name", help_text="`key` or `feature`")
+
+    class Meta:
+        ref_name = "StudySource"
+
+
 class StudySerializer(serializers.ModelSerializer[Study]):
+    sources = SourceSerializer(many=True, read_only=True, help_text="`run` is the first.")
     basis_rule = serializers.DictField(child=KindField(), read_only=True)
     bases = BasisSerializer(source="scheme.bases", many=True, read_only=True)
     questions = QuestionSerializer(many=True, read_only=True)
@@ -39,7 +50,7 @@ class StudySerializer(serializers.ModelSerializer[Study]):
         # No seed: a blind rater could work out each task's layer from it.
         fields = [
             *("id", "name", "run", "state", *SETTINGS, "basis_rule", "created_at", "archived"),
-            *("asks_patterns", "bases", "questions"),
+            *("asks_patterns", "bases", "questions", "sources"),
         ]
         read_only_fields = ["run", "created_at", "asks_patterns"]
 
@@ -58,12 +69,22 @@ class KeyChoiceSerializer(serializers.Serializer[Any]):
         return [(layer, index) for layer, index in pairs]
 
 
+class MoreKeysSerializer(KeyChoiceSerializer):
+    run = _number(required=False, help_text="In a mixed study: from this source alone.")
+
+
 class KeysAddedSerializer(serializers.Serializer[Any]):
     added = serializers.IntegerField()
 
 
 class NewStudySerializer(KeyChoiceSerializer, SchemeSerializer, serializers.ModelSerializer[Study]):
     run = serializers.PrimaryKeyRelatedField(queryset=Run.objects.all())
+    other_runs = BoundedList(
+        child=serializers.PrimaryKeyRelatedField(queryset=Run.objects.all()),
+        required=False,
+        max_length=MOST_SOURCES - 1,
+        help_text="For a mixed study: more runs on the same corpus.",
+    )
     seed = _number(required=False, help_text="Left out, one is drawn and recorded.")
     members = serializers.PrimaryKeyRelatedField(
         queryset=User.objects.all(), many=True, required=False, help_text="Ids of people."
@@ -74,7 +95,7 @@ class NewStudySerializer(KeyChoiceSerializer, SchemeSerializer, serializers.Mode
         model = Study
         fields = [
             *("run", "name", "keys_per_layer", "layers", "keys", "members", "seed", "basis_rule"),
-            *("asks_patterns", "bases", "questions"),
+            *("asks_patterns", "bases", "questions", "other_runs"),
             *SETTINGS,
         ]
         extra_kwargs = {"name": {"required": False}}

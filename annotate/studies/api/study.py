@@ -6,6 +6,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
+from django_filters import rest_framework as filters
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, viewsets
 from rest_framework.decorators import action
@@ -14,21 +15,34 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from annotate.accounts.access import Researchers, ResearchersReadAdminsWrite, person
+from annotate.runs.models import Run
 from annotate.studies import blinding, guidelines, members, practice_keys, setup
 from annotate.studies.api import serializers as shapes
 from annotate.studies.models import Guideline, Member, PracticeKey, Study
 from annotate.studies.progress import study_progress
+from annotate.studies.shared_keys import drawing_on
 from annotate.web.reveals import reveals_nothing
 from annotate.web.serializers import validated
 
 
+class StudyFilter(filters.FilterSet):  # type: ignore[misc]
+    run = filters.ModelChoiceFilter(queryset=Run.objects.all(), method="of_run")
+
+    class Meta:
+        model = Study
+        fields = ["run", "state", "archived"]
+
+    def of_run(self, studies: QuerySet[Study], name: str, run: Run) -> QuerySet[Study]:
+        return studies.filter(drawing_on([run]))
+
+
 @reveals_nothing
 class Studies(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.GenericViewSet[Study]):
-    queryset = Study.objects.all()
+    queryset = Study.objects.select_related("run")
     serializer_class = shapes.StudySerializer
     permission_classes = [ResearchersReadAdminsWrite]
     lookup_value_converter = "int"
-    filterset_fields = ["run", "state", "archived"]
+    filterset_class = StudyFilter
     lookup_url_kwarg = "study_id"
 
     @extend_schema(request=shapes.NewStudySerializer, responses={201: shapes.StudySerializer})
@@ -44,12 +58,12 @@ class Studies(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.Generic
         study = setup.change_settings(self.get_object(), person(request), **changes)
         return Response(self.get_serializer(study).data)
 
-    @extend_schema(request=shapes.KeyChoiceSerializer, responses={201: shapes.KeysAddedSerializer})
+    @extend_schema(request=shapes.MoreKeysSerializer, responses={201: shapes.KeysAddedSerializer})
     @action(["POST"], detail=True)
     @reveals_nothing
     def keys(self, request: Request, study_id: int) -> Response:
         """Add more of the run's keys, with their share of decoys. Nothing is mined."""
-        study, data = self.get_object(), validated(shapes.KeyChoiceSerializer, request)
+        study, data = self.get_object(), validated(shapes.MoreKeysSerializer, request)
         added = setup.add_keys(study, **data, by=person(request))
         return Response({"added": added}, status=201)
 

@@ -71,7 +71,7 @@ class Event(models.Model):
     changes = models.JSONField(default=dict)
     """A setting's name → its old and its new value."""
     keys = models.JSONField(default=list)
-    """The layer and index of each key added or taken back."""
+    """Each key added or taken back, as `history.written_places` gives it."""
 
     class Meta:
         ordering = ["id"]

@@ -12,7 +12,7 @@ from annotate.runs.models import Key, Run
 from annotate.runs.models.importing import WholeOnly
 from annotate.scheme import Scheme
 from annotate.studies.kinds import default_basis_rule
-from annotate.studies.sources import KeySource, named_sources
+from annotate.studies.sources import KeySource, named_sources, unit_name_of
 from mining.errors import UserError
 
 
@@ -125,6 +125,10 @@ class Study(models.Model):
     @property
     def is_mixed(self) -> bool:
         return len(self.runs) > 1
+
+    @property
+    def unit_name(self) -> str:
+        return unit_name_of(self.runs)
 
     @property
     def sources(self) -> list[KeySource]:

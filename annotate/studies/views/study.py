@@ -10,12 +10,13 @@ from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_POST
 
 from annotate.accounts.access import admins, person, researchers, researchers_read_admins_write
-from annotate.runs.models import Job, Run, Trigger
+from annotate.runs.models import Job, Key, Run, Trigger
 from annotate.studies import blinding, exposure, setup
 from annotate.studies.additions import additions
 from annotate.studies.forms import KeysForm, NewStudyForm, SettingsForm, StateForm
 from annotate.studies.models import Study
 from annotate.studies.progress import answer_counts, study_progress
+from annotate.studies.source_fields import offer_sources
 from annotate.web.forms import Flag, errors_on, option, posted, valid_data
 from annotate.web.paging import page_of
 from annotate.web.reveals import reveals_nothing
@@ -80,6 +81,7 @@ def settings(request: HttpRequest, study_id: int) -> HttpResponse:
         None if adding else posted(request), instance=Study.objects.get(pk=study_id)
     )
     keys_form = KeysForm(request.POST if adding else None)
+    offer_sources(keys_form, study, "All alike")
     if form.is_valid():
         with errors_on(form):
             setup.change_settings(study, person(request), **form.cleaned_data)
@@ -107,7 +109,7 @@ def settings(request: HttpRequest, study_id: int) -> HttpResponse:
         "addition": additions(study).defer("keys").last(),
         "would_know": exposure.would_know_additions(study, person(request)),
         "heat_pending": study.show_coefficients and without_heat.exists(),
-        "run_keys": study.run.keys.filter(decoy="").count(),
+        "run_keys": Key.objects.filter(run__in=study.runs, decoy="").count(),
     }
     return render(request, "studies/settings.html", context)
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from annotate.crowd import attention, quiz
@@ -37,6 +37,8 @@ def step_of(participant: Participant) -> str:
 
 
 def questions_at(participant: Participant) -> list[quiz.Question]:
+    if is_stopped(participant):
+        return []
     if participant.stage == Stage.CHECK:
         return [attention.next_check(participant)]
     return quiz.read_quiz(participant.link.quiz) if participant.stage == Stage.QUIZ else []
@@ -56,20 +58,22 @@ def go_on(participant: Participant, step: str, chosen: Sequence[int] = ()) -> No
     participant.refresh_from_db()
     if participant.has_ended or step != step_of(participant):
         return
-    link = participant.link
+    link, questions = participant.link, questions_at(participant)
+    if len(chosen) != len(questions):
+        return
     participant.active_at = timezone.now()
     if is_stopped(participant) or participant.stage == Stage.NO_KEY:
         end(participant, Stage.FINISHED)
     elif participant.stage == Stage.GUIDELINE:
         participant.stage = Stage.QUIZ if link.quiz else _first_work(participant)
     elif participant.stage == Stage.QUIZ:
-        _screen(participant, quiz.score(questions_at(participant), chosen))
+        _screen(participant, quiz.score(questions, chosen))
     elif participant.stage == Stage.RETRY:
         _try_again(participant)
     elif participant.stage == Stage.READY:
         participant.stage = Stage.KEYS
     elif participant.stage == Stage.CHECK:
-        participant.checks_passed.append(quiz.score(questions_at(participant), chosen) == 1)
+        participant.checks_passed.append(quiz.score(questions, chosen) == 1)
         if participant.checks_passed.count(False) >= link.checks_to_fail:
             end(participant, Stage.FAILED_CHECKS)
         else:
@@ -126,6 +130,10 @@ def _of(member: Member) -> Participant:
     return Participant.objects.select_related("link").get(member=member)
 
 
+def _practice_turns(participant: Participant) -> QuerySet[Assignment]:
+    return Assignment.objects.filter(member=participant.member_id or 0, task__practice__active=True)
+
+
 def _first_work(participant: Participant) -> Stage:
     return Stage.PRACTICE if has_practice(participant.link.study) else Stage.KEYS
 
@@ -151,9 +159,7 @@ def _after_practice(participant: Participant) -> None:
 def _practice_score(participant: Participant) -> float:
     """Of this try: the mean over the practice keys, with 0 for one that was skipped."""
     study = participant.link.study
-    turns = Assignment.objects.filter(
-        member=participant.member_id or 0, task__practice__active=True
-    )
+    turns = _practice_turns(participant)
     states = dict(turns.values_list("task", "state"))
     answers = study_answers(study, list(states))
     latest = {one.task_id: one for one in answers if one.member_id == participant.member_id}
@@ -179,9 +185,7 @@ def _try_again(participant: Participant) -> None:
         participant.stage = Stage.QUIZ
         return
     participant.stage = Stage.PRACTICE
-    turns = Assignment.objects.filter(
-        member=participant.member_id or 0, task__practice__active=True
-    )
+    turns = _practice_turns(participant)
     for turn in turns:
         turns.filter(pk=turn.pk).update(
             # Under a new id, so that no copy in a browser is laid over the new order.

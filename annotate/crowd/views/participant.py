@@ -7,7 +7,6 @@ from typing import Any
 from django import forms
 from django.contrib.auth import login
 from django.contrib.auth.decorators import login_not_required
-from django.core.cache import cache
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
@@ -19,14 +18,13 @@ from annotate.crowd import joining, stages
 from annotate.crowd.links import has_practice
 from annotate.crowd.models import Participant, Stage, StudyLink
 from annotate.crowd.quiz import Question
+from annotate.crowd.rate_limit import is_too_many
 from annotate.studies.guidelines import current_guideline
 from annotate.web.errors import Conflict
 from annotate.web.forms import posted, valid_data
 from annotate.web.reveals import reveals_nothing
 from mining.errors import UserError
 
-A_MINUTE = 300
-"""Visits, and as many forms, for one link from one address. A crowd may share an address."""
 _SECRET = "return_secret"
 _JUST_ENDED = timedelta(minutes=1)
 _AT_WORK = (Stage.PRACTICE, Stage.KEYS)
@@ -58,8 +56,8 @@ def arrive(request: HttpRequest, secret: str) -> HttpResponse:
     # Sites add options of their own, which must not be pointed out as mistakes.
     options = {name: request.GET.get(name, "") for name in request.GET}
     link = StudyLink.objects.select_related("study").filter(secret=secret).first()
-    if too_many := _throttled(request, link):
-        return too_many
+    if is_too_many(request, link):
+        return _slow_down(request)
     if link is None:
         return _refusal(
             request, "Keylore does not know this link. Check that all of it was copied."
@@ -88,8 +86,8 @@ def arrive(request: HttpRequest, secret: str) -> HttpResponse:
 @reveals_nothing
 def come_back(request: HttpRequest, secret: str) -> HttpResponse:
     participant = joining.with_secret(secret)
-    if too_many := _throttled(request, participant.link if participant else None):
-        return too_many
+    if is_too_many(request, participant.link if participant else None):
+        return _slow_down(request)
     if participant is None:
         reason = "This return address is unknown, or has been replaced. Ask the researcher for one."
         return _refusal(request, reason)
@@ -118,7 +116,7 @@ def way(request: HttpRequest) -> HttpResponse:
     step = stages.step_of(participant)
     if request.method == "POST" and request.POST.get("step") != step:
         return redirect("crowd:way")
-    form = StepForm(posted(request), [] if stopped else stages.questions_at(participant))
+    form = StepForm(posted(request), stages.questions_at(participant))
     if form.is_valid():
         stages.go_on(participant, step, list(form.cleaned_data.values()))
         at_work = participant.stage in _AT_WORK
@@ -198,15 +196,7 @@ def _refusal(request: HttpRequest, reason: object, status: int = 404) -> HttpRes
     return render(request, "crowd/refusal.html", {"reason": reason}, status=status)
 
 
-def _throttled(request: HttpRequest, link: StudyLink | None) -> HttpResponse | None:
-    """Unknown secrets are counted apart, so that guessing keeps nobody out from behind a proxy."""
-    name = f"crowd:{link and link.pk}:{request.method == 'POST'}:{request.META.get('REMOTE_ADDR')}"
-    cache.add(name, 0, timeout=60)
-    try:
-        if cache.incr(name) <= A_MINUTE:
-            return None
-    except ValueError:
-        return None  # The minute ended between the two calls.
+def _slow_down(request: HttpRequest) -> HttpResponse:
     response = _refusal(request, "Too many people are arriving at once. Reload in a minute.", 429)
     response["Retry-After"] = "60"
     return response

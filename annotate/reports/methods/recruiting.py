@@ -7,7 +7,7 @@ from annotate.crowd.models import TRIES, Participant, Stage
 from annotate.reports.labels import Labels
 from annotate.reports.methods.wording import counted, listed, span
 from annotate.reports.selection import Selection
-from annotate.studies.models import Study
+from annotate.studies.models import Assignment, Study
 
 _OUTCOMES: dict[str | None, str] = {
     Stage.FINISHED: "finished",
@@ -35,13 +35,24 @@ def sentences(used: Labels, selection: Selection) -> Iterator[str]:
         f"Of {counted(len(came), 'person', 'people')} who followed the study’s link and answered "
         f"its consent text, {listed(parts)}."
     )
-    if asked := [one.link.keys for one in came if one.consented]:
-        noun = "task" if max(asked) == 1 else "tasks"
-        yield f"Each who consented was asked to do {span(asked)} {noun}."
+    yield from _asked(came, study)
     yield from _screening(came)
     yield from _checks(came)
     yield from _unfinished(came, used)
     yield from _erased([one for one in came if one.stage == Stage.ERASED])
+
+
+def _asked(came: list[Participant], study: Study) -> Iterator[str]:
+    if asked := [one.link.keys for one in came if one.consented]:
+        done = Assignment.objects.filter(
+            task__study=study, task__practice=None, state=Assignment.State.SUBMITTED
+        )
+        answered = Counter(done.values_list("member", flat=True))
+        finished = [one for one in came if one.stage == Stage.FINISHED]
+        short = sum(answered[one.member_id or 0] < one.link.keys for one in finished)
+        fewer = f"; {short:,} finished with fewer" if short else ""
+        noun = "task" if max(asked) == 1 else "tasks"
+        yield f"Each who consented was asked to do {span(asked)} {noun}{fewer}."
 
 
 def _screening(came: list[Participant]) -> Iterator[str]:

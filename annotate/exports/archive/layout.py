@@ -13,6 +13,7 @@ from typing import Any
 from django.db.models import Field, Model, Q, QuerySet
 
 from annotate.accounts.models import User
+from annotate.crowd.models import CODES, Participant, StudyLink
 from annotate.rating import models as rating
 from annotate.runs.models import Corpus, Job, Key, Trigger
 from annotate.studies import models as studies
@@ -122,6 +123,15 @@ PARTS = (
     ),
     Part("exclusions", studies.Exclusion, _under("study"), since=2),
     Part("history", studies.Event, _under("study"), since=2),
+    # Participants' ids are in another table, which stays behind with all that opens or pays.
+    Part(
+        "links",
+        StudyLink,
+        _under("study"),
+        without=("secret", "redirect_url", *CODES.values()),
+        since=2,
+    ),
+    Part("participants", Participant, _under("link__study"), since=2),
     # With no admin and no lease, no worker takes up a job that was under way.
     Part(
         "model_jobs",

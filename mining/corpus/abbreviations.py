@@ -25,7 +25,8 @@ BY_LANGUAGE = {
         "jan feb mar apr jun jul aug sep sept oct nov dec",
     ),
     "de": Abbreviations(
-        f"{_LATIN} hr fr st bzw ca vgl z.b d.h u.a sog ggf inkl evtl bspw insb dipl ing geb gest",
+        f"{_LATIN} hr fr st bzw ca vgl z.b d.h u.a sog ggf inkl evtl bspw insb "
+        "einschl dipl ing geb gest",
         "nr abs art s bd abb kap tel jh mio mrd",
         "der die das dem den des am im vom zum zur beim ins ans ein eine einem einen einer eines "
         "sein seine seinem seinen seiner seines ihr ihre ihrem ihren ihrer ihres jeden jeder jedes",
@@ -48,7 +49,8 @@ BY_LANGUAGE = {
         "pag p pp art cap vol fig n tel ca",
     ),
     "nl": Abbreviations(
-        f"{_LATIN} dhr mevr mw mr drs ir ing st bijv bv o.a d.w.z m.b.t t.o.v ca zgn resp",
+        f"{_LATIN} dhr mevr mej ds jhr mw mr drs ir ing st bijv bv o.a "
+        "d.w.z m.b.t t.o.v ca zgn resp",
         "nr blz art p fig",
     ),
     "ro": Abbreviations(f"{_LATIN} dl dna ing str bd sf ex aprox", "nr art p pag alin vol"),
@@ -64,7 +66,7 @@ BY_LANGUAGE = {
     "hu": Abbreviations(f"{_LATIN} id ifj özv pl kb ill ún szt", "sz tel", "a az"),
     "da": Abbreviations(f"{_NORDIC} hhv mht", "nr kl s kr stk", "den d"),
     "no": Abbreviations(f"{_NORDIC} hhv mht", "nr kl s kr", "den"),
-    "sv": Abbreviations(f"{_NORDIC} t.ex s.k d.v.s fr.o.m t.o.m resp", "nr kl s"),
+    "sv": Abbreviations(f"{_NORDIC} doc kungl t.ex s.k d.v.s fr.o.m t.o.m resp", "nr kl s"),
     "fi": Abbreviations(f"{_LATIN} esim mm ns ks vrt", "n s klo v nro", ""),
     "tr": Abbreviations(f"{_LATIN} doç av sn örn bkz", "no s", ""),
     "el": Abbreviations("κ κα δρ καθ π.χ δηλ βλ αγ", "σελ αρ"),

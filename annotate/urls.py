@@ -15,6 +15,7 @@ APPS = (
     "rating",
     "reports",
     "exports",
+    "planning",
     "analyses",
     "explorer",
 )

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from annotate.exports import model_tables
+from annotate.exports import estimates, model_tables
 from annotate.exports.contents import Contents, Item, Response
 from annotate.runs.models import Key
 from annotate.stats.categories import categorise
@@ -299,6 +299,22 @@ TABLES = {
             "undone_seen_results": "bool",
         },
         _exclusions,
+    ),
+    "estimates": StudyTable(
+        "One category’s share in one layer, or in all, by people alone or assisted by predictions",
+        {
+            "source": "text",
+            "layer": "int",
+            "estimator": "text",
+            "assisted_by": "text",
+            "predicted_keys": "int",
+            "labelled_keys": "int",
+            "category": "text",
+            "share": "float",
+            "low": "float",
+            "high": "float",
+        },
+        estimates.rows,
     ),
     "model_answers": StudyTable(
         "One key that a built-in model rater answered, failed on or has yet to be asked about",

@@ -100,18 +100,20 @@ def stacked_bars(
     domain: Range | None = (0, 1),
     notes: Sequence[str] = (),
     beside: Sequence[Series] = (),
+    sides: str = "",
     width: int = WIDTH,
     height: int = HEIGHT,
     legend: bool = True,
 ) -> Chart:
     """A bar for each x, with the first series at its foot. `notes` go above the bars.
 
-    `beside` are the same series estimated another way. They make a paler bar to the right of each.
+    `beside` are the same series estimated another way. They make a paler bar to the right of each,
+    and `sides` says so under the axis.
     """
     names, rows = _banded_rows(series, x_title, style)
     rows = [row | {"side": 0} for row in rows]
     rows += [row | {"side": 1} for row in _banded_rows(beside, x_title, style)[1]]
-    x = _band_channel(alt.X, "place:O", names, x_title)
+    x = _band_channel(alt.X, "place:O", names, f"{x_title}. {sides}" if sides else x_title)
     chart = (
         _data(rows)
         .mark_bar(stroke=PAPER, strokeWidth=0.75)

@@ -37,7 +37,8 @@ from annotate.web.reveals import AnyRequest, reveals
 
 _FIGURES: dict[str, reading.Reader] = {
     **dict.fromkeys(
-        ("distribution", "published", "coverage", "decoys", "baseline"), reading.read_results
+        ("distribution", "assisted", "published", "coverage", "decoys", "baseline"),
+        reading.read_results,
     ),
     **dict.fromkeys(
         ("agreement_by_layer", "confusion", "agreement_by_pair"), reading.read_agreement

@@ -4,8 +4,10 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
+from annotate.reports.assisted import Assisted, AssistedShares
 from annotate.reports.distribution import Shares
-from annotate.reports.labels import Labels
+from annotate.reports.findings import gain_sentence
+from annotate.reports.labels import Labels, StudyData
 from annotate.reports.methods.wording import counted, listed
 from annotate.reports.overview import Overview
 from annotate.reports.selection import Selection
@@ -44,9 +46,8 @@ def escape(text: str) -> str:
 
 
 def distribution_table(used: Labels, result: Overview, selection: Selection) -> str:
-    study, run, unit = used.data.study, used.data.run, used.data.unit
+    run, unit = used.data.run, used.data.unit
     shares, alpha = result.distribution, result.agreement.krippendorff_alpha
-    number = f"-{study.runs.index(run) + 1}" if study.is_mixed else ""
     end = "lowest-scoring" if run.sign == "negative" else "top"
     caption = [
         f"Patterns in the {end} prefixes of {full_unit_name(run)}s of {run.model}: percent of "
@@ -64,7 +65,28 @@ def distribution_table(used: Labels, result: Overview, selection: Selection) -> 
     layers = [_row(str(layer.layer), layer) for layer in shares.layers]
     blocks = [[head], layers, [_row("All", shares.overall)]]
     columns = "lr" + _WITH_INTERVAL * len(CATEGORIES) + "r"
-    return _table(columns, blocks, caption, f"{study.pk}{number}")
+    return _table(columns, blocks, caption, _label(used.data))
+
+
+def assisted_table(data: StudyData, assisted: Assisted, selection: Selection) -> str:
+    """It follows people's own table, and does not replace it."""
+
+    def row(name: str, one: AssistedShares) -> str:
+        shares = (_percent(one.of(category)) for category in CATEGORIES)
+        return _line(name, f"{one.keys:,}", f"{one.predicted_keys:,}", *shares)
+
+    caption = [
+        f"What annotators would have said of all the predicted {full_unit_name(data.run)}s of "
+        f"{data.run.model}: percent of prefixes, with 95% intervals. Layers count from 0.",
+        gain_sentence(assisted, data.unit),
+    ]
+    if selection != Selection():
+        caption.append(f"Computed from: {selection.describe()}.")
+    head = _line("Layer", "Labelled", "Predicted", *_wide(*CATEGORY_NAMES.values()))
+    layers = [row(str(one.layer), one) for one in assisted.layers]
+    blocks = [[head], layers, [row("All", assisted.overall)]]
+    columns = "lrr" + _WITH_INTERVAL * len(CATEGORIES)
+    return _table(columns, blocks, caption, f"{_label(data)}-assisted")
 
 
 def sources_table(study: Study, result: SourceComparison, selection: Selection) -> str:
@@ -105,6 +127,11 @@ def _table(columns: str, blocks: list[list[str]], caption: list[str], label: str
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"
+
+
+def _label(data: StudyData) -> str:
+    study = data.study
+    return f"{study.pk}-{study.runs.index(data.run) + 1}" if study.is_mixed else str(study.pk)
 
 
 def _wide(*names: str) -> list[str]:

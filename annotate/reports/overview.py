@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from annotate.reports.assisted import Assisted, assisted
 from annotate.reports.controls import (
     Control,
     LayerBaseline,
@@ -9,6 +10,7 @@ from annotate.reports.controls import (
     last_token_baseline,
 )
 from annotate.reports.distribution import Distribution, distribution
+from annotate.reports.findings import Findings, findings
 from annotate.reports.labels import Labels, StudyData
 from annotate.reports.selection import MIN_DOCUMENTS, Selection
 from annotate.reports.sensitivity import Shift, shift
@@ -21,6 +23,8 @@ _LEFT_OUT = (Status.SURPLUS, Status.SUPERSEDED, Status.LATER, Status.MODEL, Stat
 
 @dataclass(frozen=True)
 class Overview:
+    findings: Findings | None
+    """The answer in plain sentences. None until a key has an answer about patterns."""
     computed_from: str
     model_labelled: bool
     study_keys: int
@@ -28,6 +32,9 @@ class Overview:
     missing: list[str]
     """What the study still lacks, in plain sentences."""
     distribution: Distribution
+    assisted: Assisted | None
+    not_assisted: list[str]
+    """Why a model rater, or any predictor, gives no assisted estimates."""
     shift: Shift | None
     """How far this is from the study's own result. None for that result itself."""
     agreement: Agreement
@@ -50,15 +57,20 @@ def overview(data: StudyData, selection: Selection | None = None) -> Overview:
     people = labels if selection == of_people else data.select(of_people)
     among_people, verified = agreement(people.ratings), verification_scores(data)
     documents = [data.documents(one.key, p) for one in labels.of_real_keys for p in one.written]
+    shares, controls = distribution(labels), decoy_controls(labels)
+    helped, not_assisted = assisted(labels, selection)
     return Overview(
+        findings=findings(labels, selection, shares, among_people, controls, helped),
         computed_from=selection.describe(),
         model_labelled=selection.model_labelled,
         study_keys=int(data.real.sum()),
         missing=_missing(people, among_people, verified),
-        distribution=distribution(labels),
+        distribution=shares,
+        assisted=helped,
+        not_assisted=not_assisted,
         shift=None if selection == own else shift(labels, data.counting(own).select()),
         agreement=among_people,
-        controls=decoy_controls(labels),
+        controls=controls,
         verification=verified,
         last_token_baseline=last_token_baseline(data),
         patterns=len(documents),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from annotate.reports import latex
 from annotate.reports.agreement import chance_f1, pattern_summary
 from annotate.reports.controls import gap_text, verdict
+from annotate.reports.findings import gain_sentence, rise_sentence
 from annotate.reports.labels import Labels, StudyData
 from annotate.reports.methods import methods_sentences
 from annotate.reports.methods.wording import counted
@@ -37,6 +38,8 @@ def paper_text(data: StudyData, selection: Selection) -> PaperText:
         people = one.select(Selection(rule=selection.rule))
         sentences += [*heading, *_results(result, people, selection)]
         tables.append(latex.distribution_table(one.select(selection), result, selection))
+        if result.assisted:
+            tables.append(latex.assisted_table(one, result.assisted, selection))
         missing += [*heading, *result.missing] if result.missing else []
     if data.study.is_mixed:
         compared = compare_sources(data, selection)
@@ -87,6 +90,8 @@ def _results(result: Overview, people: Labels, selection: Selection) -> Iterator
         f"none, with {shares.patterns_per_key.text('.1f')} patterns a {unit}."
     )
     yield result.distribution.trend_sentence
+    if helped := result.assisted:
+        yield from filter(None, [gain_sentence(helped, unit), rise_sentence(helped)])
     if agreement.shared_keys:
         yield (
             f"On {counted(agreement.shared_keys, 'shared ' + unit)}, Krippendorff’s α among "

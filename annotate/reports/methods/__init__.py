@@ -5,7 +5,15 @@ from the study's settings as they stand. Where nothing was recorded, the text sa
 """
 
 from annotate.reports.labels import Labels
-from annotate.reports.methods import counting, labelling, mixing, recruiting, sample, triggers
+from annotate.reports.methods import (
+    assisted,
+    counting,
+    labelling,
+    mixing,
+    recruiting,
+    sample,
+    triggers,
+)
 from annotate.reports.overview import Overview
 from annotate.reports.selection import Selection
 
@@ -13,10 +21,13 @@ from annotate.reports.selection import Selection
 def methods_sentences(used: Labels, selection: Selection, *results: Overview) -> list[str]:
     """`used` are the answers that `selection` chooses. `results` has each source's figures."""
     if not used.data.study.is_mixed:
-        return [*_of_source(used), *_of_study(used, selection, *results)]
+        [result] = results
+        helped = assisted.sentences(result.assisted, used.data.unit)
+        return [*_of_source(used), *_of_study(used, selection, result), *helped]
     sentences = list(mixing.design(used))
-    for data in used.data.by_source:
+    for data, result in zip(used.data.by_source, results, strict=True):
         sentences += [f"Source “{data.sources[0].name}”.", *_of_source(data.select(selection))]
+        sentences += assisted.sentences(result.assisted, data.unit)
     # A statistic is described if any source has it.
     shared = dict.fromkeys(s for result in results for s in _of_study(used, selection, result))
     return [*sentences, "All sources.", *shared, *mixing.comparison(used)]

@@ -14,9 +14,11 @@ from annotate.figures import (
     theme,
 )
 from annotate.figures.table import Cell
+from annotate.reports.assisted import Assisted
 from annotate.reports.controls import Control, LayerBaseline, in_points
 from annotate.reports.distribution import Distribution
 from annotate.reports.overview import Overview
+from annotate.reports.pages.assisted import assisted_bars, assisted_figure
 from annotate.reports.pages.parts import (
     DEPTH,
     LAYER,
@@ -41,7 +43,10 @@ def figures(study: Study, result: Overview, selection: Selection) -> list[Figure
     keys, run = keys_address(study.pk, selection), study.source(selection.run).run
     found = []
     if result.distribution.overall.keys:
-        found += [make(result.distribution, keys) for make in (_stacked, _published, _patterns)]
+        found.append(_stacked(result.distribution, result.assisted, keys))
+        found += [make(result.distribution, keys) for make in (_published, _patterns)]
+    if result.assisted:
+        found.append(assisted_figure(result.assisted, result.distribution))
     if any(control.decoy and control.keys for control in result.controls):
         found.append(_decoys(result.controls, keys, run.unit_name))
     source = Selection(run=selection.run, source_name=selection.source_name)
@@ -49,7 +54,7 @@ def figures(study: Study, result: Overview, selection: Selection) -> list[Figure
     return [*(stamped(figure, selection) for figure in found), baseline]
 
 
-def _stacked(result: Distribution, keys: Address) -> Figure:
+def _stacked(result: Distribution, assisted: Assisted | None, keys: Address) -> Figure:
     layers, unit = result.layers, result.unit
     series = [
         Series(
@@ -66,13 +71,16 @@ def _stacked(result: Distribution, keys: Address) -> Figure:
         [name, one.keys, one.answers, *map(one.of, CATEGORY_NAMES)]
         for name, one in [*named, (Link("All", keys()), result.overall)]
     ]
+    sides = f"Left: people alone. Right, paler: assisted by {assisted.helper}" if assisted else ""
     return Figure(
         "distribution",
         "Patterns by layer",
         "The share of prefixes that lie in shallow patterns only, in semantic ones only, in both "
         f"or in none, averaged over a {unit}’s raters and then over the layer’s {unit}s. Above "
         f"each bar is its number of {unit}s; select a bar to see them. Small figures in the table "
-        f"are 95% intervals over {unit}s. One {unit} gives no interval.",
+        f"are 95% intervals over {unit}s. One {unit} gives no interval."
+        + " The paler bars are the assisted estimates, whose table is below."
+        * bool(assisted),
         Table([LAYER, count_of(unit), Column("Answers", ","), *SHARE_COLUMNS], rows),
         lambda: charts.stacked_bars(
             series,
@@ -80,6 +88,8 @@ def _stacked(result: Distribution, keys: Address) -> Figure:
             "Share of prefixes",
             SHARE,
             notes=[f"{'n = ' if len(layers) <= 16 else ''}{layer.keys}" for layer in layers],
+            beside=assisted_bars(assisted),
+            sides=sides,
             width=max(760, 22 * len(layers)),
         ),
         wide=True,

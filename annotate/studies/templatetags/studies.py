@@ -14,6 +14,7 @@ register.simple_tag(key_name)
 _TABS = {
     "": "Progress",
     "report/": "Report",
+    "plan/": "Plan",
     "adjudicate/": "Adjudication",
     "export/": "Export",
     "raters/": "Raters",

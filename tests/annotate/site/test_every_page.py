@@ -14,6 +14,7 @@ NOT_PAGES = (
     "exports:download",
     "exports:run",
     "analyses:result",
+    "planning:draft",
 )
 
 

@@ -82,6 +82,8 @@ TABLE = [
         """rating:model-rater rating:cancel api:rating:model-job-list api:rating:model-job-estimate
         api:rating:model-job-cancel""",
     ),
+    (RESEARCHERS, "GET", "planning:plan api:planning:plan api:planning:study"),
+    (ADMINS, "GET", "planning:draft"),
     (ADMINS, "GET POST", "studies:take-back"),
     (
         ADMINS,

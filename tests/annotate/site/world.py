@@ -167,6 +167,7 @@ def make_world(results, visitor="admin"):
         "reports:compare": both,
         "api:reports:compare-results": both,
         "api:reports:compare-figure": both,
+        "api:planning:plan": "?layers=3&keys_per_layer=20",
         "exports:download": "?format=csv",
         "api:exports:study": "?format=csv",
         **dict.fromkeys(

@@ -1,0 +1,147 @@
+"""The answer that a report opens with: what was found, how sure it is, and what it could tell."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from annotate.reports.assisted import Assisted
+from annotate.reports.controls import Control
+from annotate.reports.distribution import Distribution, p_text
+from annotate.reports.labels import Labels
+from annotate.reports.selection import Selection
+from annotate.stats.agreement import Agreement
+from annotate.stats.assisted import Rise
+from annotate.stats.assumptions import Assumptions
+from annotate.stats.categories import SEMANTIC, SHALLOW
+from annotate.stats.planning import chance
+from annotate.stats.power import keys_to_add, spread_within, trend_power
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Each is a few plain sentences."""
+
+    found: str
+    how_sure: str
+    large_enough: str
+
+
+class Spreads(NamedTuple):
+    """Standard deviations among a layer's keys."""
+
+    score: float
+    shallow: float | None
+
+
+def own_spreads(labels: Labels) -> Spreads | None:
+    """None until there are enough labelled keys."""
+    layer, shares = labels.data.layer[labels.labelled], labels.shares[labels.labelled]
+    score = spread_within(layer, shares[:, SEMANTIC] - shares[:, SHALLOW])
+    return None if score is None else Spreads(score, spread_within(layer, shares[:, SHALLOW]))
+
+
+def findings(
+    labels: Labels,
+    selection: Selection,
+    shares: Distribution,
+    agreement: Agreement,
+    controls: list[Control],
+    assisted: Assisted | None,
+) -> Findings | None:
+    """None while no key has an answer about patterns."""
+    if not shares.overall.keys or not labels.data.study.asks_patterns:
+        return None
+    unit = labels.data.unit
+    sure = [*_against_decoys(controls), _agreed(agreement, unit)]
+    if assisted:
+        sure += [gain_sentence(assisted, unit), rise_sentence(assisted)]
+    return Findings(
+        " ".join(_found(labels, selection, shares)),
+        " ".join(filter(None, sure)),
+        size_sentence(labels, shares),
+    )
+
+
+def size_sentence(labels: Labels, shares: Distribution) -> str:
+    """Power is for a trend that is fixed beforehand. That for the observed one only restates p."""
+    unit, guess = labels.data.unit, Assumptions()
+    sample = Counter(labels.data.layer[labels.labelled].tolist())
+    if len(sample) < 2:
+        return f"With {unit}s labelled in only one layer, the study cannot tell about depth."
+    own = own_spreads(labels)
+    spread = own.score if own else guess.spread
+    power = trend_power(sample, guess.effect, spread)
+    basis = (
+        f"a rise of {guess.effect:g} in the semantic-only minus shallow-only share, from the first "
+        f"layer studied to the last, would be found {chance(power)} of the time at "
+        f"{'its own' if own else 'a guessed'} spread among {unit}s ({spread:.2f})"
+    )
+    if power >= guess.target_power:
+        return f"The study is large enough to tell: {basis}."
+    more = keys_to_add(sample, guess.effect, spread, guess.target_power)
+    needed = f"About {more:,} more labelled a layer would reach {guess.target_power:.0%}."
+    if (p_value := shares.trend.p_value) is not None and p_value < 0.05:
+        return f"The study is small, so it may overstate the trend that it found: {basis}. {needed}"
+    return f"The study is too small to rule out a trend: {basis}. {needed}"
+
+
+def gain_sentence(assisted: Assisted, unit: str) -> str:
+    own, worth = round(assisted.keys_per_layer), round(assisted.as_precise_as)
+    gain = (
+        f"are as precise as {worth:,} {unit}s a layer by people alone, where they labelled {own:,}"
+        if worth > own
+        else "are no more precise than people’s own"
+    )
+    predicted = f"{assisted.overall.predicted_keys:,} {unit}s"
+    return f"Estimates assisted by {assisted.helper} on {predicted} {gain}."
+
+
+def rise_sentence(assisted: Assisted) -> str:
+    """Empty where there is no trend to estimate."""
+    if assisted.rise.p_value is None:
+        return ""
+    return (
+        "They put the change in the semantic-only minus shallow-only share, from the first layer "
+        f"studied to the last, at {_rise(assisted.rise)}, against {_rise(assisted.own_rise)} by "
+        "people alone."
+    )
+
+
+def _rise(rise: Rise) -> str:
+    if rise.p_value is None:
+        return rise.size.text("+.2f")
+    interval = rise.size.interval_text("+.2f")
+    return f"{rise.size.text('+.2f')} (95% interval {interval}, {p_text(rise.p_value)})"
+
+
+def _found(labels: Labels, selection: Selection, shares: Distribution) -> Iterator[str]:
+    data, overall = labels.data, shares.overall
+    keys = f"{overall.keys:,} {data.unit}{'s' * (overall.keys != 1)}"
+    source = f" of “{data.sources[0].name}”" if data.study.is_mixed else ""
+    interval = overall.coverage.interval_text(".0%")
+    yield (
+        f"In {keys}{source}{', model-labelled' if selection.model_labelled else ''}, "
+        f"{overall.coverage.text('.0%')} of prefixes are in a pattern"
+        f"{interval and f' (95% interval {interval})'}: {overall.shallow.text('.0%')} in shallow "
+        f"ones only, {overall.semantic.text('.0%')} in semantic ones only and "
+        f"{overall.both.text('.0%')} in both."
+    )
+    yield shares.trend_sentence
+    named = bool(data.run.provenance.named_keys)
+    if picked := sum(named or bool(data.keys[place].hand_picked) for place in labels.labelled):
+        yield f"With {picked:,} hand-picked, they do not stand for their layers."
+
+
+def _against_decoys(controls: list[Control]) -> list[str]:
+    return [one.finding for one in controls if one.finding] or [
+        "No decoy is labelled, so it is not known how much of this would be found in noise."
+    ]
+
+
+def _agreed(agreement: Agreement, unit: str) -> str:
+    if not agreement.shared_keys:
+        return f"No {unit} has two annotators, so their agreement is not known."
+    alpha, observed = agreement.krippendorff_alpha, agreement.observed.text(".0%")
+    beyond_chance = "" if alpha.value is None else f" (α = {alpha.text()}, where 0 is chance)"
+    return f"Annotators class {observed} of prefixes alike{beyond_chance}."

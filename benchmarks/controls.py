@@ -1,4 +1,4 @@
-"""How often the controls' and comparisons' intervals hold the truth, and their tests cry wolf.
+"""How often the controls' and comparisons' intervals hold the truth, and their tests err.
 
 Keys come from the simulated populations of `benchmarks.intervals`, whose true values are counted
 directly. `false_positives` is the share of p below 0.05 where there is no difference.
@@ -107,7 +107,7 @@ def comparisons(scenario: Scenario, rng: Rng) -> Callable[[], Trial]:
 
 
 def verification(scenario: Scenario, rng: Rng) -> Callable[[], Trial]:
-    """A verifier ticks own prefixes as often as the key's are covered, and a third as many others."""
+    """Own prefixes are ticked as often as a key's are covered, and others a third as often."""
     hits = (population(scenario, _KEYS, rng) != NOT_COVERED).mean(axis=(1, 2))
     false, own = rng.permutation(hits) / 3, [True] * 10 + [False] * 10
     h, f = hits.mean(), false.mean()

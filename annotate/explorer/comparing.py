@@ -41,8 +41,10 @@ def _figure(result: RunComparison, unit: str) -> Figure:
     layers, places = result.layers, [one.layer for one in result.layers]
     series = [
         Series("Same last token", places, [one.last_tokens for one in layers]),
-        Series("Same prefix", places, [one.prefixes for one in layers]),
-        Series("Same last token by chance", places, [o.chance for o in layers], theme.GREY, True),
+        Series("Same prefix", places, [one.prefixes.value for one in layers]),
+        Series(
+            "Same last token by chance", places, [o.chance.value for o in layers], theme.GREY, True
+        ),
     ]
     named = [*zip(places, layers, strict=True), ("All", result.overall)]
     rows: list[list[Cell]] = [[n, o.keys, o.last_tokens, o.prefixes, o.chance] for n, o in named]

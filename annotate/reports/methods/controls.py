@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from django.db.models import F, Max, Min
 
-from annotate.labelling.sorting import LOWER_RANGE
+from annotate.labelling.sorting import FEWEST_PAIRS, LOWER_RANGE, PAIRS
 from annotate.reports.labels import Labels, StudyData
 from annotate.reports.methods.wording import counted, listed, span
 from annotate.reports.overview import Overview
@@ -64,7 +64,8 @@ def _verified(data: StudyData, keys: ByKey, who: str) -> str:
     # Release 1 recorded no origins, and paired by length alone.
     paired = sum(bool(one.origins) for one in done)
     some = "" if paired == len(done) else f" in {paired:,} of {len(done):,} verifications"
-    pairs = f", in pairs alike in length, layout and speaker{some}" if paired else ""
+    alike = f"in {FEWEST_PAIRS} to {PAIRS} pairs alike in length, layout and any speaker"
+    pairs = f", {alike}{some}" if paired else ""
     return (
         f"For {counted(len(keys), unit)}, {who} who had not labelled the {unit} read only an "
         f"annotator’s descriptions and sorted unseen prefixes of that {unit} (in all, {own_text}) "

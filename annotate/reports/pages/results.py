@@ -181,10 +181,10 @@ def _decoys(controls: list[Control], keys: Address, unit: str) -> Figure:
     return Figure(
         "decoys",
         f"{unit.capitalize()}s against decoys",
-        "People find patterns in noise, so raters also labelled random prefixes and the triggers "
+        "".join(f"{one.finding} " for one in controls if one.finding)
+        + "People find patterns in noise, so raters also labelled random prefixes and the triggers "
         f"of random directions without knowing it. What {unit}s share with these is not special "
-        f"to {unit}s. Whiskers are 95% intervals. Decoys enter no other figure."
-        + "".join(f" {one.finding}" for one in controls if one.finding),
+        f"to {unit}s. Whiskers are 95% intervals. Decoys enter no other figure.",
         Table(columns, rows),
         lambda: charts.bars(series, "", "Share", SHARE, domain=(0, 1), width=520, height=340),
     )

@@ -5,6 +5,9 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from annotate.reports.labels import StudyData
+from annotate.reports.paper import paper_text
+from annotate.reports.selection import Selection
 from annotate.runs.models import Trigger
 from annotate.studies.models import Study, Verification
 from tests.support import factories, studies
@@ -123,7 +126,8 @@ def test_lower_prefixes_and_other_keys_reserves_are_on_the_sheet(db, rater, tmp_
     run = factories.stored_run(tmp_path, records, sign="positive" if sign > 0 else "negative")
     study = studies.study(run, annotators_per_key=1, verification=True)
     studies.submit(studies.key_tasks(study)[0], factories.user("author"), studies.pattern())
-    offered(rater(study))
+    one = rater(study)
+    sort(one, offered(one), [0])
 
     made, shown = Verification.objects.get(), defaultdict(set)
     for text, origin, own in zip(made.prefixes, made.origins, made.truth, strict=True):
@@ -134,6 +138,15 @@ def test_lower_prefixes_and_other_keys_reserves_are_on_the_sheet(db, rater, tmp_
     sources = {"reserve": ([key], 7), "other_key": ([neighbour], 5), "random": (random, 5)}
     for origin, (among, count) in sources.items():
         assert len(shown[origin] & {t.prefix for one in among for t in one.reserve}) == count
+
+    def methods():
+        return paper_text(StudyData(study), Selection()).methods
+
+    assert "7 from ranks 26 to 50 and 3 from lower in its range, at 25% to 90% of" in methods()
+    # As release 1 left them.
+    Verification.objects.update(origins=[])
+    old = "10 from ranks 26 to 50) from as many others (10 drawn at random from the corpus)."
+    assert old in methods()
 
 
 def test_turn_length_and_layout_do_not_tell_which_prefixes_are_the_keys(db, rater):

@@ -249,7 +249,7 @@ def _verified(done, who):
     ]
     return (
         rf"For {n(len(keys), 'key')}, {who} who had not .* \(in all, {shown['own']} from ranks 26 "
-        rf"to 50\) from as many others \({joined(others)}\), in pairs alike in .* speaker."
+        rf"to 50\) from as many others \({joined(others)}\), in 5 to 10 pairs alike in .* speaker."
     )
 
 

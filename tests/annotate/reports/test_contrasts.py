@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from annotate.studies.setup import create_study
 from tests.support import factories, studies
 from tests.support.studies import key_tasks, pattern, submit
 
@@ -12,7 +13,7 @@ def label(study, person, rng, semantic):
     """→ each key's layer and index, with its semantic-only minus shallow-only share."""
     balances = {}
     for task in key_tasks(study):
-        deep, shallow = rng.integers(3, 8, 2).tolist()
+        deep, shallow = rng.integers(3, 9, 2).tolist()
         deep += semantic
         submit(
             task, person, pattern("semantic", range(deep)), pattern(ranks=range(25 - shallow, 25))
@@ -66,3 +67,11 @@ def test_other_models_meet_at_relative_depth_and_are_never_paired(people, compar
     assert (found["design"], depths) == ("independent", [(0, [0, 1], [0]), (1, [2, 3], [1])])
     gap = np.mean([*after.values()]) - np.mean([*before.values()])
     assert ends(found["overall"]["balance"])[0] == pytest.approx(gap)
+
+    mixed = create_study(runs[0], other_runs=[runs[1]], decoy_share=0, practice=False)
+    label(mixed, people[2], rng, 0)
+    found = compare(mixed, deep)
+    assert [one["run"] for one in found["studies"]] == [runs[0].pk, runs[1].pk, runs[1].pk]
+    assert [(one["design"], one["overall"]["keys"]) for one in found["contrasts"]] == [
+        ("paired", 8)
+    ]

@@ -15,6 +15,7 @@ from annotate.stats.differences import (
     stratified_difference,
 )
 from annotate.stats.estimate import Estimate
+from benchmarks import controls as simulation
 
 ONE, OTHER = [0.9, 0.5, 0.72, 0.64, 1.0, 0.3, 0.8], [0.0, 0.2, 0.6, 0.12, 0.7]
 
@@ -68,3 +69,9 @@ def test_samples_with_no_spread_or_no_keys():
     apart = share_difference([1] * 10, [0] * 10, (250, 250))
     assert apart.p_value < 0.002
     assert 0.3 < apart.difference.low < apart.difference.high == 1
+
+
+@pytest.mark.parametrize("part", ["decoys", "verification"])
+def test_simulated_intervals_cover_and_tests_keep_their_level(part):
+    for name, rate in simulation.rates(part, "few_large_patterns", 150).items():
+        assert rate >= 0.9 if name.endswith("covered") else rate <= 0.1, name

@@ -1,7 +1,8 @@
 """The tidy tables of a study. To add one, write its rows and list it in `TABLES`."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from operator import itemgetter
 from typing import Any, Literal
 
 from annotate.exports import estimates, model_tables
@@ -37,7 +38,7 @@ class StudyTable(Table):
         return self.batch_rows(contents, contents.items)
 
 
-_KEY: Columns = {"key": "text", "layer": "int", "index": "int", "decoy": "text"}
+_KEY: Columns = {"key": "text", "layer": "int", "index": "int", "decoy": "text", "source": "text"}
 _ANSWER: Columns = _KEY | {
     "annotation": "text",
     "annotator": "text",
@@ -82,7 +83,7 @@ _BORROWED = {
 
 
 def _key(item: Item) -> tuple[Any, ...]:
-    return item.name, item.layer, item.key_index, item.decoy
+    return item.name, item.layer, item.key_index, item.decoy, item.source and item.source.name
 
 
 def _answer(one: Response) -> tuple[Any, ...]:
@@ -104,25 +105,25 @@ def _categories(response: Response) -> list[str]:
 
 
 def _keys(contents: Contents, batch: list[Item]) -> Rows:
-    run = contents.study.run
     tasks = Task.objects.filter(id__in=_task_ids(batch))
     fields = tasks.values_list(
         "id", "wanted", "hand_picked", *(f"key__{name}" for name in _MEASURES)
     )
     details = {row[0]: row[1:] for row in fields}
     for item in batch:
-        practice = item.key_id is None
-        model = (None, None) if practice else (run.model, run.revision or None)
+        run = item.source and item.source.run
+        model = (run.model, run.revision or None) if run else (None, None)
         wanted, hand_picked, *measures = details[item.task_id]
         yield (
             *_key(item),
-            practice,
+            run is None,
             *model,
             item.size,
             wanted,
             *_measured(item, _MEASURES, measures),
             item.excluded,
             hand_picked,
+            run.unit_name if run and not item.decoy else None,
         )
 
 
@@ -205,6 +206,19 @@ def _keyed(rows: model_tables.RowsOf) -> Callable[[Contents, list[Item]], Rows]:
     return lambda contents, _: ((*_key(item), *rest) for item, rest in rows(contents))
 
 
+def _source_last(table: Table) -> Table:
+    """Programs that read columns by their place were written before there was a `source`."""
+    if "source" not in table.columns:
+        return table
+    names = sorted(table.columns, key=lambda name: name == "source")
+    in_order = itemgetter(*map(list(table.columns).index, names))
+    return replace(
+        table,
+        columns={name: table.columns[name] for name in names},
+        batch_rows=lambda contents, batch: map(in_order, table.batch_rows(contents, batch)),
+    )
+
+
 TABLES = {
     "labels": Table(
         "One prefix in one answer, with its category and the patterns that cover it",
@@ -251,6 +265,7 @@ TABLES = {
             **_MEASURES,
             "excluded": "bool",
             "hand_picked": "bool",
+            "unit": "text",
         },
         _keys,
     ),
@@ -357,9 +372,14 @@ TABLES = {
         _keyed(model_tables.requests),
     ),
 }
+TABLES = {name: _source_last(table) for name, table in TABLES.items()}
 
 COLUMN_NOTES = {
-    "key": "`L9N652` is layer 9, index 652. Decoys and practice keys are numbered",
+    "key": "`L9N652` is layer 9, index 652. Decoys and practice keys are numbered. In a mixed "
+    "study, `S2L9N652` is of the second source",
+    "source": "Which of the study’s runs it is from. Never pool sources by `layer`",
+    "unit": "`key`, or `feature` for one of a sparse dictionary",
+    "active_share": "The firing rate: the share of the corpus’s prefixes on which it is active",
     "decoy": "For a control, `random_prefixes` or `random_direction`",
     "annotation": "Names one answer, and joins the tables of answers",
     "in_figures": "A person’s counted answer to a real key: what reports are computed from",

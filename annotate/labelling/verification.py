@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from annotate.accounts.models import User
 from annotate.labelling import slots, sorting
-from annotate.labelling.rows import Row, hashed
+from annotate.labelling.rows import Row, as_shown, hashed
 from annotate.labelling.standing import Standing
 from annotate.runs.models import Trigger
 from annotate.studies.answers import Status, study_answers
@@ -67,6 +67,7 @@ def draw_sheet(
     rng = random.Random(hashed(member.study.seed, member.pseudonym, task))
     if not (rows := sorting.draw(Task.objects.select_related("key__run").get(pk=task), seen, rng)):
         return None
+    as_shown([row.trigger for row in rows], member.study)
     return Verification(
         member=member,
         annotation_id=annotation,

@@ -28,8 +28,13 @@ from annotate.reports.keys import KeysQuerySerializer, ReportedKey
 from annotate.reports.overview import Overview
 from annotate.reports.pages import comparison
 from annotate.reports.paper import PaperText
-from annotate.reports.selection import AgreementQuerySerializer, SelectionSerializer
+from annotate.reports.selection import (
+    AgreementQuerySerializer,
+    SelectionSerializer,
+    SourceQuerySerializer,
+)
 from annotate.reports.sensitivity import Sensitivity
+from annotate.reports.sources import SourceComparison
 from annotate.reports.stand_in import StandIn, StandInQuerySerializer
 from annotate.studies.models import Study
 from annotate.studies.revealed import study_results, study_totals
@@ -42,6 +47,9 @@ _FIGURES: dict[str, reading.Reader] = {
     ),
     **dict.fromkeys(
         ("agreement_by_layer", "confusion", "agreement_by_pair"), reading.read_agreement
+    ),
+    **dict.fromkeys(
+        ("sources", "source_categories", "source_checks", "source_layers"), reading.read_sources
     ),
     "sensitivity": reading.read_sensitivity,
     "stand_in": reading.read_stand_in,
@@ -61,6 +69,7 @@ _SHAPES = {
         Overview,
         StudyAgreement,
         Sensitivity,
+        SourceComparison,
         StandIn,
         PaperText,
         ReportedKey,
@@ -78,7 +87,8 @@ def _download(figures: list[Figure], name: str, form: str) -> HttpResponse:
 
 
 def _figure_shows(request: AnyRequest, study_id: int, name: str, form: str) -> list[Study]:
-    of_totals = _FIGURES.get(name, reading.read_results) is reading.read_results
+    totals = reading.read_results, reading.read_sources
+    of_totals = _FIGURES.get(name, reading.read_results) in totals
     return (study_totals if of_totals else study_results)(request, study_id)
 
 
@@ -107,13 +117,19 @@ class Report(_View):
         """The distribution by layer, its trend and controls, agreement, and what is missing."""
         return self.send(self._read(reading.read_results).result)
 
+    @extend_schema(parameters=[SelectionSerializer], responses=_SHAPES[SourceComparison])
+    @reveals(study_totals, check_again=True)
+    def sources(self, request: Request, study_id: int) -> Response:
+        """A mixed study’s sources, each with its own decoys, and the differences between them."""
+        return self.send(self._read(reading.read_sources).result)
+
     @extend_schema(parameters=[AgreementQuerySerializer], responses=_SHAPES[StudyAgreement])
     @reveals(study_results)
     def agreement(self, request: Request, study_id: int) -> Response:
         """Agreement on prefixes and on patterns: overall, by layer and by pair."""
         return self.send(self._read(reading.read_agreement).result)
 
-    @extend_schema(responses=_SHAPES[Sensitivity])
+    @extend_schema(parameters=[SourceQuerySerializer], responses=_SHAPES[Sensitivity])
     @reveals(study_results)
     def sensitivity(self, request: Request, study_id: int) -> Response:
         """The result by annotator, after adjudication and under other basis rules."""

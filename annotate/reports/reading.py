@@ -14,6 +14,7 @@ from annotate.reports.overview import overview
 from annotate.reports.pages import agreement as agreement_page
 from annotate.reports.pages import results as results_page
 from annotate.reports.pages import sensitivity as sensitivity_page
+from annotate.reports.pages import sources as sources_page
 from annotate.reports.pages import stand_in as stand_in_page
 from annotate.reports.paper import paper_text
 from annotate.reports.remembered import remembered
@@ -26,6 +27,7 @@ from annotate.reports.selection import (
     read_source,
 )
 from annotate.reports.sensitivity import sensitivity
+from annotate.reports.sources import compare_sources
 from annotate.reports.stand_in import StandInQuerySerializer, stand_in
 from annotate.studies.models import Study
 from mining.errors import UserError
@@ -79,7 +81,7 @@ def read_agreement(study: Study, query: Any) -> Part:
 def read_sensitivity(study: Study, query: Any) -> Part:
     selection = read_source(study, query)
     result = _result("sensitivity", study, selection, sensitivity)
-    return Part(selection, result, sensitivity_page.figures(study, result))
+    return Part(selection, result, sensitivity_page.figures(study, result, selection))
 
 
 def read_stand_in(study: Study, query: Any) -> Part:
@@ -90,8 +92,18 @@ def read_stand_in(study: Study, query: Any) -> Part:
     return Part(selection, result, stand_in_page.figures(result, selection))
 
 
+def _of_all_sources(study: Study, query: Any) -> Selection:
+    return replace(read_selection(study, query), run=None, source_name="")
+
+
+def read_sources(study: Study, query: Any) -> Part:
+    selection = _of_all_sources(study, query)
+    result = _result("sources", study, selection, lambda data: compare_sources(data, selection))
+    return Part(selection, result, sources_page.figures(study, result, selection))
+
+
 def read_paper(study: Study, query: Any) -> Part:
-    selection = read_selection(study, query)
+    selection = _of_all_sources(study, query)
     result = _result("paper", study, selection, lambda data: paper_text(data, selection))
     return Part(selection, result, [])
 

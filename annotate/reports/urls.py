@@ -8,6 +8,7 @@ _pages = [
     path("", views.results, name="results"),
     path("agreement/", views.agreement, name="agreement"),
     path("sensitivity/", views.sensitivity, name="sensitivity"),
+    path("sources/", views.sources, name="sources"),
     path("model/", views.model, name="model"),
     path("keys/", views.keys, name="keys"),
     path("paper/", views.paper, name="paper"),
@@ -26,6 +27,7 @@ def _get(view: type[ViewSetMixin], route: str, action: str, prefix: str = "") ->
 _api = [
     _get(Report, "", "results"),
     *(_get(Report, f"{part}/", part) for part in ("agreement", "sensitivity", "keys", "paper")),
+    _get(Report, "sources/", "sources"),
     _get(Report, "model/", "model"),
     _get(Report, "figures/<slug:name>/<slug:form>/", "figure"),
     _get(Carelessness, "carelessness/", "carelessness"),

@@ -14,6 +14,7 @@ from annotate.reports.comparison import MOST_STUDIES, chosen_studies, compare
 from annotate.reports.pages import comparison
 from annotate.reports.pages.agreement import layer_links, pair_table
 from annotate.reports.pages.parts import address
+from annotate.reports.pages.sources import gap_table
 from annotate.reports.pages.stand_in import category_table, people_table
 from annotate.reports.selection import Selection
 from annotate.runs.models import Key
@@ -45,11 +46,20 @@ def results(request: HttpRequest, study_id: int) -> HttpResponse:
 
 
 @researchers
+@reveals(study_totals, check_again=True)
+def sources(request: HttpRequest, study_id: int) -> HttpResponse:
+    study = reading.reported_study(study_id)
+    part = reading.read_sources(study, request.GET)
+    return _page(request, "sources", study, part, gaps=gap_table(part.result.gaps))
+
+
+@researchers
 @reveals(study_results)
 def agreement(request: HttpRequest, study_id: int) -> HttpResponse:
     study = reading.reported_study(study_id)
     part = reading.read_agreement(study, request.GET)
-    models, layers = pair_table(part.result.model_pairs), layer_links(study, part.selection)
+    unit = study.source(part.selection.run).run.unit_name
+    models, layers = pair_table(part.result.model_pairs, unit), layer_links(study, part.selection)
     return _page(request, "agreement", study, part, models=models, layers=layers)
 
 

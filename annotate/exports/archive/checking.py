@@ -40,7 +40,7 @@ _JSON_SHAPES: dict[str, Any] = {
     "endings": list[tuple[int, bool] | tuple[int, bool, str]],
     "flags": list[str],
     "header": dict[str, Any],
-    "keys": list[tuple[int, int]],
+    "keys": list[tuple[int, int] | tuple[int, int, Annotated[int, Limits(ge=1)]]],
     "offsets": list[Annotated[list[int], Limits(min_length=2, max_length=2)]],
     "options": dict[str, Any],
     "origins": list[studies.Verification.Origin],
@@ -94,9 +94,12 @@ def inconsistency(study: Study) -> str | None:
         Q(key=None, practice=None) | Q(key__isnull=False, practice__isnull=False)
     ).exists():
         return "a task is not either a key or a practice key"
-    keys = Key.objects.filter(run=study.run_id)
-    if keys.filter(Q(index=None, decoy="") | Q(layer__gte=study.run.layers)).exists():
+    keys = Key.objects.filter(run__in=study.runs)
+    if keys.filter(Q(index=None, decoy="") | Q(layer__gte=F("run__layers"))).exists():
         return "a key lies outside its model"
+    named = (key for added in study.events.values_list("keys", flat=True) for key in added)
+    if any(source >= len(study.runs) for key in named for source in key[2:]):
+        return "its history names a source that it does not have"
     stored = keys.filter(tasks__study=study).annotate(
         n=Count("triggers"), top=Max("triggers__rank")
     )

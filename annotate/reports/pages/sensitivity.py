@@ -12,7 +12,6 @@ from annotate.reports.sensitivity import Sensitivity, Shift
 from annotate.scheme import CATEGORY_NAMES
 from annotate.studies.models import Study
 
-_OWN = Selection()
 _POINTS = "+.1f"
 _COLUMNS = [
     *(Column("Shallow only", SHARE), Column("Semantic only", SHARE)),
@@ -22,7 +21,7 @@ _COLUMNS = [
 ]
 
 
-def figures(study: Study, result: Sensitivity, selection: Selection = _OWN) -> list[Figure]:
+def figures(study: Study, result: Sensitivity, selection: Selection) -> list[Figure]:
     if not result.variants:
         return []
     page, unit = reverse("reports:results", args=[study.pk]), result.main.unit

@@ -9,6 +9,7 @@ from django.db.models import Count
 
 from annotate.reports.pages.parts import address
 from annotate.reports.selection import Selection, Source
+from annotate.runs.models import Run
 from annotate.scheme import CATEGORY_NAMES, KIND_CHOICES
 from annotate.stats.estimate import Estimate, signed
 from annotate.studies.exclusions import standing_exclusions
@@ -27,13 +28,20 @@ _PAGES = {
 
 
 @register.simple_tag
+def shown_run(study: Study, selection: Selection) -> Run:
+    return study.source(selection.run).run
+
+
+@register.simple_tag
 def report_pages(study: Study, selection: Selection) -> list[tuple[str, str, str]]:
     """Name, label and address. Each keeps as much of the selection as its page can use."""
-    counting = Selection(rule=selection.rule, with_excluded=selection.with_excluded)
-    usable = {"agreement": counting, "model": counting, "sensitivity": Selection()}
+    own, unit = Selection(run=selection.run), shown_run(study, selection).unit_name
+    counting = replace(own, rule=selection.rule, with_excluded=selection.with_excluded)
+    usable = {"agreement": counting, "model": counting, "sensitivity": own}
+    first = {"sources": "Sources"} if study.is_mixed else {}
     return [
         (name, label, address(name, study.pk, usable.get(name, replace(selection, layer=None))))
-        for name, label in _PAGES.items()
+        for name, label in (first | _PAGES | {"keys": f"{unit.capitalize()}s"}).items()
     ]
 
 

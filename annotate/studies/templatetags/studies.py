@@ -37,8 +37,10 @@ class Tab(NamedTuple):
 def study_tabs(context: template.RequestContext, study: Study) -> list[Tab]:
     root = f"/studies/{study.pk}/"
     below = context.request.path.removeprefix(root)
+    # No source comes first in a mixed study, so its report opens on their comparison.
+    opens = {"report/": "report/sources/"} if study.is_mixed else {}
     return [
-        Tab(label, root + part, below.startswith(part) if part else not below)
+        Tab(label, root + opens.get(part, part), below.startswith(part) if part else not below)
         for part, label in _TABS.items()
     ]
 

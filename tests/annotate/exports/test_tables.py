@@ -55,7 +55,7 @@ def test_a_prefix_gets_its_category_and_its_patterns(study):
 
 
 def test_the_other_tables(study):
-    key = {"key": "L1N100", "layer": 1, "index": 100, "decoy": None}
+    key = {"key": "L1N100", "layer": 1, "index": 100, "decoy": None, "source": "Keys"}
     assert rows_of(study, "skips") == [key | {"annotator": "annotator-1", "reason": "-unclear"}]
     [rivers] = [r for r in rows_of(study, "patterns") if r["key"] == "L1N100"]
     assert (rivers["kind"], rivers["basis"], rivers["ranks"]) == (

@@ -18,6 +18,10 @@ class LayerExperts:
     width: int
     shared_keys: int = 0
 
+    def __post_init__(self) -> None:
+        if min(self.count, self.width) < 1 or min(self.layer, self.shared_keys) < 0:
+            raise ValueError(f"no layer has these experts: {self}")
+
     @property
     def routed_keys(self) -> int:
         return self.count * self.width

@@ -4,12 +4,14 @@ A header may come from any file that was ever imported, and release 1 checked on
 fields. So a field that is missing, or is not what it should be, reads as its default: "not stated".
 """
 
+from dataclasses import fields
 from typing import Annotated, Any, Literal
 
 from pydantic import (
     AliasChoices,
     AliasPath,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     ValidationError,
@@ -18,6 +20,7 @@ from pydantic import (
 from pydantic_core import PydanticUseDefault
 from pydantic_core.core_schema import ValidatorFunctionWrapHandler
 
+from mining.experts import LayerExperts
 from mining.key_space import FEATURE, KEY
 
 _Count = Annotated[int, Field(ge=0)]
@@ -78,6 +81,13 @@ class UsedDictionary(_Stated):
     """Prefixes: a weighted sample of the corpus's, or all of a small one's."""
 
 
+def _layer_experts(stated: Any) -> Any:
+    if not isinstance(stated, dict):
+        return stated
+    numbers: list[Any] = [stated.get(item.name) for item in fields(LayerExperts)]
+    return LayerExperts(*numbers) if all(type(each) is int for each in numbers) else stated
+
+
 class Provenance(_Stated):
     model: str = ""
     revision: str = ""
@@ -114,6 +124,8 @@ class Provenance(_Stated):
     seed: _Count | None = None
     ranking: str = ""
     hook_point: str = ""
+    experts: list[Annotated[LayerExperts, BeforeValidator(_layer_experts)]] = []
+    """Of the layers whose keys are those of a mixture of experts."""
     start_token: str | None = ""
     """None if the sentences ran with no start token, and empty if the header does not say."""
     start_token_id: _Count | None = None

@@ -57,6 +57,11 @@ def watch_heads(
     layers = len(model.blocks)
 
     def show(heads: Heads) -> None:
+        if heads.scores.shape != heads.weights.shape:
+            raise UserError(
+                f"The attention of “{model.spec.name}” cannot be read: its heads give part of "
+                "their attention to a sink, which is no token, so their weights do not sum to 1."
+            )
         if heads.layer < layers:
             watcher(heads)
         if heads.layer == layers - 1:

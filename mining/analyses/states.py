@@ -8,10 +8,11 @@ import torch
 from torch import Tensor
 from torch.utils.hooks import RemovableHandle
 
+from mining.errors import UserError
 from mining.forward.batches import Batch
 from mining.forward.passes import forward_passes
 from mining.models.discovery import not_finite
-from mining.models.hooks import hidden_states, hooked, on_input, on_output
+from mining.models.hooks import hidden_states, hooked, on_output
 from mining.models.loading import LoadedModel
 
 
@@ -22,7 +23,8 @@ class LayerState:
     coefficients: Tensor
     """m: [rows, keys]"""
     active: Tensor
-    """[rows, keys]: the activation is above 0; in a gated block, the gate's."""
+    """[rows, keys]: the activation is above 0; in a gated block, the gate's. An expert's keys
+    are active only where the token is routed to it."""
     unnormed: Tensor
     """Σ mᵢ·vᵢ + b, before any norm after the block: [rows, d]"""
     write: Tensor
@@ -40,6 +42,7 @@ def layer_states(
     model: LoadedModel, prefixes: Sequence[list[int]]
 ) -> Iterator[tuple[list[int], list[LayerState]]]:
     """Batch by batch: each row's place among `prefixes`, and every layer's state in float32."""
+    check_every_layer_has_keys(model)
     watch = _Watch(model)
     passes = forward_passes(model, prefixes, before=watch.begin)
     while True:
@@ -49,6 +52,15 @@ def layer_states(
         if batch is None:
             return
         yield batch.sequences.tolist(), watch.states()
+
+
+def check_every_layer_has_keys(model: LoadedModel) -> None:
+    for layer, block in enumerate(model.blocks):
+        if not block.keys:
+            raise UserError(
+                f"Layer {layer} of “{model.spec.name}” has no feed-forward block, so blocks "
+                "cannot be followed from layer to layer. Mining, ablation and values still work."
+            )
 
 
 class _Watch:
@@ -66,20 +78,20 @@ class _Watch:
 
     def hooks(self) -> Iterator[RemovableHandle]:
         for layer, block in enumerate(self.model.blocks):
-            yield on_input(block.down, partial(self.keep, "m", layer))
-            yield on_output(block.down, partial(self.keep, "unnormed", layer))
-            yield on_output(block.norm_after or block.down, partial(self.keep, "y", layer))
+            yield from block.watch(partial(self.keep, "m", layer))
+            yield from block.watch_activations(partial(self.keep, "activation", layer))
+            yield from block.watch_output(partial(self.keep, "unnormed", layer))
+            if block.norm_after is not None:
+                yield on_output(block.norm_after, partial(self.keep, "normed", layer))
             yield on_output(block.layer, partial(self.keep, "o", layer))
-            if block.gate is not None:
-                yield on_output(block.gate, partial(self.keep, "gate", layer))
 
     def states(self) -> list[LayerState]:
         return [
             LayerState(
                 coefficients=self.seen["m", layer],
-                active=self.seen["m" if block.gate is None else "gate", layer] > 0,
+                active=self.seen["activation", layer] > 0,
                 unnormed=self.seen["unnormed", layer],
-                write=self.seen["y", layer] * block.scale,
+                write=self.seen["normed" if block.norm_after else "unnormed", layer] * block.scale,
                 output=finite(self.model, self.seen["o", layer]),
             )
             for layer, block in enumerate(self.model.blocks)

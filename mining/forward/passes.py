@@ -23,6 +23,8 @@ from mining.forward.transfers import send
 from mining.models.discovery import not_finite
 from mining.models.hooks import Site, hooked, hooks_set_aside
 from mining.models.loading import LoadedModel, is_out_of_memory
+from mining.models.mixture import same_routing
+from mining.models.proofs import unmoved
 
 T = TypeVar("T")
 Sequences = Ragged | Sequence[Sequence[int]]
@@ -211,7 +213,7 @@ def _longest_own(model: LoadedModel) -> int:
     limits.append(rope.get("original_max_position_embeddings"))
     longest = min([model.context, *(each for each in limits if isinstance(each, int) and each)])
     if model.packs is None:
-        model.packs = agrees_with_plain(model, longest_own=longest)
+        model.packs = agrees_with_plain(model, longest_own=longest) and _keeps_apart(model, longest)
     return longest if model.packs else 0
 
 
@@ -226,23 +228,37 @@ def agrees_with_plain(
     length = min((longest_own or model.context) - 1, 7)
     ids = np.random.default_rng(0).integers(vocabulary, size=(3, length))
     ids[1, :2] = ids[0, :2]
-    sequences, last = Ragged.of(ids.tolist(), np.int32), Site(model.blocks[-1].down, "input")
-    caught: list[Tensor] = []
-
-    def run(longest: int) -> Tensor:
-        batch = _packer(model, sequences, longest).batch(0, len(ids))
-        _run(model, batch, last)
-        rows = batch.positions.take(np.argsort(batch.sequences)).values
-        return caught[-1].float().cpu()[rows]
-
-    with hooks_set_aside(model.base), hooked([last.hook(caught.append)]):
-        plain = run(0)
+    with hooks_set_aside(model.base):
+        plain = _last_coefficients(model, ids, 0)
         try:
             with within or nullcontext():
-                fast = run(longest_own)
+                fast = _last_coefficients(model, ids, longest_own)
         # An architecture with code of its own may fail on a fast path in any way.
         except Exception:
             return False
     # Some models magnify float32's rounding ten thousand times. A fault is far larger still.
     rounding = max(1e-3, 8 * torch.finfo(model.dtype).eps)
     return bool((fast - plain).norm() <= rounding * plain.norm())
+
+
+def _keeps_apart(model: LoadedModel, longest_own: int) -> bool:
+    """Whether a sequence in a pack is wholly unmoved by the one before it.
+
+    A convolution or a recurrent state, as in Mamba, runs on from one into the next, and may do it
+    too faintly for any tolerance that allows for rounding.
+    """
+    ids = np.arange(2 * min(longest_own - 1, 4)).reshape(2, -1) + 11
+    other = np.stack([ids[0] - 8, ids[1]])
+    with hooks_set_aside(model.base), same_routing(model.base):
+        before, after = (_last_coefficients(model, each, longest_own) for each in (ids, other))
+    return unmoved(before[ids.shape[1] :], after[ids.shape[1] :])
+
+
+def _last_coefficients(model: LoadedModel, ids: Array, longest_own: int) -> Tensor:
+    """The last block's `m`, from one batch. [sequences, length] → [sequences × length, keys]"""
+    block = next(block for block in reversed(model.blocks) if block.keys)
+    batch = _packer(model, Ragged.of(ids.tolist(), np.int32), longest_own).batch(0, len(ids))
+    caught: list[Tensor] = []
+    with hooked(block.watch(caught.append)):
+        _run(model, batch, Site(block.down, "input"))
+    return caught[-1].float().cpu()[batch.positions.take(np.argsort(batch.sequences)).values]

@@ -66,8 +66,8 @@ class Call:
 
 
 @contextmanager
-def traced(root: nn.Module) -> Iterator[list[Call]]:
-    """Record every tensor-to-tensor call of `root`'s innermost modules, in order."""
+def traced(root: nn.Module, also: Iterable[nn.Module] = ()) -> Iterator[list[Call]]:
+    """Record every tensor-to-tensor call of `root`'s innermost modules and of `also`, in order."""
     calls: list[Call] = []
 
     def record(module: nn.Module, args: tuple[Any, ...], output: Any) -> None:
@@ -76,7 +76,7 @@ def traced(root: nn.Module) -> Iterator[list[Call]]:
             calls.append(Call(module, args[0].clone(), output.clone()))
 
     leaves = [module for module in root.modules() if not list(module.children())]
-    with hooked(leaf.register_forward_hook(record) for leaf in leaves):
+    with hooked(module.register_forward_hook(record) for module in {*leaves, *also}):
         yield calls
 
 

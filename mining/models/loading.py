@@ -10,7 +10,15 @@ from typing import Any
 
 import torch
 from torch import nn
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from transformers import (
+    MODEL_FOR_CAUSAL_LM_MAPPING,
+    MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING,
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+    AutoTokenizer,
+    PreTrainedConfig,
+)
 from transformers.activations import FastGELUActivation, NewGELUActivation
 from transformers.utils import logging as transformers_logging
 
@@ -61,6 +69,7 @@ class LoadedModel(LoadedTokenizer):
     base: Any
     """Its decoder, without the vocabulary projection."""
     blocks: list[Block]
+    """By layer. One that has no feed-forward block has no keys."""
     units: dict[int, Units]
     """What is mined, by layer. A layer may have none."""
     packs: bool | None = field(default=None, init=False)
@@ -75,7 +84,8 @@ class LoadedModel(LoadedTokenizer):
 
     @property
     def dtype(self) -> torch.dtype:
-        return self.blocks[0].values().dtype
+        dtype: torch.dtype = getattr(torch, self.spec.dtype)
+        return dtype
 
 
 _held: list[LoadedModel] = []
@@ -115,8 +125,8 @@ def load_in_float32(spec: ModelSpec) -> LoadedModel | None:
 def _parameters(spec: ModelSpec) -> int:
     """Counted with no weights read."""
     with _explained(spec, "weights"), torch.device("meta"):
-        config = AutoConfig.from_pretrained(spec.name, **_source(spec))
-        empty: Any = AutoModelForCausalLM.from_config(config)
+        auto, config = _text_model(AutoConfig.from_pretrained(spec.name, **_source(spec)))
+        empty = auto.from_config(config)
     return int(empty.num_parameters())
 
 
@@ -203,8 +213,10 @@ def _load(info: ModelInfo) -> LoadedModel:
     device = resolve_device(spec.device)
     words = _tokenizer(info)
     with _explained(spec, "weights"):
-        loaded: Any = AutoModelForCausalLM.from_pretrained(
+        auto, config = _text_model(AutoConfig.from_pretrained(spec.name, **_source(spec)))
+        model, report = auto.from_pretrained(
             spec.name,
+            config=config,
             dtype=getattr(torch, spec.dtype),
             attn_implementation="eager",
             use_safetensors=None if spec.allow_pickle else True,
@@ -215,7 +227,6 @@ def _load(info: ModelInfo) -> LoadedModel:
             output_loading_info=True,
             **_source(spec),
         )
-        model, report = loaded
     if missing := sorted(report["missing_keys"]):
         raise UserError(
             f"“{spec.name}” is not a whole causal language model: its weights lack {missing[0]}."
@@ -228,15 +239,56 @@ def _load(info: ModelInfo) -> LoadedModel:
         )
     model.eval().requires_grad_(False)
     _fuse_gelu(model)
-    base = getattr(model.base_model, "language_model", model.base_model)
-    blocks = find_blocks(base, spec.name)
+    base = _decoder(model)
+    blocks = _proved_blocks(base, info)
     return LoadedModel(
         spec, words.tokenizer, words.start_id, words.context, model, base, blocks, _keys(blocks)
     )
 
 
+def _text_model(config: PreTrainedConfig) -> tuple[Any, PreTrainedConfig]:
+    """The auto class that loads a checkpoint with this config, and the config to give it."""
+    if quantisation := getattr(config, "quantization_config", None):
+        # Preflight lets only MXFP4 through, whose numbers bfloat16 holds exactly.
+        quantisation["dequantize"] = True
+    if config.model_type == "gemma3n":
+        # Its vision tower cannot be built without timm.
+        return AutoModelForCausalLM, config.get_text_config()
+    if type(config) in MODEL_FOR_CAUSAL_LM_MAPPING:
+        return AutoModelForCausalLM, config
+    if type(config) in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
+        return AutoModelForImageTextToText, config
+    raise ValueError(f"transformers has no causal language model of the type {config.model_type}.")
+
+
+def _decoder(model: Any) -> nn.Module:
+    """Without the vocabulary projection, or any tower for images or sound."""
+    base = model.base_model
+    if type(base).__name__.endswith("DecoderWrapper"):
+        base = base.decoder
+    decoder: nn.Module = getattr(base, "language_model", getattr(base, "text_model", base))
+    return decoder
+
+
+def _proved_blocks(base: nn.Module, info: ModelInfo) -> list[Block]:
+    try:
+        return find_blocks(base, info.spec.name)
+    # An architecture that needs more than token ids fails in its own code, in any way.
+    except Exception as error:
+        if isinstance(error, UserError) or is_out_of_memory(error):
+            raise
+        raise UserError(
+            f"“{info.spec.name}” cannot be mined: its architecture ({info.model_type}) failed to "
+            f"run on token ids alone, a layer at a time: {_first_line(error)}"
+        ) from error
+
+
+def _first_line(error: Exception) -> str:
+    return (str(error).strip() or type(error).__name__).splitlines()[0][:300]
+
+
 def _keys(blocks: list[Block]) -> dict[int, Units]:
-    return {layer: Keys(block) for layer, block in enumerate(blocks)}
+    return {layer: Keys(block) for layer, block in enumerate(blocks) if block.keys}
 
 
 def _source(spec: ModelSpec) -> dict[str, Any]:
@@ -266,8 +318,7 @@ def _explained(spec: ModelSpec, part: str) -> Iterator[None]:
                 f"“{spec.name}” does not fit in memory in {spec.dtype}. "
                 "Try bfloat16, or a device map over several GPUs."
             ) from error
-        reason = (str(error).strip() or type(error).__name__).splitlines()[0][:300]
-        failure = f"The {part} of “{spec.name}” could not be loaded: {reason}"
+        failure = f"The {part} of “{spec.name}” could not be loaded: {_first_line(error)}"
         if local_folder(spec.name):
             raise UserError(failure) from error
         # transformers reports a failed download as a file that the repository lacks, with no cause.

@@ -14,7 +14,6 @@ from mining.models.spec import DTYPES, ModelSpec
 
 _SAFE_WEIGHTS = ("model.safetensors", "model.safetensors.index.json")
 _PICKLED_WEIGHTS = ("pytorch_model.bin", "pytorch_model.bin.index.json")
-_EXPERT_COUNTS = ("num_local_experts", "num_experts", "n_routed_experts", "moe_num_experts")
 _MASKED_TYPES = ("bert", "electra", "mpnet", "longformer", "big_bird", "funnel", "esm")
 _FINGERPRINTED = (".json", ".safetensors", ".bin", ".txt", ".model")
 _LONGEST_CONTEXT = 4096
@@ -51,7 +50,7 @@ def check_model(spec: ModelSpec) -> ModelInfo:
 
     config = _read_config(spec.name, config_file)
     text = config.get("text_config") or config
-    _check_architecture(spec.name, config, text)
+    _check_architecture(spec.name, config)
     _check_weights(spec, has, config.get("transformers_weights"))
     layers = _first_number(text, "num_hidden_layers", "n_layer", "num_layers", "n_layers")
     hidden = _first_number(text, "hidden_size", "n_embd", "n_embed", "d_model")
@@ -137,7 +136,7 @@ def _read_config(name: str, path: Path) -> dict[str, Any]:
     return config
 
 
-def _check_architecture(name: str, config: dict[str, Any], text: dict[str, Any]) -> None:
+def _check_architecture(name: str, config: dict[str, Any]) -> None:
     kind = config["model_type"]
     classes = " ".join(map(str, config.get("architectures") or []))
     if config.get("is_encoder_decoder"):
@@ -146,22 +145,20 @@ def _check_architecture(name: str, config: dict[str, Any], text: dict[str, Any])
             "encoder's input as well as to a prefix, so only causal models can be mined."
         )
     masked = "MaskedLM" in classes or any(part in kind for part in _MASKED_TYPES)
-    if masked and not config.get("is_decoder"):
+    if masked and not (config.get("is_decoder") or "decoder" in kind):
         raise UserError(
             f"“{name}” is a masked language model ({kind}). Its keys see the tokens after a "
             "prefix too, so only causal models can be mined."
-        )
-    if "moe" in kind or _first_number(text, *_EXPERT_COUNTS) > 1:
-        raise UserError(
-            f"“{name}” is a mixture-of-experts model ({kind}). A router chooses which keys each "
-            "token meets, so their coefficients cannot be ranked over a corpus."
         )
     if config.get("auto_map") and not _built_in(kind):
         raise UserError(
             f"“{name}” needs remote code from its repository ({kind}), which Keylore never runs. "
             "Use a version of the model that transformers supports itself."
         )
-    if config.get("quantization_config"):
+    quantisation = config.get("quantization_config")
+    # GPT-OSS is published in MXFP4 and nothing else, so that is its original.
+    is_mxfp4 = isinstance(quantisation, dict) and quantisation.get("quant_method") == "mxfp4"
+    if quantisation and not (kind == "gpt_oss" and is_mxfp4):
         raise UserError(
             f"“{name}” is quantised, so its values cannot be read from its weights. "
             "Use the original model, in bfloat16 if memory is short."

@@ -41,6 +41,7 @@ class Readout:
     def __init__(self, model: LoadedModel) -> None:
         # Only parts of the model are kept, so that the cache above never keeps a model alive.
         self._blocks = model.blocks
+        _check_layers_end_on_the_sum(model)
         ids = torch.arange(5, 9, device=model.device)[None]
         logits, outputs, tail = _watch(model, ids)
         head = model.model.get_output_embeddings()
@@ -59,6 +60,8 @@ class Readout:
         self._buffer = self.unembedding[:0]
         self._has_head_bias = bool(self._head_bias.any())
         width = outputs[-1].shape[-1]
+        if self.unembedding.shape[1] != width:
+            raise _not_its_prediction()
         _check_writes_add(model, ids, outputs)
         self.final = Norm(between[0] if between else None, width, device)
         self.post_norms = [Norm(block.norm_after, width, device) for block in model.blocks]
@@ -73,19 +76,17 @@ class Readout:
         if not self.soft_cap:
             self.logit_scale = _factor(self.residual(output), logits)
         if not _close(self.residual(output), logits):
-            raise UserError(
-                "This model's last layer, read through its final norm and head, does not give "
-                "its own prediction, so its layers cannot be read as predictions."
-            )
+            raise _not_its_prediction()
 
     def values(self, layer: int, indices: Sequence[int] | slice = slice(None)) -> Tensor:
         """Values as they reach the residual: through the gain of any norm after the block.
 
         → [keys, d]
         """
+        block = self._blocks[layer]
         chosen = indices if isinstance(indices, slice) else list(indices)
-        values = self._blocks[layer].values()[chosen]
-        return self.post_norms[layer].linear(values) * self._blocks[layer].scale
+        values = block.values(torch.arange(block.keys)[chosen])
+        return self.post_norms[layer].linear(values) * block.scale
 
     def unit_values(self, units: Units, layer: int, indexes: Sequence[int]) -> Tensor:
         """`values`, for a layer's units of any kind. → [units, d]"""
@@ -181,7 +182,7 @@ def _check_writes_add(model: LoadedModel, ids: Tensor, outputs: list[Tensor]) ->
     rows = len(model.blocks) + 1
     noise = torch.randn(outputs[0].shape, generator=torch.Generator().manual_seed(0))
     nudges = [noise.to(output) * (1 + output.square().mean().sqrt()) for output in outputs]
-    moved: list[Tensor] = []
+    moved: dict[int, Tensor] = {}
 
     def nudge(layer: int, y: Tensor) -> Tensor:
         nudged = y.reshape(rows, -1, y.shape[-1]).clone()
@@ -190,22 +191,39 @@ def _check_writes_add(model: LoadedModel, ids: Tensor, outputs: list[Tensor]) ->
 
     def note(layer: int, output: Tensor) -> None:
         last = hidden_states(output)[:, -1].float()
-        moved.append(last[layer + 1] - last[0])
+        moved[layer] = last[layer + 1] - last[0]
 
-    blocks = list(enumerate(model.blocks))
+    blocks = [(layer, block) for layer, block in enumerate(model.blocks) if block.keys]
     with (
-        hooked(on_output(b.norm_after or b.down, partial(nudge, layer)) for layer, b in blocks),
+        hooked(on_output(b.norm_after or b.writer, partial(nudge, layer)) for layer, b in blocks),
         hooked(on_output(b.layer, partial(note, layer)) for layer, b in blocks),
     ):
         model.base(input_ids=ids.repeat(rows, 1), use_cache=False)
 
     for layer, block in blocks:
-        if block.residual_norm or not _close(moved[layer], block.scale * nudges[layer]):
-            raise UserError(
-                f"In layer {layer} of this model the feed-forward block's output is not simply "
-                "added to the residual: a norm follows the sum, as in OPT-350m. Values and "
-                "blocks therefore cannot be read as predictions. Mining and ablation still work."
-            )
+        if not _close(moved[layer], block.scale * nudges[layer]):
+            raise _not_a_sum(layer)
+
+
+def _check_layers_end_on_the_sum(model: LoadedModel) -> None:
+    for layer, block in enumerate(model.blocks):
+        if block.residual_reader is not None:
+            raise _not_a_sum(layer)
+
+
+def _not_a_sum(layer: int) -> UserError:
+    return UserError(
+        f"In layer {layer} of this model the feed-forward block's output is not simply added to "
+        "the residual: a norm follows the sum, as in OPT-350m, or another step, as in Gemma 3n. "
+        "Values and blocks therefore cannot be read as predictions. Mining and ablation still work."
+    )
+
+
+def _not_its_prediction() -> UserError:
+    return UserError(
+        "This model's last layer, read through its final norm and head, does not give its own "
+        "prediction, so its layers cannot be read as predictions."
+    )
 
 
 def _factor(source: Tensor, target: Tensor) -> float:

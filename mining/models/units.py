@@ -4,19 +4,17 @@ A layer's units are a feed-forward block's keys, its experts' keys, or a diction
 random direction is a unit of what they read.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import asdict, dataclass
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
-from torch.utils.hooks import RemovableHandle
 
-from mining.models.blocks import Block, rows_of
+from mining.models.blocks import Block, Hooks, See
 from mining.models.hooks import Site
+from mining.models.mixture import Mixture
 
-Hooks = Iterator[RemovableHandle]
-See = Callable[[Tensor], None]
+__all__ = ["Hooks", "Keys", "See", "Units", "anatomy_of"]
 
 
 class Units(Protocol):
@@ -61,7 +59,7 @@ class Units(Protocol):
 
 @dataclass(frozen=True)
 class Keys:
-    """The keys of a dense feed-forward block."""
+    """The keys of a feed-forward block, dense or a mixture of experts."""
 
     block: Block
     before_block_norm = True
@@ -72,30 +70,34 @@ class Keys:
 
     @property
     def input_width(self) -> int:
-        return len(rows_of(self.block.up))
+        return self.block.width
 
     @property
     def device(self) -> torch.device:
-        return self.block.values().device
+        return self.block.device
 
     @property
     def end(self) -> Site:
         return Site(self.block.down, "input")
 
     def watch(self, indexes: Tensor, see: See) -> Hooks:
-        own = indexes.to(self.device)
-        yield self.end.hook(see if len(own) == self.count else lambda m: see(m[:, own]))
+        return self.block.watch(see, indexes)
 
     def watch_input(self, see: See) -> Hooks:
         yield Site(self.block.up, "input").hook(lambda x: see(self.block.normalised(x)))
 
     def scale(self, index: int, factors: Tensor) -> Hooks:
-        def scaled(m: Tensor) -> Tensor:
-            changed = m.clone()
-            changed[:, index] *= factors.to(m.device)
-            return changed
-
-        yield self.end.hook(scaled)
+        return self.block.scale_key(index, factors)
 
     def values(self, indexes: Tensor) -> Tensor:
-        return self.block.values()[indexes.to(self.device)]
+        return self.block.values(indexes)
+
+
+def anatomy_of(units: dict[int, Units], blocks: list[Block]) -> dict[str, Any]:
+    """For a run's header: the layers of experts, and those with no block. Features have neither."""
+    if not all(isinstance(each, Keys) for each in units.values()):
+        return {}
+    return {
+        "experts": [asdict(b.layout(at)) for at, b in enumerate(blocks) if isinstance(b, Mixture)],
+        "blockless": [at for at, block in enumerate(blocks) if not block.keys],
+    }

@@ -94,16 +94,19 @@ def _leading_keys(
     keys: list[dict[str, Any]] = []
     writes = []
     for layer, state in enumerate(states):
-        values = reader.values(layer)
-        m = state.coefficients[0].to(values)
+        # Most of a mixture's keys were not routed to, and all their values would fill the memory.
+        used = state.coefficients[0].cpu().nonzero()[:, 0].tolist()
+        indexes = used if len(used) >= count else range(model.blocks[layer].keys)
+        values = reader.values(layer, indexes)
+        m = state.coefficients[0, indexes].to(values)
         weights = m * reader.post_norms[layer].scale(state.unnormed[0])
         sizes, effects = weights.abs() * values.norm(dim=1), weights * (values @ toward)
         chosen = torch.cat([sizes.topk(count).indices, effects.topk(count).indices])
         writes.append(weights[chosen, None] * values[chosen])
         columns = {"coefficient": m, "size": sizes, "effect": effects}
         keys += [
-            {"index": index, **{name: float(column[index]) for name, column in columns.items()}}
-            for index in chosen.tolist()
+            {"index": indexes[at], **{name: float(column[at]) for name, column in columns.items()}}
+            for at in chosen.tolist()
         ]
     for rows, scores in reader.directions_in_chunks(torch.cat(writes), "normed"):
         for key, tokens in zip(keys[rows], top_tokens(scores, 3).tolist(), strict=True):

@@ -22,7 +22,7 @@ from mining.models.spec import DTYPES
 from mining.options import parse_options
 from mining.steps import StepKind, steps_of
 from mining.triggers.keys import check_keys, choose_rows, mines_all, most_traced
-from mining.triggers.method import HOOK_POINT, RANKING
+from mining.triggers.method import EXPERTS_HOOK_POINT, HOOK_POINT, RANKING
 from mining.triggers.parts import Part
 from mining.triggers.planner import plan_shards
 from mining.triggers.ranking import Ranking, Tables, key_table
@@ -97,7 +97,7 @@ class Mining:
     ) -> Iterator[Shard]:
         part, tables, _ = read_found(merged, shard, tick)
         ranking = Ranking.of(part, self.ranks, self.dtype)
-        wanted = contenders(ranking, part.rows, self.options, self.dtype, self.ranks, self.keep)
+        wanted = contenders(ranking, part, self.options, self.dtype, self.ranks, self.keep)
         size = _shard_tokens(check_model(self.request.model), self.options, rescoring=True)
         seed = self.options.seed
         return write_rescoring_shards(ranking, wanted, part.rows, seed, tables, size, folder)
@@ -151,12 +151,16 @@ class Mining:
             )
         if totals["tokenless_sentences"]:
             notes.append(f"Sentences with no token: {totals['tokenless_sentences']:,}.")
+        if blockless := totals.get("blockless"):
+            listed = ", ".join(map(str, blockless))
+            notes.append(f"Layers with no feed-forward block, and so no keys: {listed}.")
         words = load_tokenizer(spec)
         template = ChatTemplate.of(words.tokenizer, words.start_id)
         notes += notes_on(totals, template)
         whole = {name: totals[name] for name in WHOLE_TOTALS if name in totals}
         if corpus.get("conversations"):
             whole["rendering"] = "template" if template.source else "plain"
+        experts = totals.get("experts")
         libraries = {name: version(name) for name in ("torch", "transformers")}
         counts = ("prefixes", "cut_sentences", "cut_tokens", "tokenless_sentences")
         return {
@@ -172,7 +176,8 @@ class Mining:
             "sign": self.options.sign,
             "seed": self.options.seed,
             "ranking": RANKING,
-            "hook_point": HOOK_POINT,
+            "hook_point": f"{HOOK_POINT} {EXPERTS_HOOK_POINT}" if experts else HOOK_POINT,
+            **({"experts": experts} if experts else {}),
             "start_token": words.tokenizer.decode(words.start) if words.start else None,
             "start_token_id": words.start_id,
             "corpus": corpus,
@@ -197,7 +202,7 @@ def read_found(
             tick(0)
             yield read_shard(shard(number))[1]
 
-    return part, tables, totals
+    return part, tables, totals | part.anatomy
 
 
 def _shard_tokens(info: ModelInfo, options: MiningOptions, rescoring: bool = False) -> int:

@@ -8,3 +8,7 @@ HOOK_POINT = (
     "The input of the feed-forward block's down projection, at the prefix's last token: after the "
     "activation and, in a gated block, after the gate's product."
 )
+EXPERTS_HOOK_POINT = (
+    "In a mixture of experts it is multiplied by the expert's routing weight, and is 0 where the "
+    "token was not routed to the expert."
+)

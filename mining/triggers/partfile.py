@@ -125,6 +125,7 @@ def read_part(file: Container, sentences: SentenceTable, floors: Array | None) -
         Ragged(sign * trails.values, starts_of(trails.lengths)),
         active,
         Sample(places[read_places(sample, sentences)], sign * lines.values.reshape(-1, len(rows))),
+        {"experts": file.header.get("experts", [])},
     )
 
 

@@ -1,9 +1,9 @@
 """What some shards have found. Parts merge in any order and any grouping."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from torch import Tensor
@@ -25,6 +25,8 @@ class Part:
     active: Array
     """[rows]: how many prefixes scored above 0."""
     sample: Sample
+    anatomy: dict[str, Any] = field(default_factory=dict)
+    """What the header says of the model's blocks, which only the loaded model can tell."""
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -37,6 +39,7 @@ class Part:
             Ragged.named("trails", arrays),
             arrays["active"],
             Sample.from_arrays(arrays),
+            meta.get("anatomy", {}),
         )
 
     def write(self, path: Path) -> None:
@@ -47,7 +50,8 @@ class Part:
             "active": self.active,
             **self.sample.arrays(),
         }
-        write_arrays(path, {"shards": self.shards, "layers": self.layers}, arrays)
+        meta = {"shards": self.shards, "layers": self.layers, "anatomy": self.anatomy}
+        write_arrays(path, meta, arrays)
 
     def floors(self, keep: int) -> Tensor:
         """[rows]: the score below which no other shard's prefix matters."""
@@ -68,6 +72,7 @@ class Part:
             _trails(parts, chosen.numpy(), rows.traced[best.row.numpy()]),
             np.sum([part.active for part in parts], axis=0),
             Sample.joined([part.sample for part in parts], seed),
+            parts[0].anatomy,
         )
 
 

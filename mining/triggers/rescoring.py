@@ -21,6 +21,7 @@ from mining.models.discovery import not_finite
 from mining.models.loading import LoadedModel
 from mining.models.spec import DTYPES
 from mining.triggers.keys import Rows, study_sample
+from mining.triggers.parts import Part
 from mining.triggers.ranking import Ranking, Tables, sources
 from mining.triggers.scores import score_batches
 from mining.triggers.storing import MISSING
@@ -32,7 +33,7 @@ _FLOAT32 = DTYPES.index("float32")
 
 
 def contenders(
-    ranking: Ranking, rows: Rows, options: MiningOptions, dtype: str, ranks: int, keep: int
+    ranking: Ranking, part: Part, options: MiningOptions, dtype: str, ranks: int, keep: int
 ) -> Array:
     """[rows, columns]: the cells to score again, of a ranking with `ranks` candidates a row."""
     score, sure = ranking.score[:, :ranks], _exact_ranks(options, keep)
@@ -41,8 +42,11 @@ def contenders(
     wanted = np.full(ranking.place.shape, options.rescore == "all")
     wanted[:, :ranks] = score >= last - margin
     wanted[:, :sure] = True
+    if part.anatomy.get("experts"):
+        # Rounding can send a token to another expert, and then any candidate may fall to 0.
+        wanted[:, :ranks] = True
     if options.rescore == "sample":
-        wanted[~study_sample(rows, options.seed)] = False
+        wanted[~study_sample(part.rows, options.seed)] = False
     wanted &= ranking.place != MISSING
     return wanted
 

@@ -21,6 +21,7 @@ from mining.forward.passes import batch_size
 from mining.forward.transfers import send
 from mining.models.discovery import not_finite
 from mining.models.loading import LoadedModel, is_out_of_memory
+from mining.models.units import anatomy_of
 from mining.triggers.activity import Sample, draw
 from mining.triggers.keys import Rows
 from mining.triggers.maxima import maxima
@@ -103,6 +104,7 @@ class Scan:
             self._trails(found.row, found.place, depth),
             self.active.cpu().numpy(),
             Sample(self.drawn, self.sampled.cpu().numpy()),
+            anatomy_of(self.model.units, self.model.blocks),
         )
 
     def send(self, array: Array) -> Tensor:

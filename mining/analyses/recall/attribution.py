@@ -124,8 +124,8 @@ class Attributor:
             on_input(blocks[0].layer, keep(trace.ends)),
             on_output(blocks[-1].layer, keep(trace.ends)),
             *(on_output(writer.projection, keep(trace.attended)) for writer in self.writers),
-            *(on_input(block.down, keep(trace.coefficients)) for block in blocks),
-            *(on_output(block.down, keep(trace.recalled)) for block in blocks),
+            *(hook for block in blocks for hook in block.watch(keep(trace.coefficients))),
+            *(hook for block in blocks for hook in block.watch_output(keep(trace.recalled))),
         ]
         with hooked(hooks):
             watch_heads(self.model, ids, watch, finish=True, **cache)

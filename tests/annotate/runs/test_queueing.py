@@ -15,7 +15,6 @@ from tests.annotate.runs.toy import fresh
     [
         ({"model_type": "bert"}, "masked language model"),
         ({"model_type": "t5", "is_encoder_decoder": True}, "encoder-decoder"),
-        ({"model_type": "mixtral", "num_local_experts": 8}, "mixture-of-experts"),
         ({"model_type": "home_made", "auto_map": {"AutoModel": "code.Model"}}, "remote code"),
         ({"weights": "pytorch_model.bin"}, "pickled"),
         ({"weights": "notes.md"}, "no weights"),

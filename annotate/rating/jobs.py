@@ -137,6 +137,8 @@ def _earlier(study: Study, order: Order) -> RatingJob | None:
     """The last job of the rater that `order` names. It raises if the rater cannot start."""
     if study.state == Study.State.CLOSED:
         raise Conflict("The study is closed. Reopen it first, and pause it to keep people out.")
+    if order.verify and not study.asks_patterns:
+        raise UserError("This study asks questions only, so it has no descriptions to verify.")
     job = jobs_of(study).filter(name=order.name, work=_kind(order)).last()
     if job and (job.member.excluded or not job.member.active):
         raise UserError(

@@ -28,14 +28,13 @@ from annotate.labelling.standing import locked
 from annotate.rating import prompts
 from annotate.rating.models import ModelAnswer, RatingJob
 from annotate.rating.options import Options
-from annotate.rating.replies import read_patterns
+from annotate.rating.replies import Answer, read_answer
 from annotate.rating.work import SAMPLE, Left, Question
 from annotate.runs.inserting import batches, insert_rows
 from annotate.runs.models import Job, Key, Trigger
 from annotate.runs.stores import open_store
 from annotate.studies.models import Guideline, Member, Study, Task
 from annotate.studies.ordering import order_of_work
-from annotate.studies.patterns import PatternData
 from annotate.studies.sampling import sample_keys
 
 State = ModelAnswer.State
@@ -114,7 +113,7 @@ class Labelling:
         for pk in keys:
             key = Key.objects.get(pk=pk)
             order = shuffled_ranks(key.size, self._row_seed(pk))
-            read = partial(read_patterns, order=order, scheme=self.study.scheme)
+            read = partial(read_answer, order=order, scheme=self.study.scheme)
             prompt = prompts.rows_prompt(self._rows(key, order))
             yield Question(
                 pk, prompt, order, read, partial(self._keep, pk), partial(self._fail, pk)
@@ -133,10 +132,16 @@ class Labelling:
         as_shown(ranked, self.study)
         return rows_from(ranked, own_cues(ranked, with_heat=False), order, self.study)
 
-    def _keep(self, key: int, job: RatingJob, patterns: list[PatternData]) -> None:
-        answer = [pattern._asdict() for pattern in patterns]
-        shown = {"shown_next_tokens": self.study.show_next_tokens}
-        if kept := self._write(key, job, state=State.ANSWERED, answer=answer, error="", **shown):
+    def _keep(self, key: int, job: RatingJob, answer: Answer) -> None:
+        # The job is about to stop, and its answers mean nothing under the new scheme.
+        if Study.objects.get(pk=self.study.pk).scheme.version != self.study.scheme.version:
+            return
+        given = {
+            "answer": [pattern._asdict() for pattern in answer.patterns],
+            "responses": answer.responses,
+            "shown_next_tokens": self.study.show_next_tokens,
+        }
+        if kept := self._write(key, job, state=State.ANSWERED, error="", **given):
             self._hand_in(kept)
 
     def _fail(self, key: int, job: RatingJob, error: str) -> None:
@@ -162,7 +167,8 @@ class Labelling:
                 task=task, defaults=shown | {"row_seed": seed}
             )
             patterns = by_row(answer.answer, shuffled_ranks(answer.key.size, seed))
-            version = answer.job.guideline.version
-            writes.submit(
-                assignment, standing, assignment.revision, patterns, guideline_version=version
-            )
+            more = {
+                "responses": answer.responses,
+                "guideline_version": answer.job.guideline.version,
+            }
+            writes.submit(assignment, standing, assignment.revision, patterns, **more)

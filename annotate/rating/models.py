@@ -92,6 +92,8 @@ class ModelAnswer(models.Model):
     state = models.CharField(max_length=8, choices=State, default=State.WAITING)
     answer = models.JSONField(null=True)
     """A list of patterns: description, kind, basis and ranks. Null unless it is answered."""
+    responses = models.JSONField(default=dict)
+    """To the study's questions."""
     shown_next_tokens = models.BooleanField(default=False)
     error = models.TextField(blank=True)
     job = models.ForeignKey(RatingJob, models.PROTECT, null=True, related_name="answers")

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from annotate.labelling.rows import Row
+from annotate.questions import Question, QuestionType
 from annotate.scheme import KINDS, MIN_PREFIXES, Scheme
 
 _ROWS = """\
@@ -28,30 +29,33 @@ fit. If none does, leave the list empty."""
 
 def labelling_instructions(guideline: str, scheme: Scheme) -> str:
     """The system message. Its example is no valid answer, so a model that copies it fails."""
-    bases = ", ".join(f'"{name}"' for name in scheme.rule)
-    return f"""{guideline}
-
-## How to answer here
-
-{_ROWS}
-
-Reply with one JSON object and nothing else, in this shape:
-
-{{"patterns": [{{"description": "…", "basis": "…", "rows": […]}}]}}
-
-`basis` is one of {bases}. If none fits, make it "" and add "kind": {_either(KINDS)}. `rows` has \
-the numbers of all the rows that fit, at least {MIN_PREFIXES}. For “No pattern”, leave the list of \
-patterns empty. You cannot skip."""
+    shape, rules = [], []
+    if scheme.asks_patterns:
+        shape.append('"patterns": [{"description": "…", "basis": "…", "rows": […]}]')
+        rules.append(_pattern_rules(scheme))
+    if scheme.questions:
+        names = ", ".join(f"{_quoted(question.name)}: …" for question in scheme.questions)
+        shape.append(f'"responses": {{{names}}}')
+        rules.append("`responses` answers these questions about the list as a whole:")
+        rules.append("\n".join(map(_question, scheme.questions)))
+    reply = "You cannot skip. Reply with one JSON object and nothing else, in this shape:"
+    parts = [guideline, "## How to answer here", _ROWS, reply, f"{{{', '.join(shape)}}}", *rules]
+    return "\n\n".join(parts)
 
 
 def labelling_schema(scheme: Scheme) -> dict[str, Any]:
-    pattern = _object(
-        description={"type": "string"},
-        basis={"type": "string", "enum": [*scheme.rule, ""]},
-        kind={"type": "string", "enum": KINDS},
-        rows=_list({"type": "integer"}),
-    )
-    return _object(patterns=_list(pattern))
+    fields = {}
+    if scheme.asks_patterns:
+        pattern = _object(
+            description={"type": "string"},
+            basis={"type": "string", "enum": [*scheme.rule, ""]},
+            kind={"type": "string", "enum": KINDS},
+            rows=_list({"type": "integer"}),
+        )
+        fields["patterns"] = _list(pattern)
+    if scheme.questions:
+        fields["responses"] = _object(**{each.name: _response(each) for each in scheme.questions})
+    return _object(**fields)
 
 
 def rows_prompt(rows: Iterable[Row]) -> str:
@@ -61,7 +65,7 @@ def rows_prompt(rows: Iterable[Row]) -> str:
 
 def sorting_prompt(descriptions: Iterable[str], rows: Iterable[Row]) -> str:
     """The user message for one verification."""
-    quoted = "\n".join(json.dumps(each, ensure_ascii=False) for each in descriptions)
+    quoted = "\n".join(map(_quoted, descriptions))
     return f"The descriptions:\n{quoted}\n\n{rows_prompt(rows)}"
 
 
@@ -88,11 +92,36 @@ def _line(row: Row) -> str:
     }
     shown = {"row": row.row, "text": row.text, "last_token": row.last_token}
     shown |= {name: value for name, value in cues.items() if value is not None}
-    return json.dumps(shown, ensure_ascii=False)
+    return _quoted(shown)
 
 
-def _either(words: Iterable[str]) -> str:
-    return " or ".join(f'"{word}"' for word in words)
+def _pattern_rules(scheme: Scheme) -> str:
+    bases = (
+        f"- {_quoted(basis.name)}: {basis.label}{basis.hint and f'. {basis.hint}'}"
+        for basis in scheme.bases
+    )
+    return (
+        f"`rows` has the numbers of all the rows that fit, at least {MIN_PREFIXES}. For “No "
+        'pattern”, leave the list of patterns empty. If no basis fits, make it "" and add "kind": '
+        f"{' or '.join(map(_quoted, KINDS))}. The bases are:\n\n" + "\n".join(bases)
+    )
+
+
+def _question(question: Question) -> str:
+    labelled = [value for value in question.values if str(value) in question.labels]
+    means = "".join(f" {_quoted(one)} means “{question.labels[str(one)]}”." for one in labelled)
+    wanted = question.expected + ("" if question.required else ", or null")
+    return f"- {_quoted(question.name)}: {question.text} Give {wanted}.{means}"
+
+
+def _response(question: Question) -> dict[str, Any]:
+    shape: dict[str, Any] = {"type": "integer" if question.type == QuestionType.SCALE else "string"}
+    shape |= {"enum": question.values} if question.values else {}
+    return shape if question.required else {"anyOf": [shape, {"type": "null"}]}
+
+
+def _quoted(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
 
 
 def _object(**properties: Any) -> dict[str, Any]:

@@ -3,8 +3,9 @@
 import json
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
+from annotate.questions import Responses
 from annotate.scheme import Scheme
 from annotate.studies.patterns import PatternData, check_patterns
 from mining.errors import UserError
@@ -14,9 +15,23 @@ from mining.storable import storable
 _OPENING = re.compile(r'\{\s*"')
 
 
-def read_patterns(reply: str, order: Sequence[int], scheme: Scheme) -> list[PatternData]:
+class Answer(NamedTuple):
+    patterns: list[PatternData]
+    responses: Responses
+
+
+def read_answer(reply: str, order: Sequence[int], scheme: Scheme) -> Answer:
     """`order` has the rank that each row showed. Raises a `UserError` that the model can act on."""
-    written = answer_in(reply, "patterns")["patterns"]
+    asked = ["patterns"] * scheme.asks_patterns + ["responses"] * bool(scheme.questions)
+    given = _answer_in(reply, *asked)
+    patterns = _patterns(given.get("patterns"), order, scheme) if scheme.asks_patterns else []
+    responses = (given.get("responses") or {}) if scheme.questions else {}
+    if not isinstance(responses, dict):
+        raise UserError("“responses” must be an object, by the questions’ names.")
+    return Answer(patterns, scheme.check_responses(responses))
+
+
+def _patterns(written: Any, order: Sequence[int], scheme: Scheme) -> list[PatternData]:
     if not isinstance(written, list) or not all(isinstance(each, dict) for each in written):
         raise UserError("“patterns” must be a list of objects.")
     patterns = []
@@ -31,7 +46,7 @@ def read_patterns(reply: str, order: Sequence[int], scheme: Scheme) -> list[Patt
 
 def read_rows(reply: str, size: int) -> list[int]:
     """The rows that a verifier finds to fit."""
-    return _checked_rows(answer_in(reply, "rows")["rows"], size)
+    return _checked_rows(_answer_in(reply, "rows")["rows"], size)
 
 
 def _checked_rows(rows: Any, size: int) -> list[int]:
@@ -42,7 +57,7 @@ def _checked_rows(rows: Any, size: int) -> list[int]:
     return rows
 
 
-def answer_in(reply: str, *fields: str) -> dict[str, Any]:
+def _answer_in(reply: str, *fields: str) -> dict[str, Any]:
     """The one JSON object that has any of `fields`: bare, in a code fence or among chatter."""
     # A reasoning model drafts before it answers, and some servers leave that in the reply.
     text = reply.rpartition("</think>")[2].partition("<think>")[0]

@@ -91,15 +91,18 @@ class _Run:
         self.row = RatingJob.objects.filter(pk=job.pk)
         member = Member.objects.select_related("study").get(pk=job.member_id)
         self.work = jobs.work_of(member, job.work, job.guideline, self.options)
+        self.scheme = member.study.scheme.version
         self.endpoint = Endpoint(job.endpoint, job.model, api_key, self.options, member.study.seed)
         self.outcomes: SimpleQueue[_Outcome | BaseException] = SimpleQueue()
         self.stopped = threading.Event()
         self.spent = self.outages = 0
-        self.fault, self.beaten = "", 0.0
+        self.fault, self.last_outage, self.beaten = "", "", 0.0
 
     def to_the_end(self) -> None:
         left = self.work.prepare()
-        self.row.update(total=min(left, self.options.trial or left))
+        # The study's questions may have changed while the job was queued.
+        total = min(left, self.options.trial or left)
+        self.row.update(total=total, instructions=self.work.instructions)
         questions = islice(self.work.questions(), self.options.trial or None)
         under_way, cap = 0, self.options.token_cap
         with closing(self.endpoint):
@@ -128,6 +131,8 @@ class _Run:
             self.stopped.set()
         elif member.study.state == Study.State.CLOSED:
             self._stop("The study was closed.")
+        elif member.study.scheme.version != self.scheme:
+            self._stop("The study’s bases or questions were changed.")
         elif member.excluded or not member.active:
             self._stop("The rater was excluded or removed.")
         if time.monotonic() - self.beaten >= leases.beat_seconds():
@@ -149,7 +154,7 @@ class _Run:
         for attempt in range(self.options.attempts):
             if attempt and self.stopped.is_set():
                 return outcome
-            reply = self.endpoint.ask(self.job.instructions, prompt, self.work.schema)
+            reply = self.endpoint.ask(self.work.instructions, prompt, self.work.schema)
             outcome.exchanges.append((prompt, reply))
             if reply.outage:
                 # The client has already tried again.
@@ -173,11 +178,12 @@ class _Run:
         persistently(lambda: self._save(outcome))
         for prompt, reply in outcome.exchanges:
             # An endpoint that counts no tokens must not slip past the cap.
-            guess = 0 if reply.outage else estimated_tokens(self.job.instructions + prompt)
+            guess = 0 if reply.outage else estimated_tokens(self.work.instructions + prompt)
             self.spent += reply.prompt_tokens or guess
             self.spent += reply.completion_tokens or estimated_tokens(reply.text)
         last = outcome.exchanges[-1][1]
         self.outages = self.outages + 1 if last.outage else 0
+        self.last_outage = last.outage
         if last.fatal:
             self._stop(last.outage)
         elif self.outages >= OUTAGES_IN_A_ROW:
@@ -218,7 +224,7 @@ class _Run:
     def _finish(self) -> None:
         job = self.job
         if job.failed and not job.member.rating_jobs.filter(answered__gt=0).exists():
-            self._stop("No request gave a usable answer.")
+            self._stop(f"No request gave a usable answer. {self.last_outage}".strip())
         if self.fault:
             raise UserError(self.fault)
         capped = job.asked < job.total and 0 < self.options.token_cap <= self.spent

@@ -24,6 +24,7 @@ from annotate.stats.ratings import Ratings
 from mining.errors import UserError
 
 MOST_DIFFERENT = 10
+_NO_PATTERNS = "This page compares patterns, and the study asks for none."
 
 
 class StandInQuerySerializer(CountingSerializer):
@@ -109,6 +110,9 @@ def stand_in(data: StudyData, selection: Selection, rater: str, annotators: str)
             f"This study has no model rater called “{rater:.60}”. "
             f"It has {', '.join(names) or 'none'}."
         )
+    if not data.study.asks_patterns:
+        nobody = alternative_annotator_test((), EPSILON[annotators])
+        return StandIn(names, None, _NO_PATTERNS, 0, None, [], [], nobody, [])
     answered = [label.rater for label in data.models]
     rater = rater or max(names, key=answered.count, default="")
     people = data.select(selection)

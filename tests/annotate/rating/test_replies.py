@@ -3,7 +3,7 @@ import json
 import pytest
 
 from annotate.rating.prompts import labelling_instructions
-from annotate.rating.replies import read_patterns
+from annotate.rating.replies import read_answer
 from annotate.scheme import Scheme
 from mining.errors import UserError
 
@@ -33,13 +33,13 @@ GOOD = answer()
     ],
 )
 def test_an_answer_is_found_and_its_rows_become_ranks(reply):
-    assert read_patterns(reply, ORDER, Scheme.shipped()) == [
+    assert read_answer(reply, ORDER, Scheme.shipped()).patterns == [
         ("About {ships}", "semantic", "topic", [1, 2, 5])
     ]
 
 
 def test_no_pattern_is_an_answer():
-    assert read_patterns(NONE, ORDER, Scheme.shipped()) == []
+    assert read_answer(NONE, ORDER, Scheme.shipped()) == ([], {})
 
 
 @pytest.mark.parametrize(
@@ -71,4 +71,4 @@ def test_no_pattern_is_an_answer():
 )
 def test_anything_else_is_refused_and_never_read_as_no_pattern(reply, fault):
     with pytest.raises(UserError, match=fault):
-        read_patterns(reply, ORDER, Scheme.shipped())
+        read_answer(reply, ORDER, Scheme.shipped())

@@ -1,10 +1,12 @@
 """A model rater against an endpoint that behaves, and one that does not."""
 
+import json
 import threading
 from collections import Counter
 from dataclasses import asdict
 from datetime import timedelta
 
+import jsonschema
 import pytest
 from django.utils import timezone
 
@@ -22,6 +24,7 @@ from annotate.runs.stores import open_store
 from annotate.studies import exclusions, setup
 from annotate.studies.answers import study_answers
 from annotate.studies.guidelines import current_guideline
+from annotate.studies.models import Annotation
 from annotate.web.errors import Conflict
 from tests.annotate.rating.conftest import texts_of
 from tests.support import factories, studies
@@ -231,3 +234,37 @@ def test_the_settings_that_are_sent(small, endpoint, rate):
     assert set(warm) == {"model", "messages", "temperature", "seed", "max_tokens"}
     assert set(reasoning) == {"model", "messages", "response_format", "max_completion_tokens"}
     assert set(Exchange.objects.values_list("served_by", flat=True)) == {"served"}
+
+
+@pytest.mark.parametrize("asks_patterns", [True, False])
+def test_a_studys_own_bases_and_questions_are_put_to_it(db, endpoint, rate, asks_patterns):
+    scale = {"type": "scale", "min": 1, "max": 5, "labels": {"5": "Very"}, "required": True}
+    questions = [
+        {"name": "clarity", "text": "How clear is it?", **scale},
+        {"name": "why", "text": "Why?", "type": "text", "required": False},
+    ]
+    bases = {"bases": [{"name": "rhyme", "label": "Rhyme", "kind": "shallow"}]}
+    study = studies.study(
+        factories.run(layers=1, keys=2),
+        keys_per_layer=1,
+        questions=questions,
+        **(bases if asks_patterns else {"asks_patterns": False}),
+    )
+    patterns = [{"description": "Rhymes", "basis": "rhyme", "rows": [0, 1, 2]}]
+    endpoint.answer = lambda asked: json.dumps(
+        {"responses": {"clarity": (9, 4)[asked.turn], "why": None}}
+        | ({"patterns": patterns} if asks_patterns else {})
+    )
+    job = rate(study, keys_per_layer=2)
+    assert (job.answered, len(endpoint.asked)) == (2, 4)
+    assert [one.responses for one in job.answers.all()] == [{"clarity": 4}] * 2
+    given = Annotation.objects.get()
+    assert (given.responses, given.patterns.count()) == ({"clarity": 4}, asks_patterns)
+    assert "How clear is it? Give a whole number from 1 to 5. 5 means “Very”." in job.instructions
+    assert ('"rhyme"' in job.instructions) == ('"patterns"' in job.instructions) == asks_patterns
+    schema = endpoint.asked[0].body["response_format"]["json_schema"]["schema"]
+    fits = jsonschema.Draft202012Validator(schema).is_valid
+    whole = json.loads(endpoint.answer(endpoint.asked[0]))
+    for pattern in whole.get("patterns", ()):
+        pattern["kind"] = "shallow"
+    assert not fits(whole) and fits(whole | {"responses": {"clarity": 4, "why": None}})

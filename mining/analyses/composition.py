@@ -17,7 +17,7 @@ from mining.analyses.intervals import mean_interval, median_interval, quartiles,
 from mining.analyses.memory_results import ChangedPrediction, CompositionLayer, CompositionResult
 from mining.analyses.piecewise import Json, Piecewise, Plan
 from mining.analyses.result import Header
-from mining.analyses.states import LayerState, layer_states
+from mining.analyses.states import LayerState, check_layers_end_on_blocks, layer_states
 from mining.catalog import CompositionOptions
 from mining.corpus import CorpusOptions, CorpusSummary, read_sentences
 from mining.errors import UserError
@@ -74,6 +74,7 @@ class Composition(Piecewise[CompositionOptions]):
 
     def measure(self, model: LoadedModel, task: Json, tick: Tick) -> Json:
         reader, how = readout_for(model), self.options.readout
+        check_layers_end_on_blocks(model)
         value_tops = []
         for layer, block in enumerate(model.blocks):
             values = reader.values(layer, _share(block.keys, *task["share"]))

@@ -42,7 +42,7 @@ def layer_states(
     model: LoadedModel, prefixes: Sequence[list[int]]
 ) -> Iterator[tuple[list[int], list[LayerState]]]:
     """Batch by batch: each row's place among `prefixes`, and every layer's state in float32."""
-    check_every_layer_has_keys(model)
+    check_layers_end_on_blocks(model)
     watch = _Watch(model)
     passes = forward_passes(model, prefixes, before=watch.begin)
     while True:
@@ -54,11 +54,13 @@ def layer_states(
         yield batch.sequences.tolist(), watch.states()
 
 
-def check_every_layer_has_keys(model: LoadedModel) -> None:
+def check_layers_end_on_blocks(model: LoadedModel) -> None:
+    """Otherwise a layer's output is not `r + y`."""
     for layer, block in enumerate(model.blocks):
-        if not block.keys:
+        if not block.keys or block.residual_reader is not None:
+            fault = "goes on after its" if block.keys else "has no"
             raise UserError(
-                f"Layer {layer} of “{model.spec.name}” has no feed-forward block, so blocks "
+                f"Layer {layer} of “{model.spec.name}” {fault} feed-forward block, so blocks "
                 "cannot be followed from layer to layer. Mining, ablation and values still work."
             )
 

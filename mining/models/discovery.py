@@ -187,7 +187,9 @@ def _in_place(block: Block, calls: list[Call], y: Tensor, output: Tensor) -> Blo
     up, later = order.index(block.up), calls[order.index(block.down) + 1 :]
     source = calls[up].input
     before = [call for call in calls[:up] if _is_norm(call) and same(call.output, source)]
-    after = next((call for call in later if _is_norm(call) and near(call.input, y)), None)
+    # The model adds a mixture's parts up itself, in an order and a precision of its own.
+    is_y = near if isinstance(block, Mixture) else same
+    after = next((call for call in later if _is_norm(call) and is_y(call.input, y)), None)
     readers = [call for call in later if _is_norm(call) and same(call.output, output)]
     if not (readers := [call for call in readers if call is not after]):
         residual, written = before[-1].input if before else source, after.output if after else y

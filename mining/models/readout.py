@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from mining.errors import UserError
+from mining.models.blocks import is_projection
 from mining.models.hooks import hidden_states, hooked, on_output
 from mining.models.loading import LoadedModel
 from mining.models.norms import Norm
@@ -41,7 +42,7 @@ class Readout:
     def __init__(self, model: LoadedModel) -> None:
         # Only parts of the model are kept, so that the cache above never keeps a model alive.
         self._blocks = model.blocks
-        _check_layers_end_on_the_sum(model)
+        _check_sums_are_kept(model)
         ids = torch.arange(5, 9, device=model.device)[None]
         logits, outputs, tail = _watch(model, ids)
         head = model.model.get_output_embeddings()
@@ -193,7 +194,7 @@ def _check_writes_add(model: LoadedModel, ids: Tensor, outputs: list[Tensor]) ->
         last = hidden_states(output)[:, -1].float()
         moved[layer] = last[layer + 1] - last[0]
 
-    blocks = [(layer, block) for layer, block in enumerate(model.blocks) if block.keys]
+    blocks = [(at, b) for at, b in enumerate(model.blocks) if b.keys and not b.residual_reader]
     with (
         hooked(on_output(b.norm_after or b.writer, partial(nudge, layer)) for layer, b in blocks),
         hooked(on_output(b.layer, partial(note, layer)) for layer, b in blocks),
@@ -205,9 +206,10 @@ def _check_writes_add(model: LoadedModel, ids: Tensor, outputs: list[Tensor]) ->
             raise _not_a_sum(layer)
 
 
-def _check_layers_end_on_the_sum(model: LoadedModel) -> None:
+def _check_sums_are_kept(model: LoadedModel) -> None:
+    """A projection that reads the sum, as in Gemma 4, is one more writer, and bends nothing."""
     for layer, block in enumerate(model.blocks):
-        if block.residual_reader is not None:
+        if block.residual_reader is not None and not is_projection(block.residual_reader):
             raise _not_a_sum(layer)
 
 

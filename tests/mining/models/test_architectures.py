@@ -48,6 +48,21 @@ def test_a_current_model_equals_a_plain_pass(tmp_path, kind, settings, packs):
     assert loaded(tmp_path / kind).packs is packs
 
 
+def test_gemma_4s_values_can_be_read_and_gemma_3ns_cannot(tmp_path):
+    model = tiny_architecture(tmp_path / "4", "gemma4_text", damped)
+    layer, decoder = model.model.layers[1], model.model
+    value = layer.mlp.down_proj.weight[:, 7] * layer.post_feedforward_layernorm.weight
+    scores = (model.lm_head.weight @ (value * decoder.norm.weight)).topk(10).values
+    found = value_tokens(loaded(tmp_path / "4"), layer=1, index=7)["promotes"]
+    assert [token["score"] for token in found] == pytest.approx(scores.tolist(), abs=1e-4)
+    with pytest.raises(UserError, match="goes on after its feed-forward block"):
+        prompt_layers(loaded(tmp_path / "4"), text="The king")
+
+    tiny_architecture(tmp_path / "3n", "gemma3n_text")
+    with pytest.raises(UserError, match="not simply added to the residual"):
+        value_tokens(loaded(tmp_path / "3n"), layer=1, index=7)
+
+
 def test_a_faint_state_that_runs_on_between_sentences_forbids_packing(tmp_path):
     def faint(model):
         for layer in model.model.layers[::2]:

@@ -10,10 +10,12 @@ from pydantic import TypeAdapter
 from typing_extensions import TypedDict
 
 from annotate.questions import read_responses
+from annotate.rating.models import ModelAnswer
 from annotate.runs.models import Key
 from annotate.scheme import Kind, Scheme
 from annotate.studies import models as studies
 from annotate.studies.models import Study
+from annotate.studies.patterns import check_patterns
 from annotate.studies.scheme_reading import read_scheme
 from mining.errors import UserError
 from mining.storable import checked_json, checked_text
@@ -105,7 +107,12 @@ def inconsistency(study: Study) -> str | None:
     )
     if stored.filter(Q(n__lt=F("size")) | Q(n__lte=F("top"))).exists():
         return "a key lacks some of its triggers"
-    return _stray_pattern(study, scheme) or _uneven_verification(study) or _stray_exclusion(study)
+    return (
+        _stray_pattern(study, scheme)
+        or _uneven_verification(study)
+        or _stray_exclusion(study)
+        or _stray_model_answer(study, scheme)
+    )
 
 
 def _unsound_scheme(study: Study) -> str | None:
@@ -158,6 +165,24 @@ def _stray_pattern(study: Study, scheme: Scheme) -> str | None:
         for task, ranks in patterns.values_list(path, "ranks").iterator(5000):
             if not ranks or max(ranks) >= sizes[task] or len(set(ranks)) < len(ranks):
                 return "a pattern covers a prefix that its key does not have"
+    return None
+
+
+def _stray_model_answer(study: Study, scheme: Scheme) -> str | None:
+    rows = ModelAnswer.objects.filter(member__study=study)
+    if rows.filter(drawn=True, key__index=None).exists():
+        return "a decoy is among a model’s further keys"
+    found = rows.values_list("state", "job", "answer", "responses", "key__size").iterator(5000)
+    for state, job, answer, responses, size in found:
+        if (state == ModelAnswer.State.ANSWERED) != (answer is not None and job is not None):
+            return "a model’s answer is not in the state that it gives"
+        try:
+            tidy = check_patterns(answer or [], size, scheme.rule)
+            read_responses(scheme.questions, responses)
+        except UserError as error:
+            return f"a model’s answer is not valid ({error})"
+        if [pattern._asdict() for pattern in tidy] != (answer or []):
+            return "a model’s answer is not as Keylore writes one"
     return None
 
 

@@ -10,6 +10,7 @@ from annotate.reports.methods import (
     counting,
     labelling,
     mixing,
+    model_raters,
     recruiting,
     sample,
     triggers,
@@ -34,7 +35,7 @@ def methods_sentences(used: Labels, selection: Selection, *results: Overview) ->
 
 
 def _of_source(used: Labels) -> list[str]:
-    return [*sample.sentences(used), *triggers.sentences(used)]
+    return [*sample.sentences(used), *triggers.sentences(used), *model_raters.sentences(used.data)]
 
 
 def _of_study(used: Labels, selection: Selection, result: Overview) -> list[str]:

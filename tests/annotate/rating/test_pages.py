@@ -3,14 +3,20 @@
 import io
 import json
 
+import pytest
+
 from annotate.exports.archive.reading import import_archive
 from annotate.exports.formats import Export
 from annotate.rating import jobs, running
+from annotate.rating.models import ModelAnswer
 from annotate.rating.options import Order
 from annotate.rating.superset import model_raters, read_superset
 from annotate.reports.labels import StudyData
+from annotate.reports.paper import paper_text
+from annotate.reports.selection import Selection
 from annotate.reports.verification import verification_scores
 from annotate.studies.blinding import is_unblinded
+from mining.errors import UserError
 from tests.annotate.rating.conftest import texts_of
 from tests.support import factories, studies
 from tests.support.stand_in import by_last_token
@@ -82,6 +88,13 @@ def test_all_that_was_sent_and_said_is_exported_and_archived(db, admin, tmp_path
         (True, "failed", 0),
     ]
 
+    assert (
+        "The model rater model-1 was tiny (served as served; temperature 0; attempts at a valid "
+        "answer: 1 at most), given the guideline and one key’s shuffled prefixes a request, with "
+        "no layer, heat map or practice. It answered for 2 keys, 2 of them drawn at random beyond "
+        "the study’s own, and failed on 1."
+    ) in paper_text(StudyData(study), Selection()).methods
+
     queued = jobs.start(study, Order(endpoint.url, "tiny"), admin)
     (tmp_path / "study.zip").write_bytes(exported(study, "archive"))
     jobs.cancel(queued)
@@ -92,6 +105,12 @@ def test_all_that_was_sent_and_said_is_exported_and_archived(db, admin, tmp_path
     assert not running.run_next() and not jobs.jobs_of(copy).last().is_active
     endpoint.answer = by_last_token
     assert (rate(copy, keys_per_layer=3).answered, len(endpoint.asked)) == (1, 4)
+
+    stray = [studies.pattern(ranks=(0, 1, 25))]
+    ModelAnswer.objects.filter(member__study=study, state="answered").update(answer=stray)
+    (tmp_path / "study.zip").write_bytes(exported(study, "archive"))
+    with pytest.raises(UserError, match="a model’s answer is not valid"):
+        import_archive(tmp_path / "study.zip", "study.zip")
 
 
 def test_a_model_verifies_with_no_round_for_people(db, annotator, endpoint, rate):
@@ -114,6 +133,7 @@ def test_a_model_verifies_with_no_round_for_people(db, annotator, endpoint, rate
     [score] = verification_scores(StudyData(study))
     assert (job.answered, job.failed, score.keys, score.model_labelled) == (2, 1, 2, True)
     assert score.f1.value == 1
+    assert "The verifier model-2 was tiny (" in paper_text(StudyData(study), Selection()).methods
     lost = None
     assert rate(study, verify=True).answered == 1
     assert [member.pseudonym for member in model_raters(study)] == ["model-1"]

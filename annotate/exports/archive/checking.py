@@ -36,6 +36,7 @@ _JSON_SHAPES: dict[str, Any] = {
     "basis_rule": dict[str, Kind],
     "bases": list[dict[str, str]],
     "changes": dict[str, tuple[Any, Any]],
+    "checks_passed": list[bool],
     "chosen": list[bool],
     "coefficients": list[float],
     "corpus_options": dict[str, Any],
@@ -50,6 +51,7 @@ _JSON_SHAPES: dict[str, Any] = {
     "questions": list[dict[str, Any]],
     "ranks": _Ranks,
     "responses": dict[str, int | str],
+    "screening_scores": list[float],
     "token_ids": list[int],
     "truth": list[bool],
 }

@@ -9,6 +9,9 @@ from tests.needs import REFERENCE, ROOT
 SLOW = set((ROOT / "tests/slow.txt").read_text(encoding="utf-8").split())
 """Files and tests that take about a second or more."""
 
+# Set before torch loads. Its idle threads would spin, and on shared cores that takes minutes.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
 _LONG = {"browser", "processes", "weights", "slow"}
 
 

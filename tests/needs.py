@@ -8,7 +8,7 @@ REFERENCE = Path(os.environ.get("KEYLORE_REFERENCE_DATA") or ROOT / "reference-d
 """Public data that is no part of the project. Only benchmarks and `reference` tests read it."""
 
 _REMEDIES = {
-    "Chromium": "apt install chromium, or name a Chrome in KEYLORE_CHROMIUM",
+    "Chromium": "apt install chromium-headless-shell, or name a Chrome in KEYLORE_CHROMIUM",
     "Docker Compose": "apt install docker-compose; no engine is needed",
     "PostgreSQL": "apt install postgresql, or brew install postgresql",
     "Redis": "apt install redis-server, or brew install redis",

@@ -104,7 +104,8 @@ def test_the_services_commands_mine_a_run_and_the_health_check_follows_the_datab
 ):
     """Only addresses and folders differ from those in the files."""
     assert instructions("ENTRYPOINT") == ['["keylore"]']
-    with Postgres(fsync=False) as postgres, Redis() as redis, Installation(tmp_path) as lab:
+    lab = Installation(tmp_path, forked=("worker",))
+    with Postgres(fsync=False) as postgres, Redis() as redis, lab:
         services = services_of(
             compose(POSTGRES_PASSWORD=postgres.password, REDIS_PASSWORD=redis.password)
         )

@@ -21,7 +21,9 @@ _UNWANTED = [
 
 
 def find_chromium():
-    names = (os.environ.get("KEYLORE_CHROMIUM"), "chromium", "chromium-browser", "google-chrome")
+    """The shell is the same engine with no window round it, and takes a third less time."""
+    usual = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+    names = (os.environ.get("KEYLORE_CHROMIUM"), *usual)
     return next(filter(None, (shutil.which(name) for name in names if name)), None)
 
 

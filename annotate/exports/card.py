@@ -9,6 +9,7 @@ from django.db.models import Count
 
 from annotate.exports.contents import Contents
 from annotate.exports.tables import COLUMN_NOTES, TABLES
+from annotate.reports.methods.units import described
 from annotate.runs.mining_method import full_unit_name, method_of, mined_by_keylore
 from annotate.runs.models import Run
 from annotate.stats.agreement import agreement
@@ -100,6 +101,8 @@ def _of_run(study: Study, run: Run) -> Iterator[tuple[str, Any]]:
     stated = run.provenance
     yield "Model", run.model
     yield "Revision", run.revision
+    for used in stated.dictionaries:
+        yield f"Dictionary of layer {used.layer}", described(used)
     yield from method_of(run, run.keys.filter(tasks__study=study))
     yield "End of the ranking", stated.sign
     yield "Corpus", run.corpus and run.corpus.name

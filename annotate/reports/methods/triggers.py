@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from annotate.reports.labels import Labels
+from annotate.reports.methods import units
 from annotate.reports.methods.sample import described_keys
 from annotate.reports.methods.wording import counted, listed, span
 from annotate.runs.mining_method import mined_by_keylore
@@ -19,8 +20,8 @@ _LEFT_OUT = {
 
 
 def sentences(used: Labels) -> Iterator[str]:
-    data, sizes = used.data, [key.size for key in described_keys(used)]
-    run = data.run
+    data, keys = used.data, described_keys(used)
+    run, sizes = data.run, [key.size for key in keys]
     stated = run.provenance
     unit = stated.unit
     corpus = _corpus(run, unit)
@@ -34,14 +35,12 @@ def sentences(used: Labels) -> Iterator[str]:
         yield (
             f"{'Each' if fitting else 'Every'} {unit} prefix of {corpus}{fitting} was scored at "
             f"its last token, and each {run.unit_name} kept {kept} prefixes with the {end} "
-            f"memory coefficients, at most one from a {unit}{' or window' * bool(stated.windows)}."
+            f"{units.coefficient_name(stated)}, at most one from a {unit}"
+            f"{' or window' if stated.windows else ''}."
         )
         is_line = stated.split == "lines" and not talks
         each = "line was taken as a sentence and" if is_line else unit
-        yield (
-            f"Each {each} ran alone, {_start(stated)}, and coefficients were read at the input of "
-            "the feed-forward block’s down projection."
-        )
+        yield f"Each {each} ran alone, {_start(stated)}, and {units.where_read(stated)}."
         yield from _layout(stated, unit)
     else:
         rule = f"gives this rule: “{stated.ranking}”" if stated.ranking else "does not say how."
@@ -49,6 +48,7 @@ def sentences(used: Labels) -> Iterator[str]:
             f"Each {run.unit_name}’s prefixes were chosen from {corpus} by another tool, whose "
             f"file {rule}"
         )
+    yield from units.sentences(stated, {key.layer for key in keys})
     yield from _losses(stated, unit)
     # A file that names no seed is imported with 0.
     mined_with = mined_by_keylore(run) and stated.seed is not None

@@ -68,6 +68,11 @@ def test_figures_and_text_are_each_sources_own(mixed, keys, features, coverage):
         "The study drew from 2 sources, “Keys” and “Features”",
         "Source “Keys”. Following Geva et al. (2021), we studied 6 feed-forward keys of",
         "Source “Features”. Following Geva et al. (2021), we studied 6 sparse-dictionary features",
+        "Layer 1 used the sparse autoencoder tests/sae (512 features, top-k activation, reading "
+        "h.1.mlp), which had an explained variance of 0.83 and a mean of 16.0 active features, "
+        "measured on 9,000 prefixes of the corpus.",
+        "down projection",
+        "prefixes with the highest activations",
         "In all, 2 annotators labelled 12 units (2 a unit).",
     ):
         assert paper.methods.count(words) == 1

@@ -1,0 +1,46 @@
+"""What a run's coefficients are: of a block, of a dictionary or of an expert."""
+
+from collections.abc import Collection, Iterator
+
+from annotate.reports.methods.wording import counted
+from annotate.stats.estimate import signed
+from mining.provenance import Provenance, UsedDictionary
+
+_ACTIVATIONS = {"relu": "ReLU", "jump_relu": "JumpReLU", "topk": "top-k"}
+
+
+def coefficient_name(stated: Provenance) -> str:
+    return "activations" if stated.dictionaries else "memory coefficients"
+
+
+def where_read(stated: Provenance) -> str:
+    if stated.dictionaries:
+        return "activations were those of the dictionary’s encoder, its sparsity rule included"
+    return "coefficients were read at the input of the feed-forward block’s down projection"
+
+
+def sentences(stated: Provenance, layers: Collection[int]) -> Iterator[str]:
+    """Of the `layers` that were studied."""
+    for used in stated.dictionaries:
+        if used.layer in layers:
+            yield f"Layer {used.layer} used {described(used)}."
+
+
+def described(used: UsedDictionary) -> str:
+    activation = _ACTIVATIONS.get(used.activation, used.activation)
+    details = [
+        used.revision and f"revision {used.revision[:12]}",
+        used.features and counted(used.features, "feature"),
+        activation and f"{activation} activation",
+        used.site and f"reading {used.site}",
+    ]
+    about = ", ".join(detail for detail in details if detail)
+    kind = "transcoder" if used.transcoder else "sparse autoencoder"
+    named = " ".join(filter(None, [kind, used.name, about and f"({about})"]))
+    if used.explained_variance is None or used.mean_active is None:
+        return f"the {named}, whose fit to the corpus was not recorded"
+    return (
+        f"the {named}, which had an explained variance of "
+        f"{signed(used.explained_variance, '.2f')} and a mean of {used.mean_active:,.1f} active "
+        f"features, measured on {counted(used.measured_on, 'prefix', 'prefixes')} of the corpus"
+    )

@@ -6,7 +6,7 @@ from annotate.reports.methods.wording import counted
 from annotate.stats.estimate import signed
 from mining.provenance import Provenance, UsedDictionary
 
-_ACTIVATIONS = {"relu": "ReLU", "jump_relu": "JumpReLU", "topk": "top-k"}
+_ACTIVATIONS = {"relu": "ReLU", "jumprelu": "JumpReLU", "topk": "top-k"}
 
 
 def coefficient_name(stated: Provenance) -> str:

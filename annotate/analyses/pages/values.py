@@ -8,6 +8,7 @@ from annotate.analyses.by_depth import HALF_WIDTH, Curve, depth_figure, estimate
 from annotate.analyses.report import Report
 from annotate.figures import Column, Figure, Series, Table, charts, theme
 from annotate.figures.table import Cell
+from annotate.reports.pages.parts import count_of
 from annotate.runs.key_spaces import same_units
 from annotate.runs.models import Job, Run
 from annotate.runs.stores import open_store
@@ -35,44 +36,51 @@ def report(job: Job, result: ValuesResult, query: Mapping[str, Any]) -> Report:
         "agreeing": sum(layer["agreeing"] for layer in layers),
         "few_keys": max(layer["keys"] for layer in layers) < _FEW_KEYS,
     }
-    figures = [_agreement(result), _rank(result), _confidence(result)]
-    return Report(_finding(result), figures, context, {"confident_values": table})
+    figures = [_agreement(result, job.unit_name), _rank(result), _confidence(result, job.unit_name)]
+    return Report(_finding(result, job.unit_name), figures, context, {"confident_values": table})
 
 
-def _finding(result: ValuesResult) -> str:
+def _finding(result: ValuesResult, unit: str) -> str:
     layers = [layer for layer in result["layers"] if layer["scored"]]
     if not layers:
-        return "Every key's top trigger ends its sentence, so no value had a next token to predict."
+        return (
+            f"Every {unit}'s top trigger ends its sentence, so no value had a next token to "
+            "predict."
+        )
     scored, agreeing = (sum(layer[name] for layer in layers) for name in ("scored", "agreeing"))
-    start = "A value's top token is the one after its key's top trigger for"
+    start = f"A value's top token is the one after its {unit}'s top trigger for"
     if not agreeing:
-        return f"{start} none of {scored:,} keys."
+        return f"{start} none of {scored:,} {unit}s."
     best = max(layers, key=lambda layer: layer["agreement"] or 0)
     shuffled = best["shuffled_agreement"]
     chance = "" if shuffled is None else f", against {shuffled:.2%} with values shuffled"
     return (
-        f"{start} {agreeing:,} of {scored:,} keys, and most often in layer "
+        f"{start} {agreeing:,} of {scored:,} {unit}s, and most often in layer "
         f"{best['layer']}: {best['agreement'] or 0:.2%}{chance}."
     )
 
 
-def _agreement(result: ValuesResult) -> Figure:
+def _agreement(result: ValuesResult, unit: str) -> Figure:
     layers = result["layers"]
     return depth_figure(
         "agreement",
-        "Values that predict their key's next token",
-        "The share of keys whose value ranks first the token after their top trigger, with a 95% "
-        "interval over keys. Shuffled gives each key the other values of its layer instead.",
+        f"Values that predict their {unit}'s next token",
+        f"The share of {unit}s whose value ranks first the token after their top trigger, with a "
+        f"95% interval over {unit}s. Shuffled gives each {unit} the other values of its layer "
+        "instead.",
         result,
         [
             Curve("Agreement", "agreement", theme.BLUE, "value_agreement"),
             Curve("Values shuffled", "shuffled_agreement", theme.GREY),
         ],
-        "Share of keys",
+        f"Share of {unit}s",
         ".2%",
         more=[
-            (Column("Agreeing keys", ","), [layer["agreeing"] for layer in layers]),
-            (Column("Keys with a next token", ","), [layer["scored"] for layer in layers]),
+            (Column(f"Agreeing {unit}s", ","), [layer["agreeing"] for layer in layers]),
+            (
+                Column(f"{unit.capitalize()}s with a next token", ","),
+                [layer["scored"] for layer in layers],
+            ),
         ],
         height=300,
     )
@@ -98,12 +106,12 @@ def _rank(result: ValuesResult) -> Figure:
     )
 
 
-def _confidence(result: ValuesResult) -> Figure:
+def _confidence(result: ValuesResult, unit: str) -> Figure:
     bins = result["confidence"]
     shares = [estimate(one["agreement"], one["interval"]) for one in bins]
     ends = [float(f"{one['high'] * 100:.2g}") for one in bins]
     series = Series("Agreement", [f"{end:g}%" for end in ends], shares, theme.BLUE)
-    columns = [Column("Top probability from", ".4%"), Column("To", ".4%"), Column("Keys", ",")]
+    columns = [Column("Top probability from", ".4%"), Column("To", ".4%"), count_of(unit)]
     rows: list[list[Cell]] = [
         [one["low"], one["high"], one["keys"], share]
         for one, share in zip(bins, shares, strict=True)
@@ -111,11 +119,11 @@ def _confidence(result: ValuesResult) -> Figure:
     return Figure(
         "confidence",
         "Agreement by the value's confidence",
-        "Keys of all layers, grouped by the probability that their value gives its top token. "
-        "Whiskers are 95% intervals over keys.",
+        f"{unit.capitalize()}s of all layers, grouped by the probability that their value gives "
+        f"its top token. Whiskers are 95% intervals over {unit}s.",
         Table([*columns, Column("Agreement", ".2%")], rows),
         lambda: charts.bars(
-            [series], "Top probability, up to", "Share of keys", ".1%", width=HALF_WIDTH
+            [series], "Top probability, up to", f"Share of {unit}s", ".1%", width=HALF_WIDTH
         ),
     )
 

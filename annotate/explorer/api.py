@@ -13,6 +13,7 @@ from annotate.accounts.access import Researchers
 from annotate.explorer.forms import SearchForm
 from annotate.explorer.records import Records, explorable_run, run_keys
 from annotate.explorer.search import Search, find_keys, rows_for
+from annotate.runs.experts import expert_label
 from annotate.runs.key_spaces import twin_runs
 from annotate.runs.models import Key, Trigger
 from annotate.studies.key_labels import descriptions, labels_of
@@ -22,6 +23,8 @@ from annotate.web.serializers import validated
 
 
 class KeySummarySerializer(serializers.ModelSerializer[Key]):
+    expert = serializers.SerializerMethodField(help_text="Empty outside a mixture of experts.")
+
     class Meta:
         model = Key
         fields = [
@@ -33,7 +36,11 @@ class KeySummarySerializer(serializers.ModelSerializer[Key]):
             "active_share",
             "last_token_share",
             "scored_in",
+            "expert",
         ]
+
+    def get_expert(self, key: Key) -> str:
+        return expert_label(key.run, key.layer, key.index)
 
 
 class KeyTriggerSerializer(serializers.ModelSerializer[Trigger]):

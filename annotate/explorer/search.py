@@ -10,6 +10,7 @@ from django.db.models import F
 
 from annotate.explorer.promotions import promotions_for
 from annotate.explorer.records import Records
+from annotate.runs.experts import expert_label
 from annotate.runs.key_spaces import twin_runs
 from annotate.runs.models import Key, Run
 from annotate.studies.key_labels import (
@@ -53,6 +54,7 @@ class Search:
 @dataclass(frozen=True)
 class Row:
     key: Key
+    expert: str
     example: Trigger | None
     """The strongest trigger; in a search by text, the strongest that matches."""
     last_tokens: list[tuple[str, int]]
@@ -95,7 +97,7 @@ def find_keys(run: Run, search: Search) -> Sequence[Address]:
 
 
 def rows_for(run: Run, addresses: Sequence[Address], text: str = "") -> list[Row]:
-    keys = Key.objects.filter(run=run, index__in={index for _, index in addresses})
+    keys = run.keys.filter(index__in={index for _, index in addresses})
     by_address = {(key.layer, key.index): key for key in keys}
     records, promotions = Records(run), promotions_for(run)
     labels = labels_of(twin_runs(run), set(addresses))
@@ -107,6 +109,7 @@ def rows_for(run: Run, addresses: Sequence[Address], text: str = "") -> list[Row
         rows.append(
             Row(
                 key=by_address[address],
+                expert=expert_label(run, *address),
                 example=next(matching, triggers[0] if triggers else None),
                 last_tokens=endings.most_common(3),
                 promotes=promotions.of(*address)[:3] if promotions else [],

@@ -13,6 +13,7 @@ from annotate.explorer.records import Records, explorable_run, run_keys
 from annotate.explorer.search import Search, find_keys, rows_for
 from annotate.explorer.triggers import shown
 from annotate.figures import render_with_figures
+from annotate.runs.experts import expert_label
 from annotate.runs.key_spaces import twin_runs
 from annotate.runs.models import Key
 from annotate.studies.key_labels import Address, descriptions, labels_of
@@ -53,6 +54,7 @@ def key(request: HttpRequest, run_id: int, layer: int, index: int) -> HttpRespon
     context = {
         "run": run,
         "key": found,
+        "expert": expert_label(run, layer, index),
         "sign": run.sign,
         "record": record,
         "triggers": shown(record.triggers, 0),

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from annotate.exports import estimates, model_tables
 from annotate.exports.contents import Contents, Item, Response
+from annotate.runs.experts import expert_label
 from annotate.runs.models import Key
 from annotate.stats.categories import categorise
 from annotate.studies.answers import Status
@@ -124,6 +125,7 @@ def _keys(contents: Contents, batch: list[Item]) -> Rows:
             item.excluded,
             hand_picked,
             run.unit_name if run and not item.decoy else None,
+            run and (expert_label(run, item.layer or 0, item.key_index) or None),
         )
 
 
@@ -266,6 +268,7 @@ TABLES = {
             "excluded": "bool",
             "hand_picked": "bool",
             "unit": "text",
+            "expert": "text",
         },
         _keys,
     ),
@@ -379,6 +382,7 @@ COLUMN_NOTES = {
     "study, `S2L9N652` is of the second source",
     "source": "Which of the study’s runs it is from. Never pool sources by `layer`",
     "unit": "`key`, or `feature` for one of a sparse dictionary",
+    "expert": "In a mixture of experts: `expert 3`, or `shared expert`",
     "active_share": "The firing rate: the share of the corpus’s prefixes on which it is active",
     "decoy": "For a control, `random_prefixes` or `random_direction`",
     "annotation": "Names one answer, and joins the tables of answers",

@@ -24,6 +24,7 @@ from annotate.reports.comparison import (
     chosen_studies,
     compare,
 )
+from annotate.reports.experts import ByExpert
 from annotate.reports.keys import KeysQuerySerializer, ReportedKey
 from annotate.reports.overview import Overview
 from annotate.reports.pages import comparison
@@ -51,6 +52,7 @@ _FIGURES: dict[str, reading.Reader] = {
     **dict.fromkeys(
         ("sources", "source_categories", "source_checks", "source_layers"), reading.read_sources
     ),
+    **dict.fromkeys(("expert_groups", "experts"), reading.read_experts),
     "sensitivity": reading.read_sensitivity,
     "stand_in": reading.read_stand_in,
 }
@@ -70,6 +72,7 @@ _SHAPES = {
         StudyAgreement,
         Sensitivity,
         SourceComparison,
+        ByExpert,
         StandIn,
         PaperText,
         ReportedKey,
@@ -122,6 +125,12 @@ class Report(_View):
     def sources(self, request: Request, study_id: int) -> Response:
         """A mixed study’s sources, each with its own decoys, and the differences between them."""
         return self.send(self._read(reading.read_sources).result)
+
+    @extend_schema(parameters=[SelectionSerializer], responses=_SHAPES[ByExpert])
+    @reveals(study_results)
+    def experts(self, request: Request, study_id: int) -> Response:
+        """In a mixture of experts: the shares of each expert’s keys."""
+        return self.send(self._read(reading.read_experts).result)
 
     @extend_schema(parameters=[AgreementQuerySerializer], responses=_SHAPES[StudyAgreement])
     @reveals(study_results)

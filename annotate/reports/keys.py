@@ -5,14 +5,16 @@ from typing import Any
 
 from rest_framework import serializers
 
-from annotate.reports.labels import Labels
+from annotate.reports.labels import Labels, StudyData
 from annotate.reports.selection import MIN_DOCUMENTS, SelectionSerializer
+from annotate.runs.experts import expert_label
 from annotate.runs.models import Key
 from annotate.stats.categories import CATEGORIES
 
 
 class KeysQuerySerializer(SelectionSerializer):
     layer = serializers.IntegerField(min_value=0, default=None)
+    expert = serializers.CharField(default="", help_text="As a key gives it, such as `expert 3`.")
     category = serializers.ChoiceField(
         CATEGORIES, default=None, help_text="Keys with a prefix in it, the largest share first."
     )
@@ -50,6 +52,8 @@ class ReportedKey:
     layer: int
     index: int | None
     """None for a decoy."""
+    expert: str
+    """Empty unless it is of a mixture of experts."""
     shares: dict[str, float]
     disagreement: float | None
     model_labelled: bool
@@ -71,6 +75,8 @@ def find_keys(labels: Labels, query: dict[str, Any]) -> list[int]:
     ]
     if query["layer"] is not None:
         keys = [key for key in keys if data.keys[key].layer == query["layer"]]
+    if query["expert"]:
+        keys = [key for key in keys if _expert(data, key) == query["expert"]]
     if query["flagged"]:
         keys = [
             key
@@ -85,6 +91,11 @@ def find_keys(labels: Labels, query: dict[str, Any]) -> list[int]:
         share = labels.shares[:, CATEGORIES.index(query["category"])]
         keys = sorted((key for key in keys if share[key]), key=lambda key: -share[key])
     return keys
+
+
+def _expert(data: StudyData, place: int) -> str:
+    key = data.keys[place]
+    return expert_label(data.run, key.layer, key.number)
 
 
 def reported_key(labels: Labels, key: int, model_labelled: bool) -> ReportedKey:
@@ -110,6 +121,7 @@ def reported_key(labels: Labels, key: int, model_labelled: bool) -> ReportedKey:
         run=data.keys[key].run,
         layer=data.keys[key].layer,
         index=data.keys[key].number,
+        expert=_expert(data, key),
         shares=dict(zip(CATEGORIES, labels.shares[key].tolist(), strict=True)),
         disagreement=labels.disagreement.get(key),
         model_labelled=model_labelled,

@@ -8,10 +8,12 @@ from django.shortcuts import get_object_or_404
 
 from annotate.figures import Figure
 from annotate.reports.agreement import StudyAgreement, study_agreement
+from annotate.reports.experts import by_expert
 from annotate.reports.keys import KeysQuerySerializer, ReportedKey, find_keys, reported_key
 from annotate.reports.labels import StudyData
 from annotate.reports.overview import overview
 from annotate.reports.pages import agreement as agreement_page
+from annotate.reports.pages import experts as experts_page
 from annotate.reports.pages import results as results_page
 from annotate.reports.pages import sensitivity as sensitivity_page
 from annotate.reports.pages import sources as sources_page
@@ -92,6 +94,12 @@ def read_stand_in(study: Study, query: Any) -> Part:
     return Part(selection, result, stand_in_page.figures(result, selection))
 
 
+def read_experts(study: Study, query: Any) -> Part:
+    selection = read_selection(study, query)
+    result = _result("experts", study, selection, lambda data: by_expert(data, selection))
+    return Part(selection, result, experts_page.figures(study, result, selection))
+
+
 def _of_all_sources(study: Study, query: Any) -> Selection:
     return replace(read_selection(study, query), run=None, source_name="")
 
@@ -128,7 +136,9 @@ class KeyList:
 
     def __getitem__(self, part: slice) -> list[ReportedKey]:
         selection, tasks = self.selection, self._tasks[part]
-        data = StudyData(self._study, with_excluded=selection.with_excluded, only=tasks)
+        data = StudyData(
+            self._study, with_excluded=selection.with_excluded, only=tasks, run=selection.run
+        )
         labels = data.select(selection)
         places = {data.keys[place].task: place for place in labels.by_key}
         # A key may have been excluded since the list was made.

@@ -55,6 +55,13 @@ def sources(request: HttpRequest, study_id: int) -> HttpResponse:
 
 @researchers
 @reveals(study_results)
+def experts(request: HttpRequest, study_id: int) -> HttpResponse:
+    study = reading.reported_study(study_id)
+    return _page(request, "experts", study, reading.read_experts(study, request.GET))
+
+
+@researchers
+@reveals(study_results)
 def agreement(request: HttpRequest, study_id: int) -> HttpResponse:
     study = reading.reported_study(study_id)
     part = reading.read_agreement(study, request.GET)

@@ -1,8 +1,9 @@
 """What a run's coefficients are: of a block, of a dictionary or of an expert."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 
-from annotate.reports.methods.wording import counted
+from annotate.reports.methods.wording import counted, in_ranges
 from annotate.stats.estimate import signed
 from mining.provenance import Provenance, UsedDictionary
 
@@ -24,6 +25,20 @@ def sentences(stated: Provenance, layers: Collection[int]) -> Iterator[str]:
     for used in stated.dictionaries:
         if used.layer in layers:
             yield f"Layer {used.layer} used {described(used)}."
+    mixtures = defaultdict(list)
+    for one in stated.experts:
+        if one.layer in layers:
+            mixtures[one.count, bool(one.shared_keys)].append(one.layer)
+    for (count, shared), alike in mixtures.items():
+        yield (
+            f"In layer{'s' * (len(alike) > 1)} {in_ranges(alike)} the block is a mixture of "
+            f"{counted(count, 'routed expert')}{' and a shared one' * shared}."
+        )
+    if mixtures:
+        yield (
+            "A routed expert’s coefficients were multiplied by its routing weight, and were 0 "
+            "where the token was not routed to it."
+        )
 
 
 def described(used: UsedDictionary) -> str:

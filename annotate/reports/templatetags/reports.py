@@ -18,7 +18,9 @@ from annotate.studies.models import Study
 register = template.Library()
 
 _PAGES = {
+    "sources": "Sources",
     "results": "Results",
+    "experts": "Experts",
     "agreement": "Agreement",
     "sensitivity": "Sensitivity",
     "model": "Model",
@@ -35,13 +37,14 @@ def shown_run(study: Study, selection: Selection) -> Run:
 @register.simple_tag
 def report_pages(study: Study, selection: Selection) -> list[tuple[str, str, str]]:
     """Name, label and address. Each keeps as much of the selection as its page can use."""
-    own, unit = Selection(run=selection.run), shown_run(study, selection).unit_name
+    own, run = Selection(run=selection.run), shown_run(study, selection)
     counting = replace(own, rule=selection.rule, with_excluded=selection.with_excluded)
     usable = {"agreement": counting, "model": counting, "sensitivity": own}
-    first = {"sources": "Sources"} if study.is_mixed else {}
+    absent = {"sources": not study.is_mixed, "experts": not run.provenance.experts}
     return [
         (name, label, address(name, study.pk, usable.get(name, replace(selection, layer=None))))
-        for name, label in (first | _PAGES | {"keys": f"{unit.capitalize()}s"}).items()
+        for name, label in (_PAGES | {"keys": f"{run.unit_name.capitalize()}s"}).items()
+        if not absent.get(name)
     ]
 
 

@@ -53,7 +53,7 @@ TABLE = [
         reports:compare reports:results reports:agreement reports:sensitivity reports:keys
         reports:paper api:reports:compare-results api:reports:compare-figure api:reports:results
         api:reports:agreement api:reports:sensitivity api:reports:keys api:reports:paper
-        reports:sources api:reports:sources
+        reports:sources api:reports:sources reports:experts api:reports:experts
         api:reports:figure exports:study exports:download api:exports:study
         analyses:list analyses:detail analyses:result analyses:head analyses:sentence
         analyses:fact analyses:traced analyses:profile api:analyses:analysis-list

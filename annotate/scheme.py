@@ -133,13 +133,20 @@ class Scheme:
     def version(self) -> str:
         """Names all that gives an answer its meaning. Correcting the wording leaves it as it is."""
         asked = [(q.name, q.type, q.required, q.values) for q in self.questions]
-        meaning = ascii((self.asks_patterns, list(self.rule.items()), asked))
-        return hashlib.sha256(meaning.encode()).hexdigest()[:12]
+        return _digest((self.asks_patterns, list(self.rule.items()), asked))
+
+    @property
+    def wording_version(self) -> str:
+        return _digest(self.as_data())
 
     @property
     def has_shipped_bases(self) -> bool:
         """So the shipped guideline's examples and the shipped practice keys fit it."""
-        return self.under(Scheme.shipped().rule).bases == BASES
+        return all(basis.name in self.rule for basis in BASES)
+
+    def worded(self, responses: Responses) -> list[tuple[Question, str]]:
+        """Each question that has a response, with that response as people read it."""
+        return [(q, q.label(responses[q.name])) for q in self.questions if q.name in responses]
 
     def check_rule(self, rule: Mapping[str, str]) -> None:
         if not rule.keys() <= self.rule.keys() or not set(rule.values()) <= set(KINDS):
@@ -189,7 +196,14 @@ class Scheme:
                 for basis in self.bases
             ],
             "fewest_rows": MIN_PREFIXES,
+            "asks_patterns": self.asks_patterns,
+            "version": self.version,
+            "wording_version": self.wording_version,
         }
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:12]
 
 
 def _own_bases(written: Sequence[Mapping[str, str]]) -> Iterator[Basis]:

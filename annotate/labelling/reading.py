@@ -44,6 +44,7 @@ class Rules:
     asks_patterns: bool
     questions: list[dict[str, Any]]
     scheme_version: str
+    wording_version: str
     guideline_version: int
     unblinded: bool
 
@@ -65,7 +66,7 @@ def own_assignments(user: User) -> QuerySet[Assignment]:
 
 
 def rules_of(standing: Standing) -> Rules:
-    study = standing.study
+    study, scheme = standing.study, standing.study.scheme
     return Rules(
         id=study.pk,
         name=study.name,
@@ -76,7 +77,8 @@ def rules_of(standing: Standing) -> Rules:
         basis_rule=study.basis_rule,
         asks_patterns=study.asks_patterns,
         questions=study.questions,
-        scheme_version=study.scheme.version,
+        scheme_version=scheme.version,
+        wording_version=scheme.wording_version,
         guideline_version=standing.guideline.version,
         unblinded=standing.unblinded,
     )

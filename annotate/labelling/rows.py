@@ -69,10 +69,14 @@ def by_row(patterns: Iterable[Mapping[str, Any]], order: Sequence[int]) -> list[
     ]
 
 
+def plain_rows(texts: Iterable[str]) -> list[Row]:
+    """Of texts that were written, not mined, and so have no tokens."""
+    return [Row(row, text, _last_word(text)) for row, text in enumerate(texts)]
+
+
 def rows_of(task: Task, order: Sequence[int], study: Study) -> list[Row]:
     if task.practice:
-        texts = [task.practice.prefixes[rank] for rank in order]
-        return [Row(row, text, _last_word(text)) for row, text in enumerate(texts)]
+        return plain_rows([task.practice.prefixes[rank] for rank in order])
     heat = _shows_heat(study)
     assert task.key
     ranked = _triggers(task.key, heat, study)

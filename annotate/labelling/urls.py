@@ -2,6 +2,7 @@ from django.urls import URLPattern, URLResolver, path
 from rest_framework.routers import SimpleRouter
 
 from annotate.labelling import views
+from annotate.labelling.api.preview import Preview
 from annotate.labelling.api.views import Assignments, Studies, Verifications
 
 pages: list[URLPattern | URLResolver] = [
@@ -18,4 +19,7 @@ _router = SimpleRouter()
 _router.register("labelling/studies", Studies, "study")
 _router.register("labelling/assignments", Assignments, "assignment")
 _router.register("labelling/verifications", Verifications, "verification")
-api: list[URLPattern | URLResolver] = list(_router.urls)
+api: list[URLPattern | URLResolver] = [
+    *_router.urls,
+    path("studies/<int:study_id>/scheme/preview/", Preview.as_view(), name="preview"),
+]

@@ -11,12 +11,11 @@ from django.views.decorators.http import require_safe
 
 from annotate.accounts.access import person
 from annotate.labelling import reading, verification
-from annotate.labelling.api.inputs import MAX_NOTE
+from annotate.labelling.screen import screen_context
 from annotate.labelling.standing import Standing
 from annotate.studies.guidelines import current_guideline
 from annotate.studies.members import studies_for
 from annotate.studies.models import Annotation, Assignment, Study
-from annotate.studies.patterns import MAX_DESCRIPTION
 from annotate.web.paging import page_of
 from annotate.web.reveals import reveals_nothing
 
@@ -75,8 +74,7 @@ def screen(request: HttpRequest, study_id: int, public_id: UUID | None = None) -
     context = {
         "study": study,
         "guideline": current_guideline(study),
-        "kinds": study.scheme.by_kind,
-        "longest": {"description": MAX_DESCRIPTION, "note": MAX_NOTE},
+        **screen_context(study.scheme),
         "page": _for_scripts(study) | {"assignment": public_id},
     }
     return render(request, "labelling/screen.html", context)
@@ -114,5 +112,7 @@ def history(request: HttpRequest, study_id: int) -> HttpResponse:
     newest_first = Annotation.objects.order_by("-id").prefetch_related("patterns")
     own = reading.own_assignments(person(request)).filter(task__study=study).order_by("-id")
     page = page_of(request, own.prefetch_related(Prefetch("annotations", newest_first, "answers")))
-    context = {"study": _rules(request, study), "page": page}
+    worded = study.scheme.worded
+    rows = [(one, worded(one.answers[0].responses) if one.answers else []) for one in page]
+    context = {"study": _rules(request, study), "page": page, "rows": rows}
     return render(request, "labelling/history.html", context)

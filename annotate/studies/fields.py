@@ -1,4 +1,4 @@
-"""How the API reads an answer: its patterns' number, kind and basis, and its responses."""
+"""How the API reads an answer's patterns and responses, and a practice key."""
 
 from typing import Any
 
@@ -6,7 +6,9 @@ from rest_framework import serializers
 
 from annotate.questions import MAX_QUESTIONS, MAX_TEXT
 from annotate.scheme import KIND_CHOICES, MAX_NAME
-from annotate.studies.patterns import MAX_PATTERNS, TOO_MANY_PATTERNS
+from annotate.studies.models import PracticeKey
+from annotate.studies.patterns import MAX_PATTERNS, MAX_ROWS, TOO_MANY_PATTERNS
+from annotate.web.serializers import BoundedList
 from mining.storable import checked_json
 
 
@@ -45,3 +47,24 @@ class ResponsesField(serializers.DictField):
         except ValueError as error:
             raise serializers.ValidationError(str(error)) from error
         return responses
+
+
+class StudyPatternSerializer(serializers.Serializer[Any]):
+    description = serializers.CharField(allow_blank=True)
+    kind = KindField(required=False, help_text="A basis overrules it.")
+    basis = BasisField(required=False)
+    ranks = BoundedList(
+        child=serializers.IntegerField(min_value=0, max_value=2**31 - 1),
+        max_length=MAX_ROWS,
+        help_text="The prefixes it covers, from 0.",
+    )
+
+
+class PracticeKeySerializer(serializers.ModelSerializer[PracticeKey]):
+    prefixes = BoundedList(child=serializers.CharField(max_length=2000), max_length=MAX_ROWS)
+    answer = StudyPatternSerializer(many=True, **pattern_limit())
+
+    class Meta:
+        model = PracticeKey
+        fields = ["id", "prefixes", "answer", "explanation", "model_labelled", "active"]
+        read_only_fields = ["active"]

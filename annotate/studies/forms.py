@@ -10,15 +10,10 @@ from annotate.accounts.models import User
 from annotate.runs.models import Run
 from annotate.scheme import KIND_CHOICES, Scheme
 from annotate.studies.blinding import seen_by
+from annotate.studies.designs import Design
 from annotate.studies.models import Study
+from annotate.studies.models.study import PATTERN_SETTINGS, SECTIONS, SETTINGS
 from annotate.studies.sampling import DEFAULT_PER_LAYER, MOST_TAKEN_WHOLE
-
-SECTIONS = {
-    "Raters": ["annotators_per_key", "overlap_share", "open_to_all", "practice"],
-    "Controls": ["decoy_share", "prefix_decoys", "direction_decoys", "verification"],
-    "What raters see": ["selection_aids", "show_coefficients", "show_next_tokens"],
-}
-SETTINGS = [name for names in SECTIONS.values() for name in names]
 
 
 class Percentage(forms.FloatField):
@@ -50,8 +45,16 @@ class SettingsForm(forms.ModelForm):  # type: ignore[type-arg]
         model = Study
         fields: ClassVar[list[str]] = ["name", *SETTINGS]
 
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for name in () if self.instance.asks_patterns else PATTERN_SETTINGS:
+            del self.fields[name]
+
     def sections(self) -> list[tuple[str, list[forms.BoundField]]]:
-        return [(title, [self[name] for name in names]) for title, names in SECTIONS.items()]
+        return [
+            (title, [self[name] for name in names if name in self.fields])
+            for title, names in SECTIONS.items()
+        ]
 
 
 class KeysForm(forms.Form):
@@ -104,28 +107,35 @@ class NewStudyForm(SettingsForm, KeysForm):
         help_text="Fixes the sample and the order of work. Left empty, one is drawn and recorded.",
     )
 
-    def __init__(self, *args: Any, runs: QuerySet[Run], **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
+    def __init__(self, *args: Any, runs: QuerySet[Run], start: Design, **kwargs: Any) -> None:
+        blank = Study(asks_patterns=start.scheme.asks_patterns, **start.settings)
+        super().__init__(*args, instance=blank, **kwargs)
+        self.start, self.scheme = start, start.scheme
+        if start.keys_per_layer:
+            self.initial["keys_per_layer"] = start.keys_per_layer
         for name in ("run", "other_runs"):
             self.fields[name].queryset = runs  # type: ignore[attr-defined]
         self.fields["name"].required = False
         self.fields["name"].help_text = "Raters see it. Left empty, it is the run’s name."
-        self.scheme = Scheme.shipped()
-        for basis in self.scheme.bases:
-            self.fields[basis.name] = forms.ChoiceField(
-                label=basis.label, choices=KIND_CHOICES, initial=basis.kind
+        # The bases of any other design are edited in the study.
+        self.ruled = self.scheme.rule if self.scheme.bases == Scheme.shipped().bases else {}
+        for name, kind in self.ruled.items():
+            self.fields[name] = forms.ChoiceField(
+                label=self.scheme.label(name), choices=KIND_CHOICES, initial=kind
             )
 
     def bases(self) -> list[forms.BoundField]:
-        return [self[basis] for basis in self.scheme.rule]
+        return [self[basis] for basis in self.ruled]
 
     def arguments(self, creator: User) -> dict[str, Any]:
         """For `create_study`."""
         data = dict(self.cleaned_data)
-        data["basis_rule"] = {basis: data.pop(basis) for basis in self.scheme.rule}
+        data["basis_rule"] = {basis: data.pop(basis) for basis in self.ruled}
         data["other_runs"] = data["other_runs"].order_by("id")
         data["members"] = [creator] if data.pop("join") else []
-        return {name: value for name, value in data.items() if value is not None}
+        if data["seed"] is None:
+            del data["seed"]
+        return self.start.arguments(data)
 
 
 class StateForm(forms.Form):

@@ -45,6 +45,12 @@ def current_guideline(study: Study) -> Guideline:
     return study.guidelines.latest("version")
 
 
+def guideline_under(study: Study, scheme: Scheme) -> str:
+    """What the study's guideline would be. The shipped text follows a scheme, and its own stays."""
+    text = current_guideline(study).text
+    return default_guideline(scheme) if text == default_guideline(study.scheme) else text
+
+
 @transaction.atomic
 def save_guideline(
     study: Study, text: str, replaces: int | None = None, by: User | None = None

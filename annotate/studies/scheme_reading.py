@@ -1,10 +1,11 @@
 """Reading a scheme that a person wrote, in the editor, through the API or in a file."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from rest_framework import serializers
+from rest_framework.fields import empty
 from rest_framework.serializers import CharField, ValidationError
 
 from annotate.questions import MAX_CHOICES, MAX_POINTS, MAX_QUESTIONS, QuestionType
@@ -13,6 +14,7 @@ from annotate.studies.fields import KindField
 from annotate.web.serializers import BoundedList, first_fault
 from mining.errors import UserError
 
+ITEMS = {"bases": "Basis", "questions": "Question"}
 RESERVED = frozenset(
     {
         *KINDS,
@@ -38,6 +40,11 @@ class _Line(CharField):
 
     def to_internal_value(self, data: Any) -> str:
         return " ".join(super().to_internal_value(data).split())
+
+
+class _Flag(serializers.BooleanField):
+    # DRF reads a form that lacks it as an unticked box.
+    default_empty_html = empty  # type: ignore[assignment]
 
 
 class BasisSerializer(serializers.Serializer[Any]):
@@ -90,9 +97,7 @@ class QuestionSerializer(serializers.Serializer[Any]):
 
 
 class SchemeSerializer(serializers.Serializer[Any]):
-    asks_patterns = serializers.BooleanField(
-        required=False, help_text="False for a study of questions only."
-    )
+    asks_patterns = _Flag(required=False, help_text="False for a study of questions only.")
     bases = BoundedList(
         child=BasisSerializer(),
         max_length=MAX_BASES,
@@ -102,11 +107,11 @@ class SchemeSerializer(serializers.Serializer[Any]):
     questions = BoundedList(child=QuestionSerializer(), max_length=MAX_QUESTIONS, required=False)
 
 
-def read_scheme(data: Mapping[str, Any]) -> Scheme:
+def read_scheme(data: Any) -> Scheme:
     """From `asks_patterns`, `bases` and `questions`. What is left out is as Keylore ships it."""
     reader = SchemeSerializer(data=data)
     if not reader.is_valid():
-        raise UserError(first_fault(reader.errors, {"bases": "Basis", "questions": "Question"}))
+        raise UserError(first_fault(reader.errors, ITEMS))
     scheme = Scheme.of_data(Scheme.shipped().as_data() | reader.validated_data)
     for what, words in (
         ("bases are named", [basis.name for basis in scheme.bases]),

@@ -5,7 +5,7 @@ transaction then makes the whole change, so nobody sees half of it. Call these o
 """
 
 import secrets
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from math import isnan
 from typing import Any, TypeVar
@@ -26,7 +26,8 @@ from annotate.studies.history import Action, record, record_settings, written_pl
 from annotate.studies.locks import lock_study
 from annotate.studies.members import add_members
 from annotate.studies.models import Assignment, OtherRun, Study
-from annotate.studies.practice_keys import add_shipped_practice_keys
+from annotate.studies.models.study import PATTERN_SETTINGS
+from annotate.studies.practice_keys import add_practice_key, add_shipped_practice_keys
 from annotate.studies.sampling import Draw, draw_decoys, draw_keys
 from annotate.studies.sampling_frame import Held
 from annotate.studies.scheme_reading import read_scheme
@@ -50,12 +51,14 @@ def create_study(
     keys: Collection[tuple[int, int]] = (),
     members: Iterable[User] = (),
     by: User | None = None,
+    guideline: str = "",
+    practice_keys: Iterable[Mapping[str, Any]] | None = None,
     **settings: Any,
 ) -> Study:
     """A study that is ready to label. With `other_runs` it is mixed, and samples them all alike.
 
-    `settings` are fields of `Study`, with its scheme as `read_scheme` takes it. The rest is as for
-    `add_keys`.
+    `settings` are fields of `Study`, with its scheme as `read_scheme` takes it. The guideline and
+    the practice keys are the shipped ones unless given. The rest is as for `add_keys`.
     """
     runs = [run, *other_runs]
     check_sources(runs)
@@ -65,7 +68,7 @@ def create_study(
     settings.setdefault("seed", secrets.randbelow(2**31))
     scheme = _scheme_among(settings)
     if not scheme.asks_patterns:
-        settings.setdefault("practice", False)
+        settings = dict.fromkeys(PATTERN_SETTINGS, False) | settings
     name = name or " and ".join(each.name for each in runs)[:200]
     study = Study(run=run, name=name, **settings)
     study.scheme, study.runs = scheme, runs
@@ -81,8 +84,11 @@ def create_study(
         study.save()
         OtherRun.objects.bulk_create(OtherRun(study=study, run=other) for other in runs[1:])
         record(study, by, Action.CREATED, f"Made the study, with {_size(draw)}.")
-        save_guideline(study, default_guideline(scheme))
-        add_shipped_practice_keys(study)
+        save_guideline(study, guideline or default_guideline(scheme))
+        if practice_keys is None:
+            add_shipped_practice_keys(study)
+        for practice_key in practice_keys or ():
+            add_practice_key(study, **practice_key)
         add_tasks(study, draw, hand_picked=bool(keys))
         carry_to_new_study(study)
         add_members(study, members, by)
@@ -241,8 +247,8 @@ def _check(study: Study) -> None:
     # NaN passes every comparison that a field's validators make.
     if isnan(study.overlap_share + study.decoy_share):
         raise UserError("A share must be a number.")
-    if not study.asks_patterns and (study.practice or study.verification):
+    if not study.asks_patterns and any(getattr(study, name) for name in PATTERN_SETTINGS):
         raise UserError(
-            "Practice keys and verification are about patterns, which this study does not ask "
-            "for. Turn them off."
+            "Practice keys, verification and selection aids are about patterns, which this study "
+            "does not ask for. Turn them off."
         )

@@ -6,6 +6,7 @@ from annotate.studies.api.corrections import Carelessness, Exclusions, History
 from annotate.studies.api.study import Guidelines, Members, PracticeKeys, Studies
 from annotate.studies.views import (
     adjudication,
+    design,
     exclusions,
     history,
     raters,
@@ -17,6 +18,8 @@ from annotate.studies.views import (
 _of_a_study = [
     path("", study.detail, name="detail"),
     path("settings/", study.settings, name="settings"),
+    path("design/", design.design, name="design"),
+    path("design/file/", design.download, name="design-file"),
     path("state/", study.set_state, name="state"),
     path("archive/", study.archive, name="archive"),
     path("unblind/", unblind.unblind, name="unblind"),

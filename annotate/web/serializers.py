@@ -1,6 +1,6 @@
 """Reading an API request through a serializer."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from rest_framework.exceptions import ValidationError
@@ -51,16 +51,28 @@ def first_fault(faults: Any, items: Mapping[str, str]) -> str:
         place, faults = next(entry for entry in entries if entry[1])
         if isinstance(place, str):
             path += [] if place == "non_field_errors" else [place[:60]]
-        elif path and path[-1] in items and not isinstance(faults, str):
-            path[-1] = f"{items[path[-1]]} {place + 1}"
+        elif path and not isinstance(faults, str):
+            path[-1] = f"{items.get(path[-1], path[-1])} {place + 1}"
     return storable(f"{', '.join(path)}: {faults}" if path else faults)  # type: ignore[no-any-return]
 
 
 def _set_aside_unknown(request: Request, field: Any, data: Any) -> None:
+    for given, known in _objects(field, data):
+        set_aside(request._request, given, known)
+
+
+def unknown_field(reader: Any, data: Any) -> str | None:
+    """The first name, at any depth of `data`, that the serializer has no field for."""
+    names = (name for given, known in _objects(reader, data) for name in given if name not in known)
+    return next(names, None)
+
+
+def _objects(field: Any, data: Any) -> Iterator[tuple[Collection[str], Collection[str]]]:
+    """The names given and the names known, for each object in `data`."""
     if isinstance(field, Serializer) and isinstance(data, Mapping):
-        set_aside(request._request, data.keys(), field.fields)
+        yield data.keys(), field.fields.keys()
         for name, inner in field.fields.items():
-            _set_aside_unknown(request, inner, data.get(name))
+            yield from _objects(inner, data.get(name))
     elif isinstance(getattr(field, "child", None), Serializer) and isinstance(data, list):
         for item in data[: field.max_length]:
-            _set_aside_unknown(request, field.child, item)
+            yield from _objects(field.child, item)

@@ -55,7 +55,8 @@ class RulesSerializer(serializers.Serializer[Any]):
     basis_rule = serializers.DictField(child=CharField(), help_text="Each basis's kind.")
     asks_patterns = BooleanField(help_text="False in a study of questions only.")
     questions = serializers.JSONField(help_text="As in `POST studies/`.")
-    scheme_version = CharField()
+    scheme_version = CharField(help_text="Changes with what the bases or the questions mean.")
+    wording_version = CharField(help_text="Changes with their wording too.")
     guideline_version = IntegerField()
     unblinded = BooleanField(help_text="You have seen results, so your answers will not count.")
 

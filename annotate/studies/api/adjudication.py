@@ -13,10 +13,9 @@ from rest_framework_dataclasses.serializers import DataclassSerializer
 
 from annotate.accounts.access import Researchers, person
 from annotate.studies.adjudication import adjudicate
-from annotate.studies.api.serializers import StudyPatternSerializer
 from annotate.studies.api.study import StudyPart
 from annotate.studies.disputes import Dispute, Row, Show, compare, disputes, real_tasks
-from annotate.studies.fields import pattern_limit
+from annotate.studies.fields import StudyPatternSerializer, pattern_limit
 from annotate.studies.models import Adjudication, Task
 from annotate.studies.revealed import study_results
 from annotate.web.reveals import reveals

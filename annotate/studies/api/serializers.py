@@ -7,10 +7,10 @@ from rest_framework_dataclasses.serializers import DataclassSerializer
 
 from annotate.accounts.models import User
 from annotate.runs.models import Run
-from annotate.studies.fields import BasisField, KindField, pattern_limit
-from annotate.studies.forms import SETTINGS
-from annotate.studies.models import Guideline, Member, PracticeKey, Study
-from annotate.studies.patterns import MAX_ROWS
+from annotate.studies.designs import TEMPLATES
+from annotate.studies.fields import KindField
+from annotate.studies.models import Guideline, Member, Study
+from annotate.studies.models.study import SETTINGS
 from annotate.studies.progress import Progress
 from annotate.studies.scheme_reading import BasisSerializer, QuestionSerializer, SchemeSerializer
 from annotate.studies.sources import MOST_SOURCES
@@ -19,15 +19,6 @@ from annotate.web.serializers import BoundedList
 
 def _number(least: int = 0, **options: Any) -> serializers.IntegerField:
     return serializers.IntegerField(min_value=least, max_value=2**31 - 1, **options)
-
-
-class StudyPatternSerializer(serializers.Serializer[Any]):
-    description = serializers.CharField(allow_blank=True)
-    kind = KindField(required=False, help_text="A basis overrules it.")
-    basis = BasisField(required=False)
-    ranks = BoundedList(
-        child=_number(), max_length=MAX_ROWS, help_text="The prefixes it covers, from 0."
-    )
 
 
 class SourceSerializer(serializers.Serializer[Any]):
@@ -90,15 +81,28 @@ class NewStudySerializer(KeyChoiceSerializer, SchemeSerializer, serializers.Mode
         queryset=User.objects.all(), many=True, required=False, help_text="Ids of people."
     )
     basis_rule = serializers.DictField(child=KindField(), required=False)
+    template = serializers.ChoiceField(
+        TEMPLATES, required=False, help_text="A shipped design. The other fields overrule it."
+    )
+    design = serializers.JSONField(required=False, help_text="Likewise, a study’s `design/`.")
 
     class Meta:
         model = Study
         fields = [
             *("run", "name", "keys_per_layer", "layers", "keys", "members", "seed", "basis_rule"),
-            *("asks_patterns", "bases", "questions", "other_runs"),
+            *("asks_patterns", "bases", "questions", "other_runs", "template", "design"),
             *SETTINGS,
         ]
         extra_kwargs = {"name": {"required": False}}
+
+
+class StudySchemeSerializer(SchemeSerializer):
+    wording_version = serializers.CharField(read_only=True)
+    replaces = serializers.CharField(
+        required=False,
+        write_only=True,
+        help_text="The wording version edited. A stale one gets 409.",
+    )
 
 
 class StudyProgressSerializer(DataclassSerializer[Progress]):
@@ -137,13 +141,3 @@ class GuidelineVersionSerializer(serializers.ModelSerializer[Guideline]):
         model = Guideline
         fields = ["version", "text", "created_at", "replaces"]
         read_only_fields = ["version", "created_at"]
-
-
-class PracticeKeySerializer(serializers.ModelSerializer[PracticeKey]):
-    prefixes = BoundedList(child=serializers.CharField(max_length=2000), max_length=MAX_ROWS)
-    answer = StudyPatternSerializer(many=True, **pattern_limit())
-
-    class Meta:
-        model = PracticeKey
-        fields = ["id", "prefixes", "answer", "explanation", "model_labelled", "active"]
-        read_only_fields = ["active"]

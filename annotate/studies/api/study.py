@@ -16,13 +16,16 @@ from rest_framework.response import Response
 
 from annotate.accounts.access import Researchers, ResearchersReadAdminsWrite, person
 from annotate.runs.models import Run
-from annotate.studies import blinding, guidelines, members, practice_keys, setup
+from annotate.studies import blinding, designs, guidelines, members, practice_keys, setup
 from annotate.studies.api import serializers as shapes
+from annotate.studies.fields import PracticeKeySerializer
 from annotate.studies.models import Guideline, Member, PracticeKey, Study
 from annotate.studies.progress import study_progress
+from annotate.studies.scheme_changes import change_scheme
 from annotate.studies.shared_keys import drawing_on
 from annotate.web.reveals import reveals_nothing
 from annotate.web.serializers import validated
+from mining.errors import UserError
 
 
 class StudyFilter(filters.FilterSet):  # type: ignore[misc]
@@ -49,6 +52,12 @@ class Studies(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.Generic
     def create(self, request: Request) -> Response:
         """Make a study from a run that has finished. Only `run` is required."""
         data = validated(shapes.NewStudySerializer, request)
+        if "template" in data and "design" in data:
+            raise UserError("Give a template or a design, not both.")
+        if "template" in data:
+            data = designs.template(data.pop("template")).arguments(data)
+        if "design" in data:
+            data = designs.read_design(data.pop("design")).arguments(data)
         study = setup.create_study(**data, by=person(request))
         return Response(self.get_serializer(study).data, status=201)
 
@@ -66,6 +75,24 @@ class Studies(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.Generic
         study, data = self.get_object(), validated(shapes.MoreKeysSerializer, request)
         added = setup.add_keys(study, **data, by=person(request))
         return Response({"added": added}, status=201)
+
+    @extend_schema(responses=designs.DesignSerializer)
+    @action(["GET"], detail=True)
+    @reveals_nothing
+    def design(self, request: Request, study_id: int) -> Response:
+        """Its settings, scheme, guideline and practice keys, to make another study from."""
+        return Response(designs.design_of(self.get_object()).as_data())
+
+    @extend_schema(request=shapes.StudySchemeSerializer, responses=shapes.StudySchemeSerializer)
+    @action(["GET", "PATCH"], detail=True)
+    @reveals_nothing
+    def scheme(self, request: Request, study_id: int) -> Response:
+        """Its bases and questions. Once there is an answer, only their wording can change."""
+        study = self.get_object()
+        if request.method == "PATCH":
+            data = validated(shapes.StudySchemeSerializer, request)
+            study = change_scheme(study, data, data.pop("replaces", None), person(request))
+        return Response(study.scheme.as_data() | {"wording_version": study.scheme.wording_version})
 
     @extend_schema(responses=shapes.StudyProgressSerializer)
     @action(["GET"], detail=True)
@@ -133,11 +160,11 @@ class PracticeKeys(mixins.DestroyModelMixin, StudyPart):
     """A study's practice keys. Deleting one retires it."""
 
     queryset = PracticeKey.objects.all()
-    serializer_class = shapes.PracticeKeySerializer
+    serializer_class = PracticeKeySerializer
     filterset_fields = ["active"]
 
     def create(self, request: Request, study_id: int) -> Response:
-        data = validated(shapes.PracticeKeySerializer, request)
+        data = validated(PracticeKeySerializer, request)
         return self.created(practice_keys.add_practice_key(self.study, **data, by=person(request)))
 
     def perform_destroy(self, instance: PracticeKey) -> None:

@@ -15,6 +15,15 @@ from annotate.studies.kinds import default_basis_rule
 from annotate.studies.sources import KeySource, named_sources, unit_name_of
 from mining.errors import UserError
 
+SECTIONS = {
+    "Raters": ["annotators_per_key", "overlap_share", "open_to_all", "practice"],
+    "Controls": ["decoy_share", "prefix_decoys", "direction_decoys", "verification"],
+    "What raters see": ["selection_aids", "show_coefficients", "show_next_tokens"],
+}
+SETTINGS = [name for names in SECTIONS.values() for name in names]
+PATTERN_SETTINGS = ("practice", "verification", "selection_aids")
+"""These are about patterns, so they are off in a study of questions only."""
+
 
 class Study(models.Model):
     class State(models.TextChoices):

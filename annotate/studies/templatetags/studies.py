@@ -20,11 +20,13 @@ _TABS = {
     "raters/": "Raters",
     "model/": "Model rater",
     "exclusions/": "Exclusions",
+    "design/": "Design",
     "guideline/": "Guideline",
     "practice/": "Practice",
     "settings/": "Settings",
     "history/": "History",
 }
+_OF_PATTERNS = ("adjudicate/", "practice/")
 
 
 class Tab(NamedTuple):
@@ -42,6 +44,7 @@ def study_tabs(context: template.RequestContext, study: Study) -> list[Tab]:
     return [
         Tab(label, root + opens.get(part, part), below.startswith(part) if part else not below)
         for part, label in _TABS.items()
+        if study.asks_patterns or part not in _OF_PATTERNS
     ]
 
 

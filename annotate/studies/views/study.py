@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from django import forms
 from django.contrib import messages
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
@@ -11,15 +12,16 @@ from django.views.decorators.http import require_POST
 
 from annotate.accounts.access import admins, person, researchers, researchers_read_admins_write
 from annotate.runs.models import Job, Key, Run, Trigger
-from annotate.studies import blinding, exposure, setup
+from annotate.studies import blinding, designs, exposure, setup
 from annotate.studies.additions import additions
 from annotate.studies.forms import KeysForm, NewStudyForm, SettingsForm, StateForm
 from annotate.studies.models import Study
 from annotate.studies.progress import answer_counts, study_progress
 from annotate.studies.source_fields import offer_sources
-from annotate.web.forms import Flag, errors_on, option, posted, valid_data
+from annotate.web.forms import Flag, errors_on, one_of, option, posted, valid_data
 from annotate.web.paging import page_of
 from annotate.web.reveals import reveals_nothing
+from mining.errors import UserError
 
 _READY_RUNS = Run.objects.filter(state=Job.State.DONE, archived=False)
 
@@ -43,15 +45,30 @@ def studies(request: HttpRequest) -> HttpResponse:
 @admins
 @reveals_nothing
 def new(request: HttpRequest) -> HttpResponse:
-    form = NewStudyForm(posted(request), runs=_READY_RUNS, initial={"run": request.GET.get("run")})
+    chosen, start, problem = _starting_point(request)
+    form = NewStudyForm(
+        None if "design_file" in request.FILES else posted(request),
+        runs=_READY_RUNS,
+        start=start,
+        initial={"run": request.GET.get("run")},
+    )
     if form.is_valid():
         with errors_on(form):
             study = setup.create_study(**form.arguments(person(request)), by=person(request))
             messages.success(request, "The study is open.")
+            if start.sources > len(study.runs):
+                messages.warning(
+                    request,
+                    f"Its design compares {start.sources} runs, and it has {len(study.runs)}.",
+                )
             _warn_of_unblinding(request, study)
             return redirect("studies:detail", study.pk)
     context = {
         "form": form,
+        "templates": {name: designs.template(name) for name in designs.TEMPLATES},
+        "chosen": chosen,
+        "file_problem": problem,
+        "asked_run": request.GET.get("run"),
         "has_runs": _READY_RUNS.exists(),
         "seen_runs": exposure.runs_seen_by(person(request)),
     }
@@ -130,6 +147,22 @@ def archive(request: HttpRequest, study_id: int) -> HttpResponse:
     study = get_object_or_404(Study, pk=study_id)
     setup.change_settings(study, person(request), archived="restore" not in request.POST)
     return redirect("studies:detail", study.pk)
+
+
+def _starting_point(request: HttpRequest) -> tuple[str, designs.Design, str]:
+    """The name of the template, if it is one; the design; and what was wrong with a file."""
+    name, problem = one_of(request, "template", designs.TEMPLATES), ""
+    copied = option(request, "copy", forms.ModelChoiceField(Study.objects.all(), required=False))
+    if file := request.FILES.get("design_file"):
+        try:
+            return "", designs.read_design_file(file, f"“{file.name}”"), ""
+        except UserError as error:
+            problem = str(error)
+    if loaded := request.POST.get("design"):
+        return "", designs.parse_design(loaded, "The design"), ""
+    if copied:
+        return "", designs.design_of(copied), problem
+    return name, designs.template(name), problem
 
 
 def _warn_of_unblinding(request: HttpRequest, study: Study) -> None:

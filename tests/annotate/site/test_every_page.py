@@ -13,6 +13,7 @@ NOT_PAGES = (
     "runs:healthz",
     "exports:download",
     "exports:run",
+    "studies:design-file",
     "analyses:result",
     "planning:draft",
 )

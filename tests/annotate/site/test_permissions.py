@@ -85,6 +85,13 @@ TABLE = [
     ),
     (RESEARCHERS, "GET", "planning:plan api:planning:plan api:planning:study"),
     (ADMINS, "GET", "planning:draft"),
+    (
+        RESEARCHERS,
+        "GET",
+        "studies:design studies:design-file api:studies:study-design api:studies:study-scheme",
+    ),
+    (RESEARCHERS, "POST", "api:labelling:preview"),
+    (ADMINS, "PATCH", "api:studies:study-scheme"),
     (ADMINS, "GET POST", "studies:take-back"),
     (
         ADMINS,

@@ -16,7 +16,7 @@ export function leaveOnEnter(field, home) {
     const enter = event.key === "Enter" && !event.shiftKey && !event.ctrlKey && !event.metaKey;
     if (composing(event) || !(enter || event.key === "Escape")) return;
     event.preventDefault();
-    home();
+    home(event);
   });
 }
 
@@ -95,7 +95,7 @@ export class Cards {
     write(card.querySelector(".count"), spare ? "" : pattern.rows.length);
     write(card.querySelector(".kind"), spare ? "" : kindText(pattern) || "no kind yet");
     for (const button of card.querySelectorAll("[aria-pressed]")) {
-      button.setAttribute("aria-pressed", [pattern.kind, pattern.basis].includes(button.dataset.command));
+      button.setAttribute("aria-pressed", [pattern.kind, `basis:${pattern.basis}`].includes(button.dataset.command));
     }
   }
 }

@@ -5,6 +5,7 @@ import { BLANK, isBlank } from "./work.js";
 /** Sends "change" when the work changes, and "redraw" when anything does. */
 export class Editor extends EventTarget {
   patterns = [];
+  responses = {};
   note = "";
   aids = new Set();
   /** The pattern that commands apply to. One past the last is the spare, which any edit begins. */
@@ -14,8 +15,8 @@ export class Editor extends EventTarget {
   #future = [];
   #gesture = null;
 
-  load({ patterns, note = "", aids = [] }) {
-    Object.assign(this, { patterns, note, aids: new Set(aids), active: 0 });
+  load({ patterns, responses = {}, note = "", aids = [] }) {
+    Object.assign(this, { patterns, responses, note, aids: new Set(aids), active: 0 });
     [this.#past, this.#future, this.#gesture] = [[], [], null];
   }
 
@@ -71,11 +72,11 @@ export class Editor extends EventTarget {
     this.replace({ patterns: this.patterns.filter((_, n) => n !== place) });
   }
 
-  replace({ patterns = this.patterns, note = this.note }, gesture = null) {
-    if (this.locked || JSON.stringify([patterns, note]) === JSON.stringify([this.patterns, this.note])) return;
+  replace({ patterns = this.patterns, responses = this.responses, note = this.note }, gesture = null) {
+    if (this.locked || JSON.stringify([patterns, responses, note]) === JSON.stringify([this.patterns, this.responses, this.note])) return;
     if (gesture === null || gesture !== this.#gesture) this.#past.push(this.#snapshot());
     [this.#future, this.#gesture] = [[], gesture];
-    Object.assign(this, { patterns, note, active: Math.min(this.active, patterns.length) });
+    Object.assign(this, { patterns, responses, note, active: Math.min(this.active, patterns.length) });
     this.#tell(true);
   }
 
@@ -102,7 +103,7 @@ export class Editor extends EventTarget {
   }
 
   #snapshot() {
-    return { patterns: this.patterns, note: this.note, active: this.active };
+    return { patterns: this.patterns, responses: this.responses, note: this.note, active: this.active };
   }
 
   #tell(changed = false) {

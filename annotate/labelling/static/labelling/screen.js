@@ -7,15 +7,16 @@ import { ask, guidelineVersion, updateGuideline } from "./dialogs.js";
 import { Editor } from "./editor.js";
 import { Grid } from "./grid.js";
 import { button, explain, notify, showStatus } from "./notices.js";
+import { Questions } from "./questions.js";
 import { leftUnsaved, Saver, Stale } from "./saver.js";
-import { CHOICE_KEYS, faultOf } from "./scheme.js";
+import { CHOICE_KEYS, faultOf, fitted, scheme } from "./scheme.js";
 import { call } from "./server.js";
 import { listen } from "./shortcuts.js";
-import { ticking } from "./ticking.js";
 import { offerUnsent } from "./unsent.js";
 import { both, SetAside } from "./versions.js";
 import { drawAnswer, drawProgress, drawSaving, drawSheet } from "./view.js";
-import { same, workOf } from "./work.js";
+import { responded, same, workOf } from "./work.js";
+import { writingCommands } from "./writing.js";
 
 const part = (id) => document.getElementById(id);
 const root = part("screen");
@@ -26,6 +27,7 @@ const grid = new Grid(part("grid"));
 const editor = new Editor();
 const home = () => grid.focus();
 const cards = new Cards(editor, home);
+const questions = new Questions(editor, home);
 const aids = new Aids(grid, editor);
 const clock = new Clock();
 let sheet = null;
@@ -35,15 +37,18 @@ let aside = null;
 let busy = false;
 
 function work() {
-  return { patterns: editor.patterns, note: editor.note, aids: [...editor.aids], active_seconds: clock.seconds };
+  const { patterns, responses, note } = editor;
+  return { patterns, responses, note, aids: [...editor.aids], active_seconds: clock.seconds, scheme_version: scheme.version };
 }
 
 function load(begun) {
-  editor.load(begun);
+  editor.load(fitted(begun));
   clock.start(begun.active_seconds);
 }
 
 function open(next, idle = "Nothing to save yet") {
+  // The page holds the scheme as it was when the page was loaded.
+  if (next.study.wording_version !== scheme.wording_version) return leave(`${page.url}${next.id}/`);
   sheet = next;
   const done = Boolean(sheet.feedback) || sheet.study.state === "closed";
   grid.load(sheet.rows, sheet.study.show_next_tokens && !sheet.practice);
@@ -58,7 +63,8 @@ function open(next, idle = "Nothing to save yet") {
   if (done) load(sheet.answer || unsubmitted || { patterns: [] });
   else saver.resume(load);
   editor.lock(done);
-  aids.start(sheet.study.selection_aids && !done);
+  aids.start(sheet.study.selection_aids && scheme.asks_patterns && !done);
+  questions.start();
   drawSaving(own, saved);
   grid.present();
   requestAnimationFrame(() => setTimeout(onceDrawn));
@@ -144,18 +150,24 @@ function send() {
 
 function submit() {
   if (!saver) return start();
-  if (!editor.written.length) return answerNone();
+  if (!editor.written.length && scheme.asks_patterns) return answerNone();
   const faults = editor.patterns.map((pattern) => faultOf(pattern));
   const place = faults.findIndex(Boolean);
-  if (place < 0) return send();
+  if (place < 0) return questionsAnswered() && send();
   editor.choose(place);
   notify("message", `Pattern ${place + 1} ${faults[place].text}`);
   if (faults[place].lack === "description") cards.describe();
   else home();
 }
 
+function questionsAnswered() {
+  const lack = questions.lacking(!scheme.asks_patterns);
+  if (lack) notify("message", lack);
+  return !lack;
+}
+
 async function answerNone() {
-  if (editor.locked) return;
+  if (editor.locked || !questionsAnswered()) return;
   part("none-drops").hidden = !editor.written.length;
   if (!(await ask("none-dialog"))) return;
   putInPlace({ patterns: [] });
@@ -174,14 +186,15 @@ async function skip() {
 /** Replace the work on the screen, and set it aside. */
 function putInPlace(other) {
   aside.add(work());
-  editor.replace(other);
+  editor.replace(fitted(other));
 }
 
 /** End a clash with another tab. Whichever version is not chosen is set aside. */
 function settle(choice) {
   const theirs = workOf(saver.error.latest);
-  if (choice === "both") editor.replace(both(theirs, work()));
-  if (choice === "mine") aside.add(theirs);
+  if (choice === "both") editor.replace(both(fitted(theirs), work()));
+  const overruled = responded(theirs.responses).some(([name, value]) => editor.responses[name] !== value);
+  if (choice === "mine" || (choice === "both" && overruled)) aside.add(theirs);
   saver.settle(choice === "theirs" ? putInPlace : undefined);
   sheet = saver.sheet;
   if (sheet.feedback) return attempt("No key could be loaded.", () => reopen(sheet.id));
@@ -191,33 +204,21 @@ function settle(choice) {
 }
 
 function redraw() {
-  drawAnswer(grid, cards, editor, sheet.feedback);
+  drawAnswer({ grid, cards, questions }, editor, sheet.feedback);
   part("revising").hidden = !saver || !sheet.answer || same(sheet.answer, work());
   aside.draw(saver && work());
 }
 
-const rows = ticking(grid, editor, () => aids.enabled);
+const writing = writingCommands({ grid, editor, cards, questions, aids }, answerNone);
 const onKey = {
-  ...rows,
-  ...aids.commands,
-  ...cards.commands,
-  tickIn(event, digit) {
-    if (digit > editor.patterns.length + 1) return;
-    editor.choose(digit - 1);
-    rows.tick();
-  },
-  describe: () => (saver ? cards.describe() : submit()),
-  unwrap: () => grid.unwrap(),
-  undo: () => editor.undo(),
-  redo: () => editor.redo(),
-  note: () => part("note").focus(),
-  none: answerNone,
+  ...writing,
+  describe: () => (saver ? writing.describe() : submit()),
   skip,
   both: () => settle("both"),
   mine: () => settle("mine"),
   theirs: () => settle("theirs"),
   discard: () => putInPlace(sheet.answer),
-  "bring-back": (event) => editor.replace(aside.swap(Number(event.target.value), work())),
+  "bring-back": (event) => editor.replace(fitted(aside.swap(Number(event.target.value), work()))),
 };
 listen({
   ...Object.fromEntries(Object.entries(onKey).map(([name, run]) => [name, (...given) => sheet && !busy && run(...given)])),

@@ -6,7 +6,7 @@ const KEYS = {
   n: "new", Enter: "describe", Delete: "remove",
   a: "all", i: "invert", e: "same", "/": "search", f: "search", l: "group", d: "dim", u: "unwrap",
   "Ctrl+z": "undo", "Ctrl+Shift+z": "redo", "Ctrl+y": "redo", "Ctrl+Enter": "submit",
-  0: "none", x: "skip", o: "note", g: "guideline", h: "history", "?": "help",
+  0: "none", x: "skip", o: "note", q: "questions", g: "guideline", h: "history", "?": "help",
 };
 const REPEATING = new Set(["up", "down", "previous", "following", "undo", "redo"]);
 
@@ -16,7 +16,7 @@ export function composing(event) {
 }
 
 /** Letters go by what they type and digits by where they are, since AZERTY shifts its digits. */
-function keyName({ key = "", code = "" }) {
+export function keyName({ key = "", code = "" }) {
   if (key === "/" || key === "?") return key;
   if (/^Digit\d$/.test(code)) return code.at(-1);
   // A layout with no Latin letters goes by where they would be.
@@ -37,7 +37,7 @@ export function listen(commands, home, moreKeys = {}) {
     const name = commandOf(event, moreKeys);
     if (!commands[name]) return;
     // Submitting is the one chord that means nothing to a text field.
-    if (event.target.closest("input, textarea, select") && name !== "submit") return;
+    if (event.target.closest("input:not([type=radio]), textarea, select") && name !== "submit") return;
     if (event.target.closest("button, a") && (name === "tick" || name === "describe")) return;
     event.preventDefault();
     if (event.repeat && !REPEATING.has(name)) return;

@@ -4,20 +4,22 @@ import { element } from "../web/dom.js";
 import { drawFeedback, givenColumns } from "./feedback.js";
 import { button, explain, notify, showProgress, showStatus } from "./notices.js";
 import { Stale } from "./saver.js";
+import { scheme } from "./scheme.js";
 import { summary } from "./versions.js";
 import { BLANK, workOf } from "./work.js";
 
 const part = (id) => document.getElementById(id);
 const command = (name) => document.querySelector(`[data-command="${name}"]`);
 
-export function drawAnswer(grid, cards, editor, feedback) {
+export function drawAnswer({ grid, cards, questions }, editor, feedback) {
   const columns = editor.patterns.map((pattern, place) => ({
     ...pattern,
     label: place + 1,
     name: `Pattern ${place + 1}${pattern.description && `: ${pattern.description}`}`,
   }));
   const rest = feedback ? givenColumns(feedback) : [{ ...BLANK, label: columns.length + 1, name: "New pattern", spare: true }];
-  grid.draw([...columns, ...rest], editor.active);
+  grid.draw(scheme.asks_patterns ? [...columns, ...rest] : [], editor.active);
+  questions.draw();
   if (feedback) for (const row of feedback.differing) grid.lines[row].classList.add("differs");
   else cards.draw();
   if (part("note").value !== editor.note) part("note").value = editor.note;
@@ -33,7 +35,7 @@ export function drawSheet(sheet, done, unsubmitted) {
   part("writing").hidden = Boolean(sheet.feedback);
   if (sheet.feedback) drawFeedback(sheet.feedback, sheet.answer.patterns, sheet.rows.length);
   part("submit-text").textContent = done ? "Continue" : sheet.answer ? "Submit revision" : "Submit";
-  command("none").hidden = done;
+  command("none").hidden = done || !scheme.asks_patterns;
   command("skip").hidden = done || Boolean(sheet.answer);
   notify("about", ...about(sheet, unsubmitted));
   notify("message");
@@ -46,7 +48,7 @@ function about({ study, practice, feedback, answer, state, skip_reason }, unsubm
   if (practice) return ["A practice key: it does not count, and feedback follows. New here? Read the ", button("guideline", "guideline", "link"), " first."];
   if (study.unblinded) return ["You have seen this study’s results or its model’s keys. Your answers are kept and flagged, but left out of the figures."];
   if (study.state === "paused" && !answer) return ["The study is paused. You can still finish this key."];
-  if (answer) return [`You answered ${answer.patterns.length ? "this key" : "“no pattern”"}. That answer stands until you submit a revision.`];
+  if (answer) return [`You answered ${answer.patterns.length || !scheme.asks_patterns ? "this key" : "“no pattern”"}. That answer stands until you submit a revision.`];
   return state === "skipped" ? ["You skipped this key: ", element("bdi", {}, skip_reason)] : [];
 }
 

@@ -10,7 +10,14 @@ from rest_framework.response import Response
 from rest_framework_dataclasses.serializers import DataclassSerializer
 
 from annotate.accounts.access import Researchers, researchers
-from annotate.explorer.overlap import KeyOverlap, Overlaps, RunComparison, compared_runs, other_run
+from annotate.explorer.overlap import (
+    KeyOverlap,
+    Overlap,
+    Overlaps,
+    RunComparison,
+    compared_runs,
+    other_run,
+)
 from annotate.explorer.records import explorable_run
 from annotate.figures import Column, Figure, Series, Table, charts, render_with_figures, theme
 from annotate.figures.table import Cell
@@ -46,7 +53,7 @@ def _figure(result: RunComparison, unit: str) -> Figure:
             "Same last token by chance", places, [o.chance.value for o in layers], theme.GREY, True
         ),
     ]
-    named = [*zip(places, layers, strict=True), ("All", result.overall)]
+    named: list[tuple[Cell, Overlap]] = [*zip(places, layers, strict=True), ("All", result.overall)]
     rows: list[list[Cell]] = [[n, o.keys, o.last_tokens, o.prefixes, o.chance] for n, o in named]
     columns = [Column("Layer", "d"), Column(f"{unit.capitalize()}s", ",")]
     return Figure(

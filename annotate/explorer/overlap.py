@@ -177,7 +177,7 @@ def _shared(ours: _Triggers, theirs: _Triggers, column: str) -> Floats:
     )
     both, here, there = np.intersect1d(first, second, assume_unique=True, return_indices=True)
     times = np.minimum(first_counts[here], second_counts[there])
-    matches = np.bincount(both // len(distinct), times, len(ours.active))
+    matches = np.bincount(both // len(distinct), times, len(ours.active)).astype(np.float64)
     return ratio(matches, np.maximum(ours.active.sum(axis=1), theirs.active.sum(axis=1)))
 
 

@@ -73,7 +73,7 @@ class StudyComparison:
 class _Side(NamedTuple):
     shown: ComparedStudy
     space: KeySpace
-    held: set[tuple[int, int]]
+    held: set[tuple[int, int | None]]
     shares: KeyShares
 
 

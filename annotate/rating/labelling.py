@@ -38,6 +38,7 @@ from annotate.studies.ordering import order_of_work
 from annotate.studies.sampling import sample_keys
 
 State = ModelAnswer.State
+_PLACE = ("key", "key__run", "key__layer")
 
 
 class Labelling:
@@ -52,8 +53,8 @@ class Labelling:
         self._store = cache(lambda run: open_store(Job.objects.get(pk=run)))
 
     def left(self) -> Left:
-        keys, in_study = self._unanswered(), set(self._tasks.values_list("key", flat=True))
-        keys += self._draw()
+        in_study, surplus = set(self._tasks.values_list("key", flat=True)), self._surplus()
+        keys = [key for key in self._unanswered() if key not in surplus] + self._draw()
         extra = [key for key in keys if key not in in_study]
         # One of the run's other keys too, so that a missing store is known before the start.
         sample = [question.prompt for question in self._about(keys[:SAMPLE] + extra[:1])]
@@ -61,9 +62,11 @@ class Labelling:
         return Left(len(keys) - len(extra), len(extra), done, sample)
 
     def prepare(self) -> int:
+        drawn, surplus = [(self.member.pk, key, True) for key in self._draw()], self._surplus()
         with transaction.atomic():
-            drawn = ((self.member.pk, key, True) for key in self._draw())
             insert_rows(ModelAnswer, ("member_id", "key_id", "drawn"), drawn)
+            for batch in batches(surplus):
+                self._own.filter(key__in=batch, state=State.WAITING).delete()
         handed_in = self.member.assignments.filter(annotations__isnull=False).values("task")
         new_tasks = self._tasks.exclude(pk__in=handed_in).values("key")
         # Keys that the study took after the model had rated them.
@@ -83,21 +86,34 @@ class Labelling:
         left = [key for key in keys if states.get(key) != State.ANSWERED]
         return sorted(left, key=lambda key: states.get(key) == State.FAILED)
 
+    def _sizes(self) -> Counter[tuple[int, int]]:
+        """A run's id and a layer → how many random keys the superset has there."""
+        sampled = self._tasks.filter(key__decoy="").exclude(hand_picked=True)
+        drawn = self._own.filter(drawn=True)
+        keys = {*sampled.values_list(*_PLACE), *drawn.values_list(*_PLACE)}
+        return Counter((run, layer) for _, run, layer in keys)
+
+    def _surplus(self) -> set[int]:
+        """Keys that an earlier job drew and never asked about, beyond the number now wanted."""
+        sizes, surplus = self._sizes(), set()
+        waiting = self._own.filter(state=State.WAITING).exclude(key__in=self._tasks.values("key"))
+        for key, run, layer in waiting.order_by("-id").values_list(*_PLACE):
+            if 0 < self.options.keys_per_layer < sizes[run, layer]:
+                sizes[run, layer] -= 1
+                surplus.add(key)
+        return surplus
+
     def _draw(self) -> list[int]:
         """The keys that fill each sampled layer, in rounds of one from each."""
-        if not (wanted := self.options.keys_per_layer):
-            return []
-        sampled = self._tasks.filter(key__decoy="").exclude(hand_picked=True)
-        columns = ("key", "key__run", "key__layer")
-        have = {*sampled.values_list(*columns), *self._own.filter(drawn=True).values_list(*columns)}
-        if not (sizes := Counter((run, layer) for _, run, layer in have)):
+        wanted, sizes = self.options.keys_per_layer, self._sizes()
+        if all(size >= wanted for size in sizes.values()):
             return []
         held = {
             *self._tasks.values_list("key", flat=True),
             *self._own.values_list("key", flat=True),
         }
         # Not by the rater, so that two models of one study rate the same keys.
-        rng = random.Random(f"{self.study.seed}:superset:{len(have)}")
+        rng = random.Random(f"{self.study.seed}:superset:{sizes.total()}")
         layers = {layer for _, layer in sizes}
         offered = sample_keys(self.study, dict.fromkeys(held, ""), wanted, layers, rng)
         rows = (Key.objects.filter(pk__in=batch) for batch in batches(offered))

@@ -26,7 +26,7 @@ class Options:
     concurrency: int = option(4, "Requests under way at once.", low=1, high=64)
     reply_tokens: int = option(2000, "The longest reply, in tokens.", low=1, high=10**6)
     temperature: float = option(0.0, "Above 0, the study’s seed is sent too.", low=0, high=2)
-    timeout: float = option(120.0, "Seconds to wait for a reply.", low=0.01, high=3600)
+    timeout: float = option(300.0, "Seconds to wait for a reply.", low=0.01, high=3600)
     attempts: int = option(3, "Replies to ask for before a key counts as failed.", low=1, high=10)
     json_schema: bool = option(True, "Send the answer’s JSON schema. A few endpoints refuse it.")
     reasoning: bool = option(

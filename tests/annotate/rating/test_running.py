@@ -178,6 +178,26 @@ def test_requests_run_together_up_to_the_limit(db, endpoint, rate):
     assert rate(studies.study(factories.run(layers=1, keys=6)), concurrency=3).answered == 6
 
 
+def test_after_a_trial_fewer_keys_a_layer_can_be_asked_for(db, endpoint, rate):
+    study = studies.study(factories.run(layers=2, keys=6), keys_per_layer=1)
+    rate(study, keys_per_layer=6, trial=1)
+    fewer = Order(endpoint.url, "tiny", options=Options(keys_per_layer=2))
+    assert jobs.estimate(study, Order(endpoint.url, "tiny")).requests == 11
+    assert jobs.estimate(study, fewer).requests == 3
+    found = read_superset(study, rate(study, keys_per_layer=2).member)
+    assert ([key.layer for key in found.answered], found.waiting) == ([0, 0, 1, 1], [])
+
+
+def test_each_source_of_a_mixed_study_gets_its_own_superset(db, endpoint, rate):
+    runs = [
+        factories.run(1, records=factories.key_records(1, 3, seed), model=f"tests/model-{seed}")
+        for seed in (1, 2)
+    ]
+    study = studies.study(runs[0], other_runs=runs[1:], keys_per_layer=1)
+    found = read_superset(study, rate(study, keys_per_layer=2).member)
+    assert Counter(key.run for key in found.answered) == {run.pk: 2 for run in runs}
+
+
 def test_a_trial_and_a_cap(db, endpoint, rate):
     study = studies.study(factories.run(layers=1, keys=7))
     assert (rate(study, trial=2).total, len(endpoint.asked)) == (2, 2)

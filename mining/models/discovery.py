@@ -57,7 +57,7 @@ def find_blocks(base: nn.Module, name: str) -> list[Block]:
 def layer_runs(base: nn.Module, name: str) -> list[LayerRun]:
     """Run a few tokens through the model, which must be causal, and keep each layer's call."""
     stacks = [module for module in base.modules() if isinstance(module, nn.ModuleList)]
-    members = {member for stack in stacks for member in stack if member is not None}
+    members = {member for stack in stacks for member in stack.children()}
     embedding = base.get_input_embeddings().weight  # type: ignore[operator]
     ids = (torch.arange(_POSITIONS)[None] * 37 + 11) % len(embedding)
     ids = ids.to(embedding.device)
@@ -71,15 +71,12 @@ def layer_runs(base: nn.Module, name: str) -> list[LayerRun]:
         with hooked(each.register_forward_pre_hook(keep, with_kwargs=True) for each in members):
             before = base(input_ids=ids, use_cache=False)[0][0]
         after = base(input_ids=changed, use_cache=False)[0][0]
-    # A tower for images or sound may be the larger stack, but text does not go through it.
-    called = {run.layer for run in runs}
-    used = [stack for stack in stacks if called.intersection(stack)]
-    layers = max(
-        used, key=lambda s: sum(p.numel() for p in s.parameters()), default=nn.ModuleList()
-    )
-    runs = [run for run in runs if run.layer in set(layers)]
-    if not runs or [run.layer for run in runs] != list(layers):
-        raise UserError(f"“{name}” cannot be mined: it does not run a stack of layers once each.")
+    layers = _only_stack([s for s in stacks if any(run.layer in s for run in runs)])
+    runs = [run for run in runs if run.layer in layers]
+    if not runs or [run.layer for run in runs] != layers:
+        raise UserError(
+            f"“{name}” cannot be mined: it does not run one stack of layers, once each."
+        )
     if not before.isfinite().all():
         raise not_finite(name, embedding.dtype)
     if not unmoved(before[:-1], after[:-1]):
@@ -87,6 +84,17 @@ def layer_runs(base: nn.Module, name: str) -> list[LayerRun]:
             f"“{name}” is not a causal model: like a masked model, it lets a token see later ones."
         )
     return runs
+
+
+def _only_stack(used: list[nn.ModuleList]) -> list[nn.Module]:
+    """The decoder's layers, of the lists that text goes through. Empty if a second list has layers
+    too, as in BLT, where positions in the largest are patches of several tokens."""
+    sizes = {stack: sum(p.numel() for p in stack.parameters()) for stack in used}
+    largest = max(used, key=sizes.__getitem__, default=nn.ModuleList())
+    inside = set(largest.modules())
+    others = [member for stack in used if stack not in inside for member in stack.children()]
+    has_layers = any(sum(map(is_projection, member.modules())) > 1 for member in others)
+    return [] if has_layers else list(largest)
 
 
 def not_finite(name: str, dtype: torch.dtype) -> UserError:

@@ -67,6 +67,8 @@ OWN = {
     "dots1": {"n_shared_experts": 1},
     "dots3_note_text": {"use_sliding_window": False},
     "dots3_note_vision_encoder": {"pyramid_num_routed": [0] * 4},
+    "emu3": {"vocabulary_map": {"<image>": 382, "<|extra_200|>": 383}},
+    "emu3_vqgan": {"base_channels": 32, "channel_multiplier": [1, 1], "codebook_size": 8},
     "falcon_h1": {"mlp_multipliers": [0.7, 0.03]},
     "gemma3n_text": {"layer_types": _WINDOWS, "num_kv_shared_layers": 2},
     "gemma4_assistant": {"text_config": _ASSISTANT, "backbone_hidden_size": 32},
@@ -109,9 +111,9 @@ def _shrunk(config_class, settings):
     own = {name: size for name, size in _SMALL.items() if name in fields}
     if "is_decoder" in fields:
         own["is_decoder"] = True
-    if config_class.sub_configs:
+    if parts := config_class.sub_configs.keys() - OWN.get(config_class.model_type, {}).keys():
         usual = config_class()
-        for name in config_class.sub_configs.keys() - OWN.get(config_class.model_type, {}).keys():
+        for name in parts:
             if (part := getattr(usual, name, None)) is not None:
                 own[name] = _shrunk(type(part), settings if name == "text_config" else {})
     own |= copy.deepcopy(OWN.get(config_class.model_type, {}))

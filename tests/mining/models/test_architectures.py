@@ -97,6 +97,7 @@ def test_layers_with_no_block_keep_their_numbers_and_have_no_keys(tmp_path):
     ("kind", "reason"),
     [
         ("mamba", "it has no feed-forward block"),
+        ("blt", "it does not run one stack of layers"),
         ("llama4_text", "layer 0 has experts that"),
     ],
 )

@@ -21,7 +21,7 @@ from annotate.stats.differences import Difference
 from annotate.stats.estimate import NO_DATA
 from annotate.studies.models import Study
 
-_SOURCE, _LABELLED = Column("Source"), Column("Labelled", ",")
+_SOURCE, _TASKS, _LABELLED = Column("Source"), Column("Tasks"), Column("Labelled", ",")
 _COVERAGE, _P = Column("Coverage", SHARE), Column("p", ".4f")
 # None is the colour of a category or of a decoy, which have a meaning on this page.
 _COLOURS = (theme.SKY, theme.INK, theme.RED, theme.PALETTE[-1])
@@ -78,7 +78,7 @@ def _decoys(sources: list[SourceResult], names: list[Link]) -> Figure:
         for kind, label in {"": "The source’s own units", **KINDS}.items()
         if any(kind in each for each in coverage)
     ]
-    columns = [_SOURCE, Column("Tasks"), _LABELLED, _COVERAGE, Column("Any pattern found", SHARE)]
+    columns = [_SOURCE, _TASKS, _LABELLED, _COVERAGE, Column("Any pattern found", SHARE)]
     return Figure(
         "sources",
         "Coverage, beside each source’s decoys",
@@ -105,15 +105,18 @@ def _categories(sources: list[SourceResult], names: list[Link]) -> Figure:
         for source, one, colour in zip(sources, shares, _COLOURS, strict=False)
     ]
     rows: list[list[Cell]] = [
-        [name, one.keys, *map(one.of, CATEGORY_NAMES)]
-        for name, one in zip(names, shares, strict=True)
+        [name, one.label, one.keys, *map(one.of, CATEGORY_NAMES)]
+        for name, source in zip(names, sources, strict=True)
+        for one in source.controls
     ]
     return Figure(
         "source_categories",
         "Categories",
-        "The share of prefixes in each category, over all of a source’s labelled layers.",
-        Table([_SOURCE, _LABELLED, *SHARE_COLUMNS], rows),
-        lambda: charts.bars(series, "", "Share of prefixes", SHARE, domain=(0, 1), width=480),
+        "The share of prefixes in each category, over all of a source’s labelled layers. The table "
+        "has its decoys too.",
+        Table([_SOURCE, _TASKS, _LABELLED, *SHARE_COLUMNS], rows),
+        lambda: charts.bars(series, "", "Share of prefixes", SHARE, domain=(0, 1), width=680),
+        wide=True,
     )
 
 

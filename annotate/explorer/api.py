@@ -75,11 +75,13 @@ class KeyAnswerSerializer(serializers.Serializer[Any]):
     by_model = serializers.BooleanField()
     status = serializers.CharField()
     patterns = KeyPatternSerializer(many=True)
+    responses = serializers.DictField()
 
 
 class KeyLabelsSerializer(serializers.Serializer[Any]):
     study = serializers.IntegerField(source="study.pk")
     run = serializers.IntegerField(source="run_id", help_text="Whose ranks these are.")
+    asks_patterns = serializers.BooleanField(source="study.asks_patterns")
     answers = KeyAnswerSerializer(many=True)
     adjudicated = KeyPatternSerializer(many=True, allow_null=True)
     disputed = serializers.BooleanField()

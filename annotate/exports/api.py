@@ -28,7 +28,8 @@ class ExportSerializer(serializers.Serializer[Any]):
     table = serializers.ChoiceField(
         [*TABLES, ALL],
         required=False,
-        help_text=f"For a format that writes tables. The default is `{DEFAULT_TABLE}`.",
+        help_text=f"For a format that writes tables. The default is `{DEFAULT_TABLE}`, or in a "
+        "study of questions only `responses`.",
     )
     names = serializers.BooleanField(
         default=False, help_text="User names in place of pseudonyms. For admins only."

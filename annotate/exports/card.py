@@ -8,8 +8,10 @@ import numpy as np
 from django.db.models import Count
 
 from annotate.exports.contents import Contents
-from annotate.exports.tables import COLUMN_NOTES, TABLES
+from annotate.exports.tables import TABLES
+from annotate.reports.labels import StudyData
 from annotate.reports.methods.units import described
+from annotate.reports.questions import question_agreement
 from annotate.runs.mining_method import full_unit_name, method_of, mined_by_keylore
 from annotate.runs.models import Run
 from annotate.stats.agreement import agreement
@@ -30,6 +32,36 @@ _STATUSES = {
     Status.EXCLUDED: "Its author or its key is excluded",
     Status.PRACTICE: "An answer to a practice key",
 }
+_COLUMN_NOTES = {
+    "key": "`L9N652` is layer 9, index 652. Decoys and practice keys are numbered. In a mixed "
+    "study, `S2L9N652` is of the second source",
+    "source": "Which of the study’s runs it is from. Never pool sources by `layer`",
+    "unit": "`key`, or `feature` for one of a sparse dictionary",
+    "expert": "In a mixture of experts: `expert 3`, or `shared expert`",
+    "active_share": "The firing rate: the share of the corpus’s prefixes on which it is active",
+    "decoy": "For a control, `random_prefixes` or `random_direction`",
+    "annotation": "Names one answer, and joins the tables of answers",
+    "in_figures": "A person’s counted answer to a real key: what reports are computed from",
+    "rank": "A trigger’s place in its key. With `key`, it joins `triggers`",
+    "category": "`shallow`, `semantic`, `both` or `not-covered`, by the patterns that cover it",
+    "origin": "In verification: `reserve` or `lower` for the key’s own prefixes, else `other_key` "
+    "or `random`",
+    "seen_results": "Whether whoever made an exclusion was unblinded by then",
+    "shown": "False for the reserve, which annotators did not see",
+    "shown_next_tokens": "The rater had been sent next tokens. Empty if that was not recorded",
+    "shown_coefficients": "Likewise for the heat map of per-token coefficients",
+    "hand_picked": "The study took the key by name, not in a sample. Empty if not recorded",
+    "coefficient": "The key’s memory coefficient at the prefix’s last token. For a random "
+    "direction, its dot product with the block’s input. Empty for random prefixes",
+    "scored_in": "The precision that gave `coefficient`",
+    "in_study": "False for a key that only a model was given",
+    "categories": "Each prefix’s category, by rank. Empty where the model gave no answer",
+    "row_ranks": "The rank of the trigger in each row of the prompt",
+    "role": "In a conversation, whose turn the prefix ends in",
+    "question": "A question’s name. It joins `questions`, which has the wording",
+    "value": "The response: a scale’s point, a choice or free text. In Parquet it is all text",
+    "corrected_at": "When this wording was replaced. Empty for the wording that stands",
+}
 
 
 def dataset_card(contents: Contents, tables: list[str]) -> str:
@@ -37,8 +69,8 @@ def dataset_card(contents: Contents, tables: list[str]) -> str:
     parts = [
         _front_matter(study, tables),
         f"# {_plain(study.name)}",
-        f"The prefixes that most activate {_units(study)}, and the patterns "
-        "that raters found in them. The method is that of Geva, Schuster, Berant and Levy (2021), "
+        f"The prefixes that most activate {_units(study)}, and {_collected(study)}. "
+        "The method is that of Geva, Schuster, Berant and Levy (2021), "
         "*Transformer Feed-Forward Layers Are Key-Value Memories*. Layers, keys and ranks count "
         "from 0.",
         "## Provenance",
@@ -47,10 +79,11 @@ def dataset_card(contents: Contents, tables: list[str]) -> str:
         "## Who labelled it",
         *_raters(contents),
         "## Agreement",
-        *_agreement(contents),
+        *(_agreement(contents) if study.asks_patterns else ()),
+        *_on_questions(study),
         "## Tables",
         _table(("Configuration", "A row is"), ((f"`{n}`", TABLES[n].row) for n in tables)),
-        _table(("Column", "Meaning"), ((f"`{n}`", note) for n, note in COLUMN_NOTES.items())),
+        _table(("Column", "Meaning"), ((f"`{n}`", note) for n, note in _COLUMN_NOTES.items())),
         "## Guideline",
         *_guidelines(study),
     ]
@@ -81,6 +114,13 @@ def _front_matter(study: Study, tables: list[str]) -> str:
 def _units(study: Study) -> str:
     whose = "a language model’s" if of_one_model(study.runs) else "language models’"
     return f"{whose} {' and '.join(dict.fromkeys(f'{full_unit_name(run)}s' for run in study.runs))}"
+
+
+def _collected(study: Study) -> str:
+    found = ["the patterns that raters found in them"] * study.asks_patterns
+    return " and ".join(
+        found + ["raters’ responses to questions about them"] * bool(study.questions)
+    )
 
 
 def _provenance(contents: Contents) -> Iterator[str]:
@@ -194,6 +234,22 @@ def _agreement(contents: Contents) -> Iterator[str]:
     }
     rows = ((name, each.text(".3f"), each.interval_text(".3f")) for name, each in figures.items())
     yield _table(("Measure", "Value", "95% interval"), rows)
+
+
+def _on_questions(study: Study) -> Iterator[str]:
+    if any(question.level for question in study.scheme.questions):
+        found = [
+            (one.name, one.level, one.krippendorff_alpha)
+            for one in question_agreement(StudyData(study))
+        ]
+        yield "Among people, on each scale and choice, from the `responses` table."
+        yield _table(
+            ("Question", "Level", "Krippendorff’s α", "95% interval"),
+            (
+                (f"`{name}`", level, a.text(".3f"), a.interval_text(".3f"))
+                for name, level, a in found
+            ),
+        )
 
 
 def _guidelines(study: Study) -> Iterator[str]:

@@ -127,6 +127,10 @@ class Export:
             )
 
     @property
+    def _table(self) -> str:
+        return self.table or (DEFAULT_TABLE if self.study.asks_patterns else "responses")
+
+    @property
     def is_folder(self) -> bool:
         return self.table == ALL or FORMATS[self.format].folder is not None
 
@@ -138,7 +142,7 @@ class Export:
     def file_name(self) -> str:
         stem = slugify(self.study.name)[:60] or "study"
         if FORMATS[self.format].table and not self.is_folder:
-            return f"{stem}-{self.table or DEFAULT_TABLE}.{self.format}"
+            return f"{stem}-{self._table}.{self.format}"
         ending = FORMATS[self.format].ending
         return f"{stem}.{ending}" if ending == self.format else f"{stem}-{self.format}.{ending}"
 
@@ -153,7 +157,7 @@ class Export:
                         with open_member(archive, name) as member:
                             write(member)
             elif chosen.table:
-                _table_file(contents, self.table or DEFAULT_TABLE, chosen.table)(out)
+                _table_file(contents, self._table, chosen.table)(out)
             elif chosen.file:
                 chosen.file(contents, out)
 

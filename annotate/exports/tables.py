@@ -5,17 +5,18 @@ from dataclasses import dataclass, replace
 from operator import itemgetter
 from typing import Any, Literal
 
-from annotate.exports import estimates, model_tables
+from annotate.exports import estimates, model_tables, question_tables
 from annotate.exports.contents import Contents, Item, Response
 from annotate.runs.experts import expert_label
 from annotate.runs.models import Key
 from annotate.stats.categories import categorise
-from annotate.studies.answers import Status
+from annotate.studies.answers import Status, study_responses
 from annotate.studies.models import Adjudication, Annotation, Assignment, Task, Verification
 from annotate.studies.models.answer import SHOWN
 from annotate.studies.patterns import masks_of
 
-Type = Literal["text", "int", "float", "bool", "time", "texts", "ints", "floats", "spans"]
+Type = Literal["text", "int", "float", "bool", "time", "texts", "ints", "floats", "spans", "value"]
+"""A `value` is a number in some rows and text in others."""
 Columns = dict[str, Type]
 Rows = Iterator[tuple[Any, ...]]
 
@@ -148,7 +149,8 @@ def _annotations(contents: Contents, batch: list[Item]) -> Rows:
     finals = {row[0]: (*row[1:], *[None] * (3 + len(SHOWN))) for row in adjudicated}
     for response in contents.responses(batch):
         details = finals if response.final else submissions
-        yield *_answer(response), len(response.patterns), *details[response.source_id]
+        patterns = len(response.patterns) if contents.study.asks_patterns else None
+        yield *_answer(response), patterns, *details[response.source_id]
 
 
 def _patterns(contents: Contents, batch: list[Item]) -> Rows:
@@ -159,7 +161,7 @@ def _patterns(contents: Contents, batch: list[Item]) -> Rows:
 
 def _labels(contents: Contents, batch: list[Item]) -> Rows:
     prefixes = contents.triggers(batch, "prefix")
-    for response in contents.responses(batch):
+    for response in contents.responses(batch) if contents.study.asks_patterns else ():
         start, texts = _answer(response), prefixes[response.item.task_id]
         for rank, category in enumerate(_categories(response)):
             covering = [p.description for p in response.patterns if rank in p.ranks]
@@ -168,9 +170,17 @@ def _labels(contents: Contents, batch: list[Item]) -> Rows:
 
 def _ratings(contents: Contents, batch: list[Item]) -> Rows:
     for response in contents.responses(batch):
-        if response.in_figures:
+        if response.in_figures and contents.study.asks_patterns:
             for rank, category in enumerate(_categories(response)):
                 yield f"{response.item.name}R{rank}", response.annotator, category
+
+
+def _responses(contents: Contents, batch: list[Item]) -> Rows:
+    if given := study_responses(contents.study, _task_ids(batch)):
+        names = [question.name for question in contents.study.scheme.questions]
+        for answer in contents.responses(batch):
+            own = {} if answer.final else given[answer.source_id]
+            yield from ((*_answer(answer), name, own[name]) for name in names if name in own)
 
 
 def _skips(contents: Contents, batch: list[Item]) -> Rows:
@@ -241,7 +251,7 @@ TABLES = {
         _patterns,
     ),
     "annotations": Table(
-        "One answer. With no patterns, the answer was “no pattern”",
+        "One answer. With 0 patterns, the answer was “no pattern”",
         {
             **_ANSWER,
             "patterns": "int",
@@ -254,6 +264,11 @@ TABLES = {
             "shown_coefficients": "bool",
         },
         _annotations,
+    ),
+    "responses": Table(
+        "One answer’s response to one of the study’s questions",
+        _ANSWER | {"question": "text", "value": "value"},
+        _responses,
     ),
     "keys": Table(
         "One key, decoy or practice key",
@@ -334,6 +349,16 @@ TABLES = {
         },
         estimates.rows,
     ),
+    "questions": StudyTable(
+        "One question in one wording: as it stands, or as it was until a correction",
+        question_tables.WORDINGS,
+        question_tables.wordings,
+    ),
+    "question_results": StudyTable(
+        "One figure of the report on a question: a mean, a share, a difference, ρ or α",
+        question_tables.RESULTS,
+        question_tables.results,
+    ),
     "model_answers": StudyTable(
         "One key that a built-in model rater answered, failed on or has yet to be asked about",
         {
@@ -376,31 +401,3 @@ TABLES = {
     ),
 }
 TABLES = {name: _source_last(table) for name, table in TABLES.items()}
-
-COLUMN_NOTES = {
-    "key": "`L9N652` is layer 9, index 652. Decoys and practice keys are numbered. In a mixed "
-    "study, `S2L9N652` is of the second source",
-    "source": "Which of the study’s runs it is from. Never pool sources by `layer`",
-    "unit": "`key`, or `feature` for one of a sparse dictionary",
-    "expert": "In a mixture of experts: `expert 3`, or `shared expert`",
-    "active_share": "The firing rate: the share of the corpus’s prefixes on which it is active",
-    "decoy": "For a control, `random_prefixes` or `random_direction`",
-    "annotation": "Names one answer, and joins the tables of answers",
-    "in_figures": "A person’s counted answer to a real key: what reports are computed from",
-    "rank": "A trigger’s place in its key. With `key`, it joins `triggers`",
-    "category": "`shallow`, `semantic`, `both` or `not-covered`, by the patterns that cover it",
-    "origin": "In verification: `reserve` or `lower` for the key’s own prefixes, else `other_key` "
-    "or `random`",
-    "seen_results": "Whether whoever made an exclusion was unblinded by then",
-    "shown": "False for the reserve, which annotators did not see",
-    "shown_next_tokens": "The rater had been sent next tokens. Empty if that was not recorded",
-    "shown_coefficients": "Likewise for the heat map of per-token coefficients",
-    "hand_picked": "The study took the key by name, not in a sample. Empty if not recorded",
-    "coefficient": "The key’s memory coefficient at the prefix’s last token. For a random "
-    "direction, its dot product with the block’s input. Empty for random prefixes",
-    "scored_in": "The precision that gave `coefficient`",
-    "in_study": "False for a key that only a model was given",
-    "categories": "Each prefix’s category, by rank. Empty where the model gave no answer",
-    "row_ranks": "The rank of the trigger in each row of the prompt",
-    "role": "In a conversation, whose turn the prefix ends in",
-}

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable
 from datetime import datetime
+from functools import partial
 from itertools import islice
 from typing import IO, Any
 
@@ -18,7 +19,7 @@ _ROWS_AT_ONCE = 5000
 def write_csv(columns: Columns, rows: Iterable[tuple[Any, ...]], out: IO[bytes]) -> None:
     """Lists are written as JSON, and a missing value as an empty cell."""
     as_json = json.JSONEncoder(ensure_ascii=False).encode
-    scalar = ("text", "int", "float", "bool")
+    scalar = ("text", "int", "float", "bool", "value")
     spelt: list[tuple[int, Callable[[Any], str]]] = [
         (place, datetime.isoformat if kind == "time" else as_json)
         for place, kind in enumerate(columns.values())
@@ -45,6 +46,7 @@ def write_parquet(columns: Columns, rows: Iterable[tuple[Any, ...]], out: IO[byt
 
     types = {
         "text": pa.string(),
+        "value": pa.string(),
         "int": pa.int64(),
         "float": pa.float64(),
         "bool": pa.bool_(),
@@ -55,7 +57,8 @@ def write_parquet(columns: Columns, rows: Iterable[tuple[Any, ...]], out: IO[byt
         "spans": pa.list_(pa.list_(pa.int64())),
     }
     schema = pa.schema({name: types[kind] for name, kind in columns.items()})
-    rows = iter(rows)
+    mixed = [place for place, kind in enumerate(columns.values()) if kind == "value"]
+    rows = map(partial(_as_text, mixed), rows) if mixed else iter(rows)
     # Arrow's own allocator keeps what it has freed, and that is most of an export's memory.
     pool = pa.system_memory_pool()
     with pyarrow.parquet.ParquetWriter(out, schema, memory_pool=pool) as writer:
@@ -65,3 +68,7 @@ def write_parquet(columns: Columns, rows: Iterable[tuple[Any, ...]], out: IO[byt
             writer.write_batch(pa.record_batch(arrays, schema=schema))
             # Let go of it before the next is read, so that two are never held at once.
             del batch, values, arrays
+
+
+def _as_text(places: list[int], row: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(str(cell) if place in places else cell for place, cell in enumerate(row))

@@ -173,6 +173,19 @@ def bars(
     return chart.properties(width=width, height=height or natural)
 
 
+def points(series: Series, title: str, style: str, *, domain: Range) -> Chart:
+    """A row for each x, with a point and its whisker: for an axis that does not start at 0."""
+    names, rows = _banded_rows([series], "", style)
+    place = _band_channel(alt.Y, "place:O", names, "")
+    marks = _data(rows).mark_point(filled=True, size=70, opacity=1, color=PALETTE[0])
+    whiskers = _data([row for row in rows if row["low"] is not None])
+    value = _value_channel(alt.X, title, style, domain)
+    chart = marks.encode(y=place, x=value, description="about:N") + whiskers.mark_rule(
+        color=INK, strokeWidth=1.25, aria=False
+    ).encode(y=place, x="low:Q", x2="high:Q")
+    return chart.properties(width=WIDTH * 2 // 3, height=40 * len(names))
+
+
 def heat_map(
     values: Sequence[Sequence[float | None]],
     columns: Sequence[object],

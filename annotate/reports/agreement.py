@@ -12,6 +12,7 @@ from math import ceil, fsum
 import numpy as np
 
 from annotate.reports.labels import Label, Labels, StudyData
+from annotate.reports.questions import QuestionAgreement, question_agreement
 from annotate.reports.selection import Selection, Source
 from annotate.stats.agreement import Agreement, PairAgreement, agreement, pair_agreements
 from annotate.stats.estimate import NO_OVERLAP, UNDEFINED, Estimate
@@ -56,6 +57,8 @@ class StudyAgreement:
     model_pairs: list[RaterPair]
     """Pairs with a model rater in them. They enter none of the other figures."""
     disputed: list[DisputedKey]
+    questions: list[QuestionAgreement]
+    """For each scale and choice that the study asks."""
 
 
 def study_agreement(
@@ -81,6 +84,7 @@ def study_agreement(
         pairs=_pairs(people, matched),
         model_pairs=_model_pairs(people, selection),
         disputed=_disputed(people),
+        questions=question_agreement(data, only_layer),
     )
 
 

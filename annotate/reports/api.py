@@ -15,6 +15,7 @@ from rest_framework_dataclasses.serializers import DataclassSerializer
 from annotate.accounts.access import Admins, Researchers
 from annotate.figures import Figure, figure_response
 from annotate.figures.figure import DOWNLOADS
+from annotate.questions import MAX_QUESTIONS
 from annotate.reports import reading
 from annotate.reports.agreement import StudyAgreement
 from annotate.reports.carelessness import ResultSigns, signs_in_results
@@ -29,6 +30,7 @@ from annotate.reports.keys import KeysQuerySerializer, ReportedKey
 from annotate.reports.overview import Overview
 from annotate.reports.pages import comparison
 from annotate.reports.paper import PaperText
+from annotate.reports.questions import QuestionReport
 from annotate.reports.selection import (
     AgreementQuerySerializer,
     SelectionSerializer,
@@ -53,6 +55,11 @@ _FIGURES: dict[str, reading.Reader] = {
         ("sources", "source_categories", "source_checks", "source_layers"), reading.read_sources
     ),
     **dict.fromkeys(("expert_groups", "experts"), reading.read_experts),
+    **{
+        f"question_{number}{which}": reading.read_questions
+        for number in range(1, MAX_QUESTIONS + 1)
+        for which in ("", "_decoys")
+    },
     "sensitivity": reading.read_sensitivity,
     "stand_in": reading.read_stand_in,
 }
@@ -73,6 +80,7 @@ _SHAPES = {
         Sensitivity,
         SourceComparison,
         ByExpert,
+        QuestionReport,
         StandIn,
         PaperText,
         ReportedKey,
@@ -131,6 +139,12 @@ class Report(_View):
     def experts(self, request: Request, study_id: int) -> Response:
         """In a mixture of experts: the shares of each expert’s keys."""
         return self.send(self._read(reading.read_experts).result)
+
+    @extend_schema(parameters=[SelectionSerializer], responses=_SHAPES[QuestionReport])
+    @reveals(study_results)
+    def questions(self, request: Request, study_id: int) -> Response:
+        """Each of the study’s questions by layer, by source and against decoys, with its α."""
+        return self.send(self._read(reading.read_questions).result)
 
     @extend_schema(parameters=[AgreementQuerySerializer], responses=_SHAPES[StudyAgreement])
     @reveals(study_results)

@@ -79,7 +79,7 @@ def _decoy_coverage(study: Study) -> dict[int, list[float]]:
     decoys = study.tasks.filter(key__decoy=Key.Decoy.RANDOM_PREFIXES)
     sizes = dict(decoys.values_list("id", "key__size"))
     found = defaultdict(list)
-    for answer in study_answers(study, list(sizes), excluding=()):
+    for answer in study_answers(study, list(sizes), excluding=()) if study.asks_patterns else ():
         if answer.status in STANDING:
             covered = {rank for pattern in answer.patterns for rank in pattern.ranks}
             found[answer.member_id].append(len(covered) / sizes[answer.task_id])

@@ -10,6 +10,7 @@ from annotate.reports.selection import MIN_DOCUMENTS, SelectionSerializer
 from annotate.runs.experts import expert_label
 from annotate.runs.models import Key
 from annotate.stats.categories import CATEGORIES
+from mining.errors import UserError
 
 
 class KeysQuerySerializer(SelectionSerializer):
@@ -43,6 +44,7 @@ class ReportedPattern:
 class ReportedAnswer:
     rater: str
     patterns: list[ReportedPattern]
+    responses: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class ReportedKey:
     expert: str
     """Empty unless it is of a mixture of experts."""
     shares: dict[str, float]
+    """Empty in a study of questions only."""
     disagreement: float | None
     model_labelled: bool
     firing_rate: float | None
@@ -67,6 +70,8 @@ class ReportedKey:
 def find_keys(labels: Labels, query: dict[str, Any]) -> list[int]:
     """The places of the labelled keys that a checked `KeysQuerySerializer` asks for."""
     data = labels.data
+    if query["category"] and not data.study.asks_patterns:
+        raise UserError("This study asks for no patterns, so its prefixes have no category.")
     raters = set(query["labelled_by"])
     keys = [
         key
@@ -115,15 +120,16 @@ def reported_key(labels: Labels, key: int, model_labelled: bool) -> ReportedKey:
                     few_documents=documents < MIN_DOCUMENTS,
                 )
             )
-        answers.append(ReportedAnswer(label.rater, patterns))
+        answers.append(ReportedAnswer(label.rater, patterns, data.responses(label)))
+    shares = dict(zip(CATEGORIES, labels.shares[key].tolist(), strict=True))
     return ReportedKey(
         task=data.keys[key].task,
         run=data.keys[key].run,
         layer=data.keys[key].layer,
         index=data.keys[key].number,
         expert=_expert(data, key),
-        shares=dict(zip(CATEGORIES, labels.shares[key].tolist(), strict=True)),
-        disagreement=labels.disagreement.get(key),
+        shares=shares if data.study.asks_patterns else {},
+        disagreement=labels.disagreement.get(key) if data.study.asks_patterns else None,
         model_labelled=model_labelled,
         firing_rate=None if data.keys[key].decoy else data.keys[key].firing_rate,
         hand_picked=data.keys[key].hand_picked,

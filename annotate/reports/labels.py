@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 from django.db.models import F
 
+from annotate.questions import Responses
 from annotate.reports.selection import MIN_DOCUMENTS, Selection, Source
 from annotate.runs.models import Run, Trigger
 from annotate.stats.categories import CATEGORIES, Pattern, category_codes
 from annotate.stats.disagreement import disagreement_by_key
 from annotate.stats.intervals import Floats
 from annotate.stats.ratings import Integers, Ratings, cross_count
-from annotate.studies.answers import Status, TaskIds, final_answers, study_answers
+from annotate.studies.answers import Status, TaskIds, final_answers, study_answers, study_responses
 from annotate.studies.models import Study
 from annotate.studies.patterns import PatternData, masks_of
 from annotate.studies.sources import unit_name_of
@@ -155,7 +156,20 @@ class StudyData:
         """How many documents a pattern's prefixes come from."""
         return len(set(map(self._documents[self.keys[key].task].__getitem__, pattern.ranks)))
 
+    @cached_property
+    def _responses(self) -> dict[int, Responses]:
+        return study_responses(self.study, self._only)
+
+    def responses(self, label: Label) -> Responses:
+        """An adjudicated answer has none."""
+        return self._responses.get(label.annotation or 0, {})
+
     def select(self, selection: Selection | None = None) -> "Labels":
+        """The answers that say something of patterns: in a study of questions only, none."""
+        return self.answered(selection) if self.study.asks_patterns else Labels(self, [])
+
+    def answered(self, selection: Selection | None = None) -> "Labels":
+        """Take no figure about patterns from these, unless the study asks for patterns."""
         selection = selection or Selection()
         if selection.source in (Source.PEOPLE, Source.MODELS):
             labels = self.models if selection.model_labelled else self.people

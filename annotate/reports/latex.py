@@ -10,6 +10,7 @@ from annotate.reports.findings import gain_sentence
 from annotate.reports.labels import Labels, StudyData
 from annotate.reports.methods.wording import counted, listed
 from annotate.reports.overview import Overview
+from annotate.reports.questions import QuestionResult, ResponseSummary, SourceResponses
 from annotate.reports.selection import Selection
 from annotate.reports.sources import SourceComparison
 from annotate.runs.mining_method import full_unit_name
@@ -109,6 +110,53 @@ def sources_table(study: Study, result: SourceComparison, selection: Selection) 
             cells += [_score(NO_DATA if one.decoy else score) for score in checks]
             blocks[-1].append(_line(name, f"{one.keys:,}", *cells))
     return _table("lr" + _WITH_INTERVAL * 5, blocks, caption, f"{study.pk}-sources")
+
+
+def question_tables(
+    data: StudyData, questions: list[QuestionResult], selection: Selection
+) -> Iterator[str]:
+    """One for each scale or choice and each source: its layers, then all, then its decoys."""
+    for number, question in enumerate(questions, 1):
+        for place, (source, one) in enumerate(
+            zip(question.sources, data.by_source, strict=True), 1
+        ):
+            if question.labels and source.overall.keys:
+                label = f"{data.study.pk}-question-{number}" + f"-{place}" * data.study.is_mixed
+                yield _question_table(question, source, one.answered(selection), selection, label)
+
+
+def _question_table(
+    question: QuestionResult,
+    source: SourceResponses,
+    used: Labels,
+    selection: Selection,
+    label: str,
+) -> str:
+    def row(name: str, summary: ResponseSummary) -> str:
+        cells = [_score(summary.mean)] if summary.mean else map(_percent, summary.shares.values())
+        return _line(name, f"{summary.keys:,}", *cells)
+
+    run, labels = used.data.run, list(question.labels.values())
+    if question.type == "scale":
+        names, measure = ["Mean"], f"mean response, from {labels[0]} to {labels[-1]}"
+    else:
+        names, measure = [escape(label) for label in labels], "percent of responses"
+    caption = [
+        f"“{question.text}”, for {full_unit_name(run)}s of {run.model}: {measure}, with 95% "
+        f"intervals over {source.unit}s. Layers count from 0.",
+        *_caveats(used),
+    ]
+    if selection != Selection():
+        caption.append(f"Computed from: {selection.describe()}.")
+    if (found := source.agreement) and found.krippendorff_alpha.value is not None:
+        alpha = found.krippendorff_alpha.text()
+        caption.append(f"Agreement among annotators: {found.level} Krippendorff’s α = {alpha}.")
+    blocks = [
+        [_line("Layer", "Tasks", *_wide(*names))],
+        [row(str(layer.layer), layer) for layer in source.layers if layer.keys],
+        [row("All", source.overall), *(row(one.label, one) for one in source.decoys)],
+    ]
+    return _table("lr" + _WITH_INTERVAL * len(names), blocks, caption, label)
 
 
 def _table(columns: str, blocks: list[list[str]], caption: list[str], label: str) -> str:

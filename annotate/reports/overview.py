@@ -11,7 +11,7 @@ from annotate.reports.controls import (
 )
 from annotate.reports.distribution import Distribution, distribution
 from annotate.reports.findings import Findings, findings
-from annotate.reports.labels import Labels, StudyData
+from annotate.reports.labels import StudyData
 from annotate.reports.selection import MIN_DOCUMENTS, Selection
 from annotate.reports.sensitivity import Shift, shift
 from annotate.reports.verification import VerificationScore, verification_scores
@@ -64,7 +64,7 @@ def overview(data: StudyData, selection: Selection | None = None) -> Overview:
         computed_from=selection.describe(),
         model_labelled=selection.model_labelled,
         study_keys=int(data.real.sum()),
-        missing=_missing(people, among_people, verified),
+        missing=still_missing(data, verified),
         distribution=shares,
         assisted=helped,
         not_assisted=not_assisted,
@@ -79,10 +79,9 @@ def overview(data: StudyData, selection: Selection | None = None) -> Overview:
     )
 
 
-def _missing(
-    people: Labels, among_people: Agreement, verified: list[VerificationScore]
-) -> list[str]:
-    data, unit = people.data, people.data.unit
+def still_missing(data: StudyData, verified: list[VerificationScore] | None = None) -> list[str]:
+    """Verification is spoken of only when its scores are given."""
+    people, unit = data.answered(), data.unit
     units = f"{unit.capitalize()}s"
     keys = list(zip(data.keys, people.answers.tolist(), strict=True))
     real = [(key, answers) for key, answers in keys if not key.decoy]
@@ -91,11 +90,11 @@ def _missing(
         missing.append(f"{units} with no answer that counts: {bare:,} of {len(real):,}.")
     if short := sum(0 < answers < key.wanted for key, answers in real):
         missing.append(f"{units} that want another annotator: {short:,}.")
-    if not among_people.shared_keys:
+    if all(answers < 2 for _, answers in real):
         remedy = f" The settings ask for one a {unit}." * all(key.wanted < 2 for key, _ in real)
         missing.append(f"Agreement needs two people to answer the same {unit}.{remedy}")
     if undone := sum(bool(key.decoy) and not answers for key, answers in keys):
         missing.append(f"Decoys with no answer: {undone:,}.")
-    if data.study.verification and all(score.model_labelled for score in verified):
+    if verified is not None and data.study.verification and all(s.model_labelled for s in verified):
         missing.append("Nobody has done the verification round.")
     return missing

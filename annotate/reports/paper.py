@@ -9,11 +9,12 @@ from annotate.reports.controls import gap_text, verdict
 from annotate.reports.findings import gain_sentence, rise_sentence
 from annotate.reports.labels import Labels, StudyData
 from annotate.reports.methods import methods_sentences
-from annotate.reports.methods.wording import counted
+from annotate.reports.methods.wording import counted, with_interval
 from annotate.reports.overview import Overview, overview
+from annotate.reports.question_text import findings
+from annotate.reports.questions import for_questions, question_results
 from annotate.reports.selection import Selection
 from annotate.reports.sources import SourceGap, compare_sources
-from annotate.stats.estimate import Estimate
 
 
 @dataclass(frozen=True)
@@ -31,20 +32,31 @@ def paper_text(data: StudyData, selection: Selection) -> PaperText:
     """Of all the study's sources together."""
     sources = [(one, overview(one, selection)) for one in data.by_source]
     overviews = [result for _, result in sources]
-    methods = " ".join(methods_sentences(data.select(selection), selection, *overviews))
+    asked = question_results(data, selection)
+    used = data.answered(selection)
+    methods = " ".join(methods_sentences(used, selection, *overviews, questions=asked))
     sentences, tables, missing = [], [], []
     for one, result in sources:
         heading = [f"Source “{one.sources[0].name}”."] if data.study.is_mixed else []
+        missing += [*heading, *result.missing] if result.missing else []
+        if not data.study.asks_patterns:
+            continue
         people = one.select(Selection(rule=selection.rule))
         sentences += [*heading, *_results(result, people, selection)]
         tables.append(latex.distribution_table(one.select(selection), result, selection))
         if result.assisted:
             tables.append(latex.assisted_table(one, result.assisted, selection))
-        missing += [*heading, *result.missing] if result.missing else []
-    if data.study.is_mixed:
+    if data.study.is_mixed and data.study.asks_patterns:
         compared = compare_sources(data, selection)
         sentences[:0] = [sentence for gap in compared.gaps for sentence in _compared(gap)]
         tables.insert(0, latex.sources_table(data.study, compared, selection))
+    if asked:
+        chosen = for_questions(selection)
+        if selection != Selection():
+            sentences.append(f"Responses are from: {chosen.describe()}.")
+        for question in asked:
+            sentences += [f"Question “{question.name}”.", *findings(question)]
+        tables += latex.question_tables(data, asked, chosen)
     results = " ".join(sentences)
     return PaperText(
         methods=methods,
@@ -53,14 +65,6 @@ def paper_text(data: StudyData, selection: Selection) -> PaperText:
         latex_table="\n".join(tables),
         missing=missing,
     )
-
-
-def _with_interval(estimate: Estimate, style: str) -> str:
-    interval = estimate.interval_text(style)
-    if not interval:
-        return estimate.text(style)
-    about = "approximate " if estimate.approximate else ""
-    return f"{estimate.text(style)} ({about}95% interval {interval})"
 
 
 def _compared(gap: SourceGap) -> Iterator[str]:
@@ -73,7 +77,7 @@ def _compared(gap: SourceGap) -> Iterator[str]:
         ("balanced accuracy in verification", gap.balanced_accuracy),
     ):
         if estimate.value is not None:
-            yield f"The difference in {name} was {_with_interval(estimate, '+.2f')}."
+            yield f"The difference in {name} was {with_interval(estimate, '+.2f')}."
 
 
 def _results(result: Overview, people: Labels, selection: Selection) -> Iterator[str]:
@@ -84,8 +88,8 @@ def _results(result: Overview, people: Labels, selection: Selection) -> Iterator
     if selection != Selection():
         yield f"These shares are computed from: {selection.describe()}."
     yield (
-        f"Over {counted(shares.keys, unit)}, {_with_interval(shares.shallow, '.0%')} of prefixes "
-        f"were in shallow patterns only, {_with_interval(shares.semantic, '.0%')} in semantic "
+        f"Over {counted(shares.keys, unit)}, {with_interval(shares.shallow, '.0%')} of prefixes "
+        f"were in shallow patterns only, {with_interval(shares.semantic, '.0%')} in semantic "
         f"ones only, {shares.both.text('.0%')} in both and {shares.not_covered.text('.0%')} in "
         f"none, with {shares.patterns_per_key.text('.1f')} patterns a {unit}."
     )
@@ -95,10 +99,10 @@ def _results(result: Overview, people: Labels, selection: Selection) -> Iterator
     if agreement.shared_keys:
         yield (
             f"On {counted(agreement.shared_keys, 'shared ' + unit)}, Krippendorff’s α among "
-            f"annotators was {_with_interval(agreement.krippendorff_alpha, '.2f')}, observed "
+            f"annotators was {with_interval(agreement.krippendorff_alpha, '.2f')}, observed "
             f"agreement {agreement.observed.text('.0%')} and Gwet’s AC1 "
             f"{agreement.gwet_ac1.text()}; F1 over patterns matched at a Jaccard overlap of 0.5 "
-            f"was {_with_interval(pattern_summary(people).f1, '.2f')}{_by_chance(people)}."
+            f"was {with_interval(pattern_summary(people).f1, '.2f')}{_by_chance(people)}."
         )
     else:
         yield f"No {unit} was labelled by two annotators, so agreement was not measured."
@@ -115,12 +119,12 @@ def _results(result: Overview, people: Labels, selection: Selection) -> Iterator
         whose = "Model raters’ (model-labelled)" if score.model_labelled else "People’s"
         yield (
             f"{whose} balanced accuracy in verification was "
-            f"{_with_interval(score.balanced_accuracy, '.2f')} over "
+            f"{with_interval(score.balanced_accuracy, '.2f')} over "
             f"{counted(score.keys, unit)}; chance is 0.5."
         )
         yield (
-            f"Precision was {_with_interval(score.precision, '.2f')}, recall "
-            f"{_with_interval(score.recall, '.2f')} and F1 {_with_interval(score.f1, '.2f')}; "
+            f"Precision was {with_interval(score.precision, '.2f')}, recall "
+            f"{with_interval(score.recall, '.2f')} and F1 {with_interval(score.f1, '.2f')}; "
             "ticking every prefix gives an F1 of 0.67."
         )
 

@@ -14,11 +14,13 @@ from annotate.reports.labels import StudyData
 from annotate.reports.overview import overview
 from annotate.reports.pages import agreement as agreement_page
 from annotate.reports.pages import experts as experts_page
+from annotate.reports.pages import questions as questions_page
 from annotate.reports.pages import results as results_page
 from annotate.reports.pages import sensitivity as sensitivity_page
 from annotate.reports.pages import sources as sources_page
 from annotate.reports.pages import stand_in as stand_in_page
 from annotate.reports.paper import paper_text
+from annotate.reports.questions import for_questions, question_report
 from annotate.reports.remembered import remembered
 from annotate.reports.selection import (
     AgreementQuerySerializer,
@@ -110,6 +112,13 @@ def read_sources(study: Study, query: Any) -> Part:
     return Part(selection, result, sources_page.figures(study, result, selection))
 
 
+def read_questions(study: Study, query: Any) -> Part:
+    selection = for_questions(_of_all_sources(study, query))
+    result = _result("questions", study, selection, lambda data: question_report(data, selection))
+    sections = questions_page.sections(study, result, selection)
+    return Part(selection, result, [figure for one in sections for figure in one.figures])
+
+
 def read_paper(study: Study, query: Any) -> Part:
     selection = _of_all_sources(study, query)
     result = _result("paper", study, selection, lambda data: paper_text(data, selection))
@@ -128,7 +137,7 @@ class KeyList:
         )
 
     def _find(self, data: StudyData) -> tuple[int, list[int]]:
-        places = find_keys(data.select(self.selection), self.filters)
+        places = find_keys(data.answered(self.selection), self.filters)
         return data.layers, [data.keys[place].task for place in places]
 
     def __len__(self) -> int:
@@ -139,7 +148,7 @@ class KeyList:
         data = StudyData(
             self._study, with_excluded=selection.with_excluded, only=tasks, run=selection.run
         )
-        labels = data.select(selection)
+        labels = data.answered(selection)
         places = {data.keys[place].task: place for place in labels.by_key}
         # A key may have been excluded since the list was made.
         found = (places[task] for task in tasks if task in places)

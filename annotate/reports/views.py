@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.utils.http import content_disposition_header
 
 from annotate.accounts.access import admins, researchers
@@ -13,7 +13,8 @@ from annotate.reports.carelessness import FLAG_RULES, signs_in_results
 from annotate.reports.comparison import MOST_STUDIES, chosen_studies, compare
 from annotate.reports.pages import comparison
 from annotate.reports.pages.agreement import layer_links, pair_table
-from annotate.reports.pages.parts import address
+from annotate.reports.pages.parts import WITHOUT_PATTERNS, address
+from annotate.reports.pages.questions import sections
 from annotate.reports.pages.sources import gap_table
 from annotate.reports.pages.stand_in import category_table, people_table
 from annotate.reports.selection import Selection
@@ -51,6 +52,18 @@ def sources(request: HttpRequest, study_id: int) -> HttpResponse:
     study = reading.reported_study(study_id)
     part = reading.read_sources(study, request.GET)
     return _page(request, "sources", study, part, gaps=gap_table(part.result.gaps))
+
+
+@researchers
+@reveals(study_results)
+def questions(request: HttpRequest, study_id: int) -> HttpResponse:
+    study = reading.reported_study(study_id)
+    part = reading.read_questions(study, request.GET)
+    shown, keys = (
+        sections(study, part.result, part.selection),
+        address("keys", study_id, part.selection),
+    )
+    return _page(request, "questions", study, part, sections=shown, keys=keys)
 
 
 @researchers
@@ -150,5 +163,7 @@ def _context(study: Study, selection: Selection) -> dict[str, Any]:
 def _page(
     request: HttpRequest, name: str, study: Study, part: reading.Part, **more: Any
 ) -> HttpResponse:
+    if not study.asks_patterns and name not in WITHOUT_PATTERNS:
+        return redirect(address("questions", study.pk, part.selection))
     context = _context(study, part.selection) | {"result": part.result, **more}
     return render_with_figures(request, f"reports/{name}.html", context, part.figures)

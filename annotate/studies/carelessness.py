@@ -51,7 +51,7 @@ def signs_of_carelessness(study: Study) -> list[Signs]:
     for answer in study_answers(study, excluding=()):
         if answer.status in STANDING:
             by_member[answer.member_id].append(answer)
-    sizes = dict(study.tasks.values_list("id", "key__size"))
+    sizes = dict(study.tasks.values_list("id", "key__size")) if study.asks_patterns else {}
     raters = study_progress(study).raters
     users = dict(study.members.values_list("id", "user_id"))
     found = [
@@ -74,9 +74,11 @@ def _haste(rater: RaterProgress, raters: list[RaterProgress]) -> float:
 def _signs(
     rater: RaterProgress, user: int, answers: list[Answer], sizes: dict[int, int], haste: float
 ) -> Signs:
-    blankets = [[len(p.ranks) for p in one.patterns] == [sizes[one.task_id]] for one in answers]
-    blanket = fmean(blankets) if answers else None
-    no_pattern = fmean(not one.patterns for one in answers) if answers else None
+    """`sizes` has the tasks on which patterns were asked for."""
+    marked = [one for one in answers if one.task_id in sizes]
+    blankets = [[len(p.ranks) for p in one.patterns] == [sizes[one.task_id]] for one in marked]
+    blanket = fmean(blankets) if marked else None
+    no_pattern = fmean(not one.patterns for one in marked) if marked else None
     practice, seconds = rater.practice_agreement, rater.median_seconds
     enough = len(answers) >= FEWEST_ANSWERS
     stands_out = {

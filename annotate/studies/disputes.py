@@ -100,8 +100,12 @@ class Comparison:
 
 
 def real_tasks(study: Study) -> models.QuerySet[Task]:
-    """Decoys and excluded keys enter no layer's figures, so they are not adjudicated."""
-    return study.tasks.filter(key__decoy="", excluded=False)
+    """Decoys and excluded keys enter no layer's figures, so they are not adjudicated.
+
+    Only patterns are, so a study of questions only has nothing to adjudicate.
+    """
+    tasks = study.tasks.filter(key__decoy="", excluded=False)
+    return tasks if study.asks_patterns else tasks.none()
 
 
 def disputes(study: Study, show: str = Show.WAITING) -> list[Dispute]:

@@ -8,9 +8,10 @@ from operator import attrgetter
 
 from django.db.models import QuerySet
 
+from annotate.questions import Responses
 from annotate.runs.models import Run
 from annotate.stats.disagreement import disagreement
-from annotate.studies.answers import Status, final_answers, study_answers
+from annotate.studies.answers import Status, final_answers, study_answers, study_responses
 from annotate.studies.models import Study, Task
 from annotate.studies.patterns import PatternData, masks_of
 
@@ -27,11 +28,12 @@ class RaterAnswer:
     by_model: bool
     status: Status
     patterns: list[PatternData]
+    responses: Responses
 
 
 @dataclass
 class Labels:
-    """One study's answers for one key. No patterns means "no pattern"."""
+    """One study's answers for one key. Where it asks for patterns, none means "no pattern"."""
 
     study: Study
     task_id: int
@@ -90,12 +92,16 @@ def _fill(study: Study, labels: dict[int, Labels], whole: bool) -> None:
     tasks = None if whole else list(labels)
     names = dict(study.members.values_list("id", "pseudonym"))
     standing = (a for a in study_answers(study, tasks) if a.status in _STANDING)
+    given = study_responses(study, tasks)
     for task, answers in groupby(standing, attrgetter("task_id")):
         if task in labels:
             # Every answer made after unblinding is `later`, the revised ones too.
             latest = {(a.member_id, a.status): a for a in answers}.values()
             labels[task].answers = [
-                RaterAnswer(names[a.member_id], a.by_model, a.status, a.patterns) for a in latest
+                RaterAnswer(
+                    names[a.member_id], a.by_model, a.status, a.patterns, given.get(a.id, {})
+                )
+                for a in latest
             ]
     for task, final in final_answers(study, tasks).items():
         if task in labels:

@@ -18,8 +18,9 @@ ITEMS = {"bases": "Basis", "questions": "Question"}
 RESERVED = frozenset(
     {
         *KINDS,
-        *("answers", "category", "decoy", "file", "flagged", "format", "labelled_by", "layer"),
-        *("many_documents", "page", "page_size", "source", "study", "with_excluded"),
+        *("annotators", "answers", "category", "decoy", "expert", "figure", "file", "flagged"),
+        *("format", "labelled_by", "layer", "many_documents", "page", "page_size", "rater", "run"),
+        *("study", "with_excluded"),
     }
 )
 """No basis has these names, since a report's address takes its options and bases side by side."""

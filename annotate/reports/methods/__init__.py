@@ -4,8 +4,11 @@ Each claim comes from what was recorded with the run and with the answers behind
 from the study's settings as they stand. Where nothing was recorded, the text says so.
 """
 
+from collections.abc import Sequence
+
 from annotate.reports.labels import Labels
 from annotate.reports.methods import (
+    asking,
     assisted,
     counting,
     labelling,
@@ -16,22 +19,26 @@ from annotate.reports.methods import (
     triggers,
 )
 from annotate.reports.overview import Overview
+from annotate.reports.questions import QuestionResult
 from annotate.reports.selection import Selection
 
 
-def methods_sentences(used: Labels, selection: Selection, *results: Overview) -> list[str]:
+def methods_sentences(
+    used: Labels, selection: Selection, *results: Overview, questions: Sequence[QuestionResult] = ()
+) -> list[str]:
     """`used` are the answers that `selection` chooses. `results` has each source's figures."""
+    on_questions = list(asking.statistics(questions, used.data.unit))
     if not used.data.study.is_mixed:
         [result] = results
         helped = assisted.sentences(result.assisted, used.data.unit)
-        return [*_of_source(used), *_of_study(used, selection, result), *helped]
+        return [*_of_source(used), *_of_study(used, selection, result), *helped, *on_questions]
     sentences = list(mixing.design(used))
     for data, result in zip(used.data.by_source, results, strict=True):
-        sentences += [f"Source “{data.sources[0].name}”.", *_of_source(data.select(selection))]
+        sentences += [f"Source “{data.sources[0].name}”.", *_of_source(data.answered(selection))]
         sentences += assisted.sentences(result.assisted, data.unit)
     # A statistic is described if any source has it.
     shared = dict.fromkeys(s for result in results for s in _of_study(used, selection, result))
-    return [*sentences, "All sources.", *shared, *mixing.comparison(used)]
+    return [*sentences, "All sources.", *shared, *mixing.comparison(used), *on_questions]
 
 
 def _of_source(used: Labels) -> list[str]:

@@ -21,7 +21,7 @@ def sentences(used: Labels, selection: Selection, result: Overview) -> Iterator[
     yield from _sources(used, selection)
     yield from _not_counted(used.data)
     yield from _exclusions(used.data)
-    if selection.many_documents:
+    if selection.many_documents and used.data.study.asks_patterns:
         yield f"Patterns drawn from fewer than {MIN_DOCUMENTS} documents were left out."
     if any(pattern.basis for label in used.of_real_keys for pattern in label.written):
         parts = [
@@ -36,15 +36,16 @@ def sentences(used: Labels, selection: Selection, result: Overview) -> Iterator[
 
 def _sources(used: Labels, selection: Selection) -> Iterator[str]:
     data, unit = used.data, used.data.unit
+    shares = "shares" if data.study.asks_patterns else "results"
     if selection.rater:
-        yield f"The shares are from the answers of {selection.rater} alone."
+        yield f"The {shares} are from the answers of {selection.rater} alone."
     if selection.model_labelled:
-        yield "The shares are model-labelled: no person’s answer enters them."
-    elif (models := data.select(Selection(Source.MODELS))).raters:
+        yield f"The {shares} are model-labelled: no person’s answer enters them."
+    elif (models := data.answered(Selection(Source.MODELS))).raters:
         yield (
             f"In addition, {counted(len(models.raters), 'model rater')} labelled "
             f"{counted(len(models.labelled), unit)}; those model-labelled answers enter neither "
-            "the shares nor the agreement."
+            f"the {shares} nor the agreement."
         )
     settled = sum(bool(data.real[label.key]) for label in data.adjudicated)
     if settled and selection.source in (Source.ADJUDICATED, Source.ADJUDICATED_ONLY):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from annotate.reports.labels import Labels
-from annotate.reports.methods import controls
+from annotate.reports.methods import asking, controls
 from annotate.reports.methods.wording import counted, listed, span, were
 from annotate.reports.overview import Overview
 from annotate.reports.selection import Selection, Source
@@ -32,11 +32,16 @@ def sentences(used: Labels, selection: Selection, result: Overview) -> Iterator[
         f"In all, {counted(len(labels.raters), role)} labelled {counted(len(answers), unit)} "
         f"({span(answers)} a {unit}{overlap})."
     )
+    written = (
+        f", and wrote any number of patterns, each {' or '.join(KINDS)} and covering at least "
+        f"{MIN_PREFIXES} prefixes"
+    )
     yield (
         f"They {'were sent' if selection.model_labelled else 'saw'} each {unit}’s prefixes in "
-        "shuffled order, without its layer or anyone else’s answer, and wrote any number of "
-        f"patterns, each {' or '.join(KINDS)} and covering at least {MIN_PREFIXES} prefixes."
+        "shuffled order, without its layer or anyone else’s answer"
+        f"{written if used.data.study.asks_patterns else ''}."
     )
+    yield from asking.sentences(labels)
     made = Annotation.objects.filter(assignment__task__study=used.data.study).order_by("id")
     fields = ("assignment__member__pseudonym", "assignment__task__practice", "guideline__version")
     every = list(made.values_list("id", *fields, "aids", *SHOWN, named=True))

@@ -28,7 +28,8 @@ def design(used: Labels) -> Iterator[str]:
 
 
 def comparison(used: Labels) -> Iterator[str]:
-    if len({used.data.keys[place].run for place in used.labelled}) > 1:
+    sources = {used.data.keys[place].run for place in used.labelled}
+    if len(sources) > 1 and used.data.study.asks_patterns:
         yield (
             "Each source has its own figures and decoys. Sources are compared as independent "
             f"samples, with Newcombe’s intervals and, for shares, {PERMUTATIONS:,} permutations "

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
+from annotate.stats.estimate import Estimate
+
 
 def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
@@ -28,3 +30,11 @@ def in_ranges(numbers: Iterable[int]) -> str:
         run = [number for _, number in pairs]
         parts += [span(run)] if len(run) > 2 else map(str, run)
     return listed(parts)
+
+
+def with_interval(estimate: Estimate, style: str) -> str:
+    interval = estimate.interval_text(style)
+    if not interval:
+        return estimate.text(style)
+    about = "approximate " if estimate.approximate else ""
+    return f"{estimate.text(style)} ({about}95% interval {interval})"

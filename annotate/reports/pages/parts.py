@@ -13,6 +13,8 @@ from annotate.reports.distribution import LayerShares
 from annotate.reports.selection import Selection
 from annotate.scheme import CATEGORY_NAMES
 
+WITHOUT_PATTERNS = ("questions", "keys", "paper")
+"""The pages that a study of questions only has."""
 SHARE = ".1%"
 SHARE_COLUMNS = [Column(name, SHARE) for name in CATEGORY_NAMES.values()]
 LAYER = Column("Layer", "d")

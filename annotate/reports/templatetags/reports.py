@@ -7,7 +7,7 @@ from typing import Any
 from django import template
 from django.db.models import Count
 
-from annotate.reports.pages.parts import address
+from annotate.reports.pages.parts import WITHOUT_PATTERNS, address
 from annotate.reports.selection import Selection, Source
 from annotate.runs.models import Run
 from annotate.scheme import CATEGORY_NAMES, KIND_CHOICES
@@ -20,6 +20,7 @@ register = template.Library()
 _PAGES = {
     "sources": "Sources",
     "results": "Results",
+    "questions": "Questions",
     "experts": "Experts",
     "agreement": "Agreement",
     "sensitivity": "Sensitivity",
@@ -41,15 +42,22 @@ def report_pages(study: Study, selection: Selection) -> list[tuple[str, str, str
     counting = replace(own, rule=selection.rule, with_excluded=selection.with_excluded)
     usable = {"agreement": counting, "model": counting, "sensitivity": own}
     absent = {"sources": not study.is_mixed, "experts": not run.provenance.experts}
+    absent["questions"] = not study.questions
     return [
         (name, label, address(name, study.pk, usable.get(name, replace(selection, layer=None))))
         for name, label in (_PAGES | {"keys": f"{run.unit_name.capitalize()}s"}).items()
-        if not absent.get(name)
+        if not absent.get(name) and (study.asks_patterns or name in WITHOUT_PATTERNS)
     ]
 
 
 @register.inclusion_tag("reports/recompute.html")
-def recompute(study: Study, selection: Selection, rule_only: bool = False) -> dict[str, Any]:
+def recompute(
+    study: Study, selection: Selection, rule_only: bool = False, patterns: bool = True
+) -> dict[str, Any]:
+    patterns = patterns and study.asks_patterns
+    sources = [
+        one for one in Source.choices if patterns or one[0] in (Source.PEOPLE, Source.MODELS)
+    ]
     answered = study.members.filter(assignments__state="submitted").distinct()
     if not selection.with_excluded:
         answered = answered.filter(excluded=False)
@@ -60,8 +68,9 @@ def recompute(study: Study, selection: Selection, rule_only: bool = False) -> di
     return {
         "selection": selection,
         "chosen": selection.rater or selection.source,
-        "answers": [] if rule_only else [*Source.choices, *raters],
-        "bases": study.scheme.under(selection.rule).bases,
+        "answers": [] if rule_only else [*sources, *raters],
+        "patterns": patterns,
+        "bases": study.scheme.under(selection.rule).bases if patterns else (),
         "kinds": KIND_CHOICES,
         "any_excluded": standing_exclusions(study).exists(),
     }

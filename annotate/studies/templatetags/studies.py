@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from django import template
 
+from annotate.questions import Question, Responses
 from annotate.studies.models import Study
 from annotate.studies.source_fields import key_name
 
@@ -46,6 +47,11 @@ def study_tabs(context: template.RequestContext, study: Study) -> list[Tab]:
         for part, label in _TABS.items()
         if study.asks_patterns or part not in _OF_PATTERNS
     ]
+
+
+@register.filter
+def worded(responses: Responses, study: Study) -> list[tuple[Question, str]]:
+    return study.scheme.worded(responses) if responses else []
 
 
 @register.filter

@@ -90,6 +90,7 @@ TABLE = [
         "GET",
         "studies:design studies:design-file api:studies:study-design api:studies:study-scheme",
     ),
+    (RESEARCHERS, "GET", "reports:questions api:reports:questions"),
     (RESEARCHERS, "POST", "api:labelling:preview"),
     (ADMINS, "PATCH", "api:studies:study-scheme"),
     (ADMINS, "GET POST", "studies:take-back"),

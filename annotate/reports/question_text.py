@@ -1,0 +1,61 @@
+"""A question's results in sentences, for its page and for a paper."""
+
+from collections.abc import Iterator
+
+from annotate.reports.controls import gap_text, verdict
+from annotate.reports.distribution import p_text
+from annotate.reports.methods.wording import counted, listed, with_interval
+from annotate.reports.questions import QuestionResult, ResponseGap, SourceResponses
+
+
+def findings(question: QuestionResult) -> Iterator[str]:
+    for pair in question.between_sources:
+        for gap in pair.gaps:
+            yield _compared(question, gap, f"in “{pair.source}”", f"in “{pair.less}”")
+    for source in question.sources:
+        where = f" in “{source.name}”" if len(question.sources) > 1 else ""
+        yield from _of_source(question, source, where)
+
+
+def _of_source(question: QuestionResult, source: SourceResponses, where: str) -> Iterator[str]:
+    overall, unit = source.overall, source.unit
+    if not overall.keys:
+        yield f"No {unit}{where} has a response."
+        return
+    over = f"Over {counted(overall.keys, unit)}{where}"
+    if overall.mean:
+        yield f"{over}, the mean was {with_interval(overall.mean, '.2f')}."
+    elif overall.shares:
+        shares = [
+            f"“{question.labels[choice]}” {with_interval(share, '.0%')}"
+            for choice, share in overall.shares.items()
+        ]
+        yield f"{over}, the shares were {listed(shares)}."
+    else:
+        yield f"{over}, raters wrote {counted(overall.responses, 'response')}."
+    if source.trend and source.trend.p_value is not None:
+        rho = with_interval(source.trend.rho, "+.2f")
+        yield f"Spearman’s ρ with the layer was {rho}, {p_text(source.trend.p_value)}."
+    for decoys in source.decoys:
+        other = f"for {decoys.label.lower()} (n = {decoys.keys:,})"
+        yield from (_compared(question, gap, f"for {unit}s", other) for gap in decoys.gaps)
+    if (agreement := source.agreement) and agreement.shared_keys:
+        yield (
+            f"On {counted(agreement.shared_keys, 'shared ' + unit)}, {agreement.level} "
+            f"Krippendorff’s α among annotators was "
+            f"{with_interval(agreement.krippendorff_alpha, '.2f')}."
+        )
+    elif agreement:
+        yield f"No {unit} has responses from two annotators, so agreement was not measured."
+
+
+def _compared(question: QuestionResult, one: ResponseGap, first: str, second: str) -> str:
+    gap = one.gap
+    if one.choice is not None:
+        what, evidence = f"share of “{question.labels[one.choice]}”", gap_text(gap, "permutation")
+    else:
+        assert gap.p_value is not None
+        interval = gap.difference.interval_text("+.2f")
+        size = gap.difference.text("+.2f") + (f", 95% interval {interval}" if interval else "")
+        what, evidence = "mean", f"{size}; permutation {p_text(gap.p_value)}"
+    return f"The {what} {first} {verdict(gap)} that {second} ({evidence})."

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from annotate.stats.assisted import assisted_mean, regression, rise
+from annotate.stats.assisted import assisted_mean, parts_of_one, regression, rise
 from annotate.stats.intervals import Floats
 from benchmarks import harness
 
@@ -76,6 +76,32 @@ def simulate(
     }
 
 
+def simulate_four(model: Model, trials: int, seed: int = 0) -> dict[str, float]:
+    """A key's four shares together, which a report scales to sum to 1."""
+    rng = np.random.default_rng(seed)
+    means = np.linspace([0.55, 0.05, 0.1, 0.3], [0.2, 0.15, 0.4, 0.25], LAYERS)
+    layer = np.repeat(np.arange(LAYERS, dtype=np.float64), PREDICTED)
+    held, pooled_held = np.zeros(4), np.zeros(4)
+    for _ in range(trials):
+        # [shares, layers, keys]
+        truth = np.array([rng.multinomial(25, rng.dirichlet(1.5 * m, PREDICTED)) for m in means])
+        truth = truth.transpose(2, 0, 1) / 25
+        human = np.where(np.arange(PREDICTED) < LABELLED, truth, np.nan)
+        pairs = zip(human, truth, strict=True)
+        fits = [regression(layer, y.ravel(), model(true, rng).ravel()) for y, true in pairs]
+        by_layer, overall = parts_of_one(fits)
+        ends = np.array([[(one.low, one.high) for one in four] for four in [*by_layer, overall]])
+        wanted = np.vstack([means, means.mean(axis=0)])
+        inside = (ends[..., 0] <= wanted) & (wanted <= ends[..., 1])
+        held += inside[:-1].mean(axis=0) / trials
+        pooled_held += inside[-1] / trials
+    return {
+        "least_covered": float(held.min()),
+        "most_covered": float(held.max()),
+        "least_covered_over_all_layers": float(pooled_held.min()),
+    }
+
+
 def main() -> None:
     args = harness.arguments(__doc__).parse_args()
     trials = 20 if args.quick else 1000
@@ -90,7 +116,9 @@ def main() -> None:
         }
         for name, each in found.items()
     }
-    harness.report({"trials": trials, "models": found, "summary": summary}, args.json)
+    four = {name: simulate_four(model, trials) for name, model in MODELS.items()}
+    figures = {"trials": trials, "models": found, "summary": summary, "four_shares": four}
+    harness.report(figures, args.json)
 
 
 if __name__ == "__main__":

@@ -1,16 +1,19 @@
 """Power and hours against the number of keys a layer."""
 
+from math import ceil
+
 from annotate.figures import Column, Figure, Series, Table, charts, theme
 from annotate.stats.planning import Plan
 from annotate.stats.power import Sample, trend_power
 
-_STEPS = 8
+_ROUND_STEPS = [first * 10**zeros for zeros in range(7) for first in (1, 2, 5)]
 
 
 def power_figure(plan: Plan, sample: Sample) -> Figure:
     assumed, now = plan.assumptions, plan.keys / plan.layers
-    step = -(-round(max(2 * now, 1.25 * (now + (plan.more_keys_per_layer or 0)))) // _STEPS)
-    sizes = range(step, step * _STEPS + 1, step)
+    most = max(2 * now, 1.25 * (now + (plan.more_keys_per_layer or 0)), 4)
+    step = next(step for step in _ROUND_STEPS if most <= 10 * step)
+    sizes = range(step, ceil(most) + step, step)
     powers = [trend_power(dict.fromkeys(sample, n), assumed.effect, assumed.spread) for n in sizes]
     hours = [plan.hours * size / now for size in sizes]
     series = [

@@ -65,4 +65,5 @@ def draft(request: HttpRequest) -> HttpResponse:
 
 def _shown(found: StudyPlan) -> dict[str, Any]:
     lines = power_lines(found.plan) if found.plan else []
-    return {"found": found, "lines": lines + effort_lines(found.left, found.assumptions)}
+    lines += effort_lines(found.left, found.assumptions) if found.left.answers else []
+    return {"found": found, "lines": lines}

@@ -10,7 +10,7 @@ from annotate.rating.superset import Superset, model_raters, read_superset
 from annotate.reports.labels import Labels
 from annotate.reports.random_sample import Address, NotRandom, RandomSample, random_sample
 from annotate.reports.selection import Selection, Source
-from annotate.stats.assisted import MOST_MISSING, Fit, Rise, regression, rise, share_of
+from annotate.stats.assisted import MOST_MISSING, Fit, Rise, parts_of_one, regression, rise
 from annotate.stats.categories import CATEGORIES, SEMANTIC, SHALLOW, Pattern, category_codes
 from annotate.stats.estimate import NO_DATA, Estimate
 from annotate.stats.intervals import Floats
@@ -195,30 +195,12 @@ def _check_size(fit: Fit, name: str, unit: str) -> None:
 
 
 def _shares(fits: list[Fit], depth: int) -> tuple[list[AssistedLayer], AssistedShares]:
-    """Each category has its own fit, so a layer's four shares are scaled to sum to 1."""
-    first = fits[0]
-    values = np.clip([fit.value for fit in fits], 0, 1).T
-    own = np.array([fit.own_value for fit in fits]).T
-    # Clipping cannot leave nothing unless every share was predicted to be 0 or less.
-    values = np.where(values.any(axis=1, keepdims=True), values, own)
-    values /= values.sum(axis=1, keepdims=True)
-    variances = np.array([fit.variance for fit in fits]).T
-    layers = [AssistedLayer(0, 0, NO_DATA, NO_DATA, NO_DATA, NO_DATA, at) for at in range(depth)]
-    for at, keys, predicted, value, variance in zip(
-        map(int, first.layers), first.labelled, first.predicted, values, variances, strict=True
-    ):
-        shares = _estimated(value, variance, int(keys))
-        layers[at] = AssistedLayer(int(keys), int(predicted), *shares, at)
-    keys, weights = int(first.labelled.sum()), first.labelled / first.labelled.sum()
-    shares = _estimated(weights @ values, weights**2 @ variances, first.free + 1)
-    return layers, AssistedShares(keys, int(first.predicted.sum()), *shares)
+    def made(keys: int, predicted: int, shares: list[Estimate]) -> AssistedShares:
+        shallow, both, semantic, not_covered = shares
+        return AssistedShares(int(keys), int(predicted), shallow, both, semantic, not_covered)
 
-
-def _estimated(
-    values: Floats, variances: Floats, keys: int
-) -> tuple[Estimate, Estimate, Estimate, Estimate]:
-    shallow, both, semantic, not_covered = (
-        share_of(min(value, 1), variance, keys)
-        for value, variance in zip(values, variances, strict=True)
-    )
-    return shallow, both, semantic, not_covered
+    (by_layer, overall), fit = parts_of_one(fits), fits[0]
+    found = dict(zip(fit.layers, map(made, fit.labelled, fit.predicted, by_layer), strict=True))
+    none = made(0, 0, [NO_DATA] * len(CATEGORIES))
+    layers = [AssistedLayer(**vars(found.get(at, none)), layer=at) for at in range(depth)]
+    return layers, made(fit.labelled.sum(), fit.predicted.sum(), overall)

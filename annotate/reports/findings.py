@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from annotate.reports.assisted import Assisted
-from annotate.reports.controls import Control
+from annotate.reports.controls import Control, verdict
 from annotate.reports.distribution import Distribution, p_text
 from annotate.reports.labels import Labels
 from annotate.reports.selection import Selection
@@ -53,37 +53,12 @@ def findings(
     if not shares.overall.keys or not labels.data.study.asks_patterns:
         return None
     unit = labels.data.unit
-    sure = [*_against_decoys(controls), _agreed(agreement, unit)]
+    found, size = list(_found(labels, selection, shares)), _size(labels, shares)
     if assisted:
-        sure += [gain_sentence(assisted, unit), rise_sentence(assisted)]
-    return Findings(
-        " ".join(_found(labels, selection, shares)),
-        " ".join(filter(None, sure)),
-        size_sentence(labels, shares),
-    )
-
-
-def size_sentence(labels: Labels, shares: Distribution) -> str:
-    """Power is for a trend that is fixed beforehand. That for the observed one only restates p."""
-    unit, guess = labels.data.unit, Assumptions()
-    sample = Counter(labels.data.layer[labels.labelled].tolist())
-    if len(sample) < 2:
-        return f"With {unit}s labelled in only one layer, the study cannot tell about depth."
-    own = own_spreads(labels)
-    spread = own.score if own else guess.spread
-    power = trend_power(sample, guess.effect, spread)
-    basis = (
-        f"a rise of {guess.effect:g} in the semantic-only minus shallow-only share, from the first "
-        f"layer studied to the last, would be found {chance(power)} of the time at "
-        f"{'its own' if own else 'a guessed'} spread among {unit}s ({spread:.2f})"
-    )
-    if power >= guess.target_power:
-        return f"The study is large enough to tell: {basis}."
-    more = keys_to_add(sample, guess.effect, spread, guess.target_power)
-    needed = f"About {more:,} more labelled a layer would reach {guess.target_power:.0%}."
-    if (p_value := shares.trend.p_value) is not None and p_value < 0.05:
-        return f"The study is small, so it may overstate the trend that it found: {basis}. {needed}"
-    return f"The study is too small to rule out a trend: {basis}. {needed}"
+        found += _assisted_trend(assisted)
+        size += f" {gain_sentence(assisted, unit)}"
+    sure = f"{_against_decoys(controls)} {_agreed(agreement, unit)}"
+    return Findings(" ".join(found), sure, size)
 
 
 def gain_sentence(assisted: Assisted, unit: str) -> str:
@@ -133,10 +108,49 @@ def _found(labels: Labels, selection: Selection, shares: Distribution) -> Iterat
         yield f"With {picked:,} hand-picked, they do not stand for their layers."
 
 
-def _against_decoys(controls: list[Control]) -> list[str]:
-    return [one.finding for one in controls if one.finding] or [
-        "No decoy is labelled, so it is not known how much of this would be found in noise."
+def _assisted_trend(assisted: Assisted) -> Iterator[str]:
+    change, p_value = assisted.rise.size.value, assisted.rise.p_value
+    if change is not None and p_value is not None:
+        clear = f"deeper layers to be more {'semantic' if change > 0 else 'shallow'}"
+        shown = clear if p_value < 0.05 else "no clear trend"
+        yield f"Estimates assisted by {assisted.helper} show {shown} ({p_text(p_value)})."
+
+
+def _size(labels: Labels, shares: Distribution) -> str:
+    """Power is for a trend that is fixed beforehand. That for the observed one only restates p."""
+    unit, guess = labels.data.unit, Assumptions()
+    sample = Counter(labels.data.layer[labels.labelled].tolist())
+    if len(sample) < 2:
+        return f"With {unit}s labelled in only one layer, it cannot tell about depth."
+    own = own_spreads(labels)
+    spread = own.score if own else guess.spread
+    power = trend_power(sample, guess.effect, spread)
+    basis = (
+        f"At {'their own' if own else 'a guessed'} spread ({spread:.2f}), they would show a rise "
+        f"of {guess.effect:g} in the semantic-only minus shallow-only share {chance(power)} of the "
+        "time"
+    )
+    if power >= guess.target_power:
+        return f"The labelled {unit}s are enough to tell. {basis}."
+    found = shares.trend.p_value is not None and shares.trend.p_value < 0.05
+    short = "few, so they may overstate the trend" if found else "too few to rule out a trend"
+    more = keys_to_add(sample, guess.effect, spread, guess.target_power)
+    return (
+        f"The labelled {unit}s are {short}. {basis}, and {more:,} more a layer would reach "
+        f"{guess.target_power:.0%}."
+    )
+
+
+def _against_decoys(controls: list[Control]) -> str:
+    parts = [
+        f"{verdict(one.coverage_gap)} that of {one.label.lower()} "
+        f"({one.coverage.text('.0%')}, n = {one.keys:,})"
+        for one in controls
+        if one.coverage_gap
     ]
+    if not parts:
+        return "No decoy is labelled, so it is not known how much of this would be found in noise."
+    return f"The share in a pattern {', and '.join(parts)}."
 
 
 def _agreed(agreement: Agreement, unit: str) -> str:

@@ -71,7 +71,7 @@ def assisted_mean(layer: ArrayLike, human: ArrayLike, predicted: ArrayLike) -> l
             "the estimate, so predict them again."
         )
     fit = regression(layers[kept], y[kept], x[kept])
-    shares = map(share_of, np.clip(fit.value, 0, 1), fit.variance, fit.labelled)
+    shares = map(_share, np.clip(fit.value, 0, 1), fit.variance, fit.labelled)
     found = dict(zip(fit.layers, shares, strict=True))
     return [found.get(each, NO_DATA) for each in np.unique(layers)]
 
@@ -104,14 +104,25 @@ def regression(layer: Floats, human: Floats, predicted: Floats) -> Fit:
     )
 
 
-def share_of(share: float, variance: float, keys: int) -> Estimate:
-    """With the Wilson interval at the effective size θ(1 − θ) / variance. One key gives none."""
-    share, keys = float(share), int(keys)
-    if keys < 2:
-        return Estimate(share)
-    size = share * (1 - share) / variance if variance > _NOISE else 0
-    # Near 0 and 1 that size vanishes, though the labelled keys are still so many observations.
-    return Estimate(share, *wilson(share, max(float(size), keys), keys))
+def parts_of_one(fits: list[Fit]) -> tuple[list[list[Estimate]], list[Estimate]]:
+    """Shares that have a fit each, scaled to sum to 1: each layer's, and those over all layers.
+
+    Over all, a layer weighs as it does in people's own mean: by its labelled keys.
+    """
+    # Each is [layers, shares].
+    values = np.clip([fit.value for fit in fits], 0, 1).T
+    own = np.array([fit.own_value for fit in fits]).T
+    variances = np.array([fit.variance for fit in fits]).T
+    values = np.where(values.any(axis=1, keepdims=True), values, own)
+    values /= values.sum(axis=1, keepdims=True)
+    keys, free = fits[0].labelled, fits[0].free
+    by_layer = [
+        [_share(value, variance, n) for value, variance in zip(*layer, strict=True)]
+        for *layer, n in zip(values, variances, keys, strict=True)
+    ]
+    weights = keys / keys.sum()
+    pooled = zip(np.minimum(weights @ values, 1), weights**2 @ variances, strict=True)
+    return by_layer, [_share(value, variance, free + 1) for value, variance in pooled]
 
 
 def rise(fit: Fit, *, assisted: bool = True) -> Rise:
@@ -130,6 +141,16 @@ def rise(fit: Fit, *, assisted: bool = True) -> Rise:
     reach = float(stdtrit(free, 0.975)) * error
     p_value = float(2 * stdtr(free, -abs(size) / error))
     return Rise(Estimate(size, size - reach, size + reach), p_value)
+
+
+def _share(share: float, variance: float, keys: int) -> Estimate:
+    """With the Wilson interval at the effective size θ(1 − θ) / variance. One key gives none."""
+    share, keys = float(share), int(keys)
+    if keys < 2:
+        return Estimate(share)
+    size = share * (1 - share) / variance if variance > _NOISE else 0
+    # Near 0 and 1 that size vanishes, though the labelled keys are still so many observations.
+    return Estimate(share, *wilson(share, max(float(size), keys), keys))
 
 
 def _variances(deviations: Floats, place: Integers, n: Integers) -> tuple[Floats, float]:

@@ -156,14 +156,14 @@ def _warning(sample: Sample, power: float, more: int | None, assumed: Assumption
     if len(sample) < 2:
         return "A trend with depth needs keys in at least 2 layers."
     found = (
-        f"This study is too small to count on finding a trend: if a key’s score changes by "
-        f"{abs(assumed.effect):g} from the first layer to the last, the chance is {chance(power)}."
+        "This study is too small to count on finding a trend. If the semantic-only minus "
+        f"shallow-only share changes by {abs(assumed.effect):g} from the first layer to the last, "
+        f"the chance is {chance(power)}."
     )
     target = f"{100 * assumed.target_power:g}%"
     if more is None:
         return f"{found} Even {MOST_KEYS:,} more keys a layer would not reach {target}."
-    keys = f"{more:,} more key{'' if more == 1 else 's'} a layer"
-    return f"{found} {keys} would reach {target}."
+    return f"{found} Adding {more:,} more key{'s' * (more > 1)} a layer would reach {target}."
 
 
 def _plain(number: Any) -> Any:

@@ -4,7 +4,7 @@ from annotate.figures import Column, Figure, Series, Table, charts, theme
 from annotate.figures.table import Cell
 from annotate.reports.assisted import Assisted
 from annotate.reports.distribution import Distribution
-from annotate.reports.findings import gain_sentence
+from annotate.reports.findings import gain_sentence, rise_sentence
 from annotate.reports.pages.parts import LAYER, SHARE, SHARE_COLUMNS
 from annotate.scheme import CATEGORY_NAMES
 
@@ -45,7 +45,7 @@ def assisted_figure(assisted: Assisted, own: Distribution) -> Figure:
         "Assisted estimates",
         f"What people would have said of all the predicted {unit}s. Their own labels correct the "
         "predictions, so the bands, which are 95% intervals, hold even when those are poor. "
-        f"{gain_sentence(assisted, unit)}",
+        f"{gain_sentence(assisted, unit)} {rise_sentence(assisted)}".rstrip(),
         Table([*columns, *SHARE_COLUMNS], rows),
         lambda: charts.panels(
             {name: panel(category) for category, name in CATEGORY_NAMES.items()}, shared_legend=True

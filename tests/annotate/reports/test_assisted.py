@@ -89,6 +89,8 @@ def test_a_model_is_corrected_by_people_and_changes_none_of_their_figures(
     assert gain in page(study).text and gain in paper["results"]
     assert found.rise.size.interval_text("+.2f") in paper["results"]
     assert "of 120 keys use a regression estimator" in paper["methods"]
+    assert f"(21 in all, sampled at random) is corrected by {name} (" in paper["methods"]
+    assert f"to be more semantic (p = {found.rise.p_value:.3f})" in after["findings"]["found"]
     own, assisted = paper["latex_table"].split(r"\end{table}")[:2]
     assert f"2 & 7 & 40 & {100 * found.layers[2].shallow.value:.1f}" in assisted
     assert "ssisted" not in own
@@ -150,7 +152,7 @@ def test_the_model_with_most_keys_is_used_if_it_rated_peoples_keys_and_more(made
     widest = add_model(study, dict.fromkeys(truth, (5, 5)), "useless")
     result = read(study)
     assert result.assisted.predictor == widest.pseudonym
-    assert "are no more precise than people’s own" in result.findings.how_sure
+    assert "are no more precise than people’s own" in result.findings.large_enough
 
 
 def test_skips_and_exclusions_choose_keys_but_taking_back_an_addition_does_not(
@@ -192,8 +194,8 @@ def test_keys_that_are_no_random_sample_or_too_few_are_refused(made, admin):
 @pytest.mark.parametrize(
     ("rise", "jitter", "found", "size"),
     [
-        (0, 1, "no clear trend", "large enough to tell"),
-        (0, 5, "no clear trend", "too small to rule out a trend"),
+        (0, 1, "no clear trend", "are enough to tell"),
+        (0, 5, "no clear trend", "too few to rule out a trend"),
         (6, 5, "more semantic", "may overstate the trend"),
     ],
 )
@@ -207,9 +209,7 @@ def test_whether_it_was_large_enough_follows_the_spread_and_not_the_trend(
     answer = read(study).findings
     assert found in answer.found and size in answer.large_enough
     # A score is (2 × semantic − 22) / 25, and a layer has two keys at each of three values.
-    assert (
-        f"its own spread among keys ({2 * jitter / 25 * (4 / 5) ** 0.5:.2f})" in answer.large_enough
-    )
+    assert f"their own spread ({2 * jitter / 25 * (4 / 5) ** 0.5:.2f})" in answer.large_enough
 
 
 def test_the_answer_of_a_study_that_has_hardly_begun(study, people, page):
@@ -221,4 +221,7 @@ def test_the_answer_of_a_study_that_has_hardly_begun(study, people, page):
     assert "No decoy is labelled" in answer.how_sure and "agreement is not known" in answer.how_sure
     assert "only one layer" in answer.large_enough and answer.large_enough in page(study).text
     studies.submit(last, people[0])
-    assert "under 1% of the time at a guessed spread" in read(study).findings.large_enough
+    size = read(study).findings.large_enough
+    assert "At a guessed spread (0.50)" in size and "under 1% of the time" in size
+    studies.submit(studies.decoy_tasks(study)[0], people[0], *patterns_of(5, 0))
+    assert "cannot be told from that of random" in read(study).findings.how_sure

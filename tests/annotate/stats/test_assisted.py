@@ -7,7 +7,7 @@ from scipy import stats
 import keylore
 from annotate.stats.assisted import regression, rise
 from annotate.stats.intervals import share_estimate
-from benchmarks.assisted import MODELS, POPULATIONS, simulate
+from benchmarks.assisted import MODELS, POPULATIONS, simulate, simulate_four
 from tests.support.plain_assisted import plain_assisted
 
 
@@ -39,6 +39,11 @@ def test_it_covers_the_truth_and_gains_what_the_model_allows(model, most):
     assert 0.92 <= found["covered"] <= 0.99
     assert found["squared_error_against_people"] <= most
     assert found["rise_covered"] >= 0.9
+
+
+def test_four_shares_still_cover_the_truth_when_scaled_to_sum_to_one():
+    found = simulate_four(MODELS["biased"], trials=40)
+    assert found["least_covered"] >= 0.92 and found["least_covered_over_all_layers"] >= 0.85
 
 
 def test_with_every_key_labelled_or_a_constant_prediction_it_is_peoples_mean():

@@ -13,22 +13,29 @@ from annotate.runs.option_fields import filled_in, form_fields, serializer_field
 from annotate.stats.assumptions import MOST_KEYS, MOST_LAYERS, Assumptions, Overlap
 from annotate.studies.forms import KeysForm, SettingsForm
 from annotate.studies.models import Study
+from annotate.web.forms import Flag
 from mining.options import parse_options
 
 _OVERLAP = list(Overlap.__annotations__)
+_OF_THE_TREND = ("effect", "spread", "target_power")
 _READY = Run.objects.filter(state=Job.State.DONE)
 
 
 class AssumptionsForm(forms.Form):
     """A field that is left empty shows, in grey, the value that stands for it."""
 
-    def __init__(self, data: QueryDict | None = None, **options: Any) -> None:
+    def __init__(
+        self, data: QueryDict | None = None, *, asks_patterns: bool = True, **options: Any
+    ) -> None:
         super().__init__(data, **options)
         self.fields |= form_fields(Assumptions)
+        for name in () if asks_patterns else _OF_THE_TREND:
+            del self.fields[name]
         self.show(Assumptions())
 
     def show(self, assumed: Assumptions) -> None:
-        for name, value in vars(assumed).items():
+        for name in vars(assumed).keys() & self.fields.keys():
+            value = getattr(assumed, name)
             self.fields[name].initial = None
             self.fields[name].widget.attrs["placeholder"] = f"{round(value, 2):g}" if value else ""
 
@@ -38,6 +45,7 @@ class DraftForm(AssumptionsForm, KeysForm):
 
     run = forms.ModelChoiceField(_READY)
     other_runs = forms.ModelMultipleChoiceField(_READY, required=False)
+    asks_patterns = Flag(absent=True)
 
     def __init__(self, data: QueryDict) -> None:
         super().__init__(data)
@@ -45,7 +53,7 @@ class DraftForm(AssumptionsForm, KeysForm):
 
     def study(self) -> Study:
         data = self.cleaned_data
-        study = Study(run=data["run"], **{name: data[name] for name in _OVERLAP})
+        study = Study(**{name: data[name] for name in ("run", "asks_patterns", *_OVERLAP)})
         study.runs = list(dict.fromkeys([data["run"], *data["other_runs"]]))
         return study
 

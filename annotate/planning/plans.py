@@ -69,15 +69,24 @@ def draft_plan(
     layers: Collection[int],
     keys: Collection[tuple[int, int]],
 ) -> tuple[StudyPlan, Sample]:
-    """Of a study that is not saved, from the very draw that would make it."""
+    """Of a study that is not saved, from the very draw that would make it.
+
+    In a mixed study the power is that of the source with the fewest keys.
+    """
     draw = draw_keys(study, {}, keys_per_layer, layers, keys)
-    own = set(study.run.keys.values_list("id", flat=True))
-    sample = Counter(draw.layer_of[key] for key in draw.keys if key in own)
+    drawn = set(draw.keys)
+    samples = {
+        run: Counter(
+            at for key, at in run.keys.order_by().values_list("id", "layer") if key in drawn
+        )
+        for run in study.runs
+    }
+    run, sample = min(samples.items(), key=lambda source: source[1].total())
     overlap = overlap_of(study)
     # The run may have fewer decoys than the study's share asks for.
     answers = round(len(draw.everything) * replace(overlap, decoy_share=0).answers_per_key)
     plan = plan_of(sample, overlap, assumed, answers=answers) if study.asks_patterns else None
-    spare = _spare(study, study.run, dict.fromkeys(draw.keys, ""), sample)
+    spare = _spare(study, run, dict.fromkeys(draw.keys, ""), sample)
     return StudyPlan(assumed, [], plan, effort(answers, overlap, assumed), None, spare), sample
 
 

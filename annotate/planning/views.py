@@ -31,7 +31,7 @@ def own_spread(request: AnyRequest, study_id: int) -> list[Study]:
 @reveals(own_spread)
 def plan(request: HttpRequest, study_id: int) -> HttpResponse:
     study = get_object_or_404(Study.objects.select_related("run"), pk=study_id)
-    form = AssumptionsForm(request.GET)
+    form = AssumptionsForm(request.GET, asks_patterns=study.asks_patterns)
     offer_sources(form, study, study.sources[0].name)
     # A field at fault shows its error, and the plan is made without it.
     form.is_valid()

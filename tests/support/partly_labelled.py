@@ -29,7 +29,7 @@ def make_study(*people, seed=0):
     )
     truth = {}
     for key in run.keys.filter(decoy=""):
-        truth[key] = rng.randint(3, 13 - key.layer), rng.randint(3, 10 + key.layer)
+        truth[key] = rng.randint(3, 12 - 3 * key.layer), rng.randint(3, 7 + 3 * key.layer)
         key.last_token_share = truth[key][0] / 25 + rng.uniform(0, 0.1)
     Key.objects.bulk_update(truth, ["last_token_share"])
     for task in studies.key_tasks(study):

@@ -15,13 +15,13 @@ register = template.Library()
 
 
 @register.inclusion_tag("planning/planner.html")
-def planner() -> dict[str, Any]:
+def planner(asks_patterns: bool) -> dict[str, Any]:
     """Inside the form for a new study."""
-    form = AssumptionsForm(auto_id="plan_%s")
+    form = AssumptionsForm(asks_patterns=asks_patterns, auto_id="plan_%s")
     for field in form.fields.values():
         # No form has this id, so a guess is neither sent with the study nor able to hold it up.
         field.widget.attrs["form"] = "planner"
-    return {"form": form}
+    return {"form": form, "asks_patterns": asks_patterns}
 
 
 @register.inclusion_tag("planning/too_small.html")

@@ -25,7 +25,7 @@ def test_a_running_study_uses_its_own_spread_and_pace(api, pages, annotator, res
         shallow, semantic = truth[task.key]
         scores[task.key.layer].append((semantic - shallow) / 25)
     spread = fmean(map(variance, scores)) ** 0.5
-    asked = {"effect": 0.1, "target_power": 0.9, "rate": 10}
+    asked = {"effect": 0.08, "target_power": 0.9, "rate": 10}
     found = api(researcher).get(f"/api/v1/studies/{study.pk}/plan/", asked).json()
     plain = keylore.plan(LAYERS, LABELLED, spread=spread, **asked)
     more = plain.more_keys_per_layer
@@ -53,7 +53,7 @@ def test_a_blind_rater_plans_on_the_guess_and_stays_blind(api, pages, admin):
     assert not blinding.has_seen(admin, study)
 
 
-def test_a_study_of_questions_has_a_cost_and_no_power(api, pages, researcher):
+def test_a_study_of_questions_has_a_cost_and_no_power(api, pages, admin, researcher):
     question = {"name": "clarity", "text": "How clear?", "type": "scale", "min": 1, "max": 5}
     study = studies.study(questions=[question], asks_patterns=False)
     found = api(researcher).get(f"/api/v1/studies/{study.pk}/plan/").json()
@@ -61,6 +61,23 @@ def test_a_study_of_questions_has_a_cost_and_no_power(api, pages, researcher):
     client = pages(researcher)
     assert "Power" not in client.get(f"/studies/{study.pk}/plan/").text
     assert "too small" not in client.get(f"/studies/{study.pk}/").text
+    size = {"run": study.run_id, "annotators_per_key": 3, "overlap_share": 100, "decoy_share": 0}
+    draft = pages(admin).get("/studies/new/plan/", size | {"asks_patterns": False}).text
+    assert "36 answers" in draft and "Power" not in draft
+
+
+def test_a_mixed_study_has_each_sources_power_and_the_work_of_all(api, pages, admin, researcher):
+    small, large = factories.run(2, 2), factories.run(2, 5, model="tests/other")
+    study = studies.study(small, other_runs=[large], keys_per_layer=5)
+    for run, keys in (small, 2), (large, 5):
+        found = api(researcher).get(f"/api/v1/studies/{study.pk}/plan/", {"run": run.pk}).json()
+        assert (found["plan"]["power"], found["left"]["answers"]) == (
+            keylore.plan(2, keys).power,
+            28,
+        )
+    size = {"keys_per_layer": 5, "annotators_per_key": 2, "overlap_share": 100, "decoy_share": 0}
+    draft = pages(admin).get("/studies/new/plan/", size | {"run": large.pk, "other_runs": small.pk})
+    assert "28 answers" in draft.text and "the chance is under 1%" in draft.text
 
 
 @pytest.mark.browser

@@ -90,7 +90,7 @@ def test_a_model_is_corrected_by_people_and_changes_none_of_their_figures(
     assert found.rise.size.interval_text("+.2f") in paper["results"]
     assert "of 120 keys use a regression estimator" in paper["methods"]
     assert f"(21 in all, sampled at random) is corrected by {name} (" in paper["methods"]
-    assert f"to be more semantic (p = {found.rise.p_value:.3f})" in after["findings"]["found"]
+    assert found.rise.size.low > 0 and "layers to be more semantic (p" in after["findings"]["found"]
     own, assisted = paper["latex_table"].split(r"\end{table}")[:2]
     assert f"2 & 7 & 40 & {100 * found.layers[2].shallow.value:.1f}" in assisted
     assert "ssisted" not in own

@@ -1,6 +1,7 @@
 """One request to an OpenAI-compatible endpoint, through the official client."""
 
 import os
+import re
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -15,6 +16,8 @@ MAX_REPLY = 200_000
 """In characters. A longer reply is kept up to there, and counts as cut off."""
 _SHORTEST_SECRET = 8
 """Local servers take a word such as “none”, which a reply may well hold by chance."""
+_TELLING_PART = 6
+"""So many of the key's characters in a row."""
 
 _Count = Annotated[int, Field(ge=0, lt=2**31)] | None
 
@@ -105,13 +108,13 @@ class Endpoint:
         except openai.APITimeoutError:
             return _outage(f"No reply came within {self._options.timeout:g} seconds.")
         except openai.APIConnectionError as error:
-            cause = self._clean(str(error.__cause__ or ""))[:300]
+            cause = self._redacted(str(error.__cause__ or ""))[:300]
             return _outage("The endpoint could not be reached.", cause)
         try:
             return self._read(_Completion.model_validate_json(raw))
         except ValidationError:
             reply = _outage("What the endpoint sent is not a chat completion.")
-            reply.text = self._clean(raw)[:MAX_REPLY]
+            reply.text = self._redacted(raw)[:MAX_REPLY]
             return reply
 
     def _read(self, completion: _Completion) -> Reply:
@@ -137,13 +140,23 @@ class Endpoint:
             remedy = " Check the model’s name, and that the endpoint ends in /v1."
         elif status < 400:
             remedy = " Redirects are not followed: name the endpoint’s own address."
-        reply = _outage(f"The endpoint answered {status}.{remedy}", self._clean(body)[:500])
+        reply = _outage(f"The endpoint answered {status}.{remedy}", self._redacted(body)[:500])
         reply.fatal = bool(remedy)
         return reply
 
     def _clean(self, text: str) -> str:
         text = storable(text)
         return text.replace(self._key, "[key]") if len(self._key) >= _SHORTEST_SECRET else text
+
+    def _redacted(self, error: str) -> str:
+        """An error may quote the key cut short, masked or escaped, so words with part of it go."""
+        key, size = self._key, min(len(self._key), _TELLING_PART)
+        parts = {key[at : at + size] for at in range(len(key) - size + 1)} - {""}
+        return re.sub(
+            r"\S+",
+            lambda word: "[key]" if any(part in word[0] for part in parts) else word[0],
+            storable(error),
+        )
 
 
 def _outage(summary: str, detail: str = "") -> Reply:

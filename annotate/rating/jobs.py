@@ -60,7 +60,8 @@ def estimate(study: Study, order: Order) -> Estimate:
     earlier = _earlier(study, order)
     # One that has never been started has no rows, and nor has the id 0.
     member = earlier.member if earlier else Member(0, study=study, user=User(0, is_model=True))
-    work = work_of(member, _kind(order), current_guideline(study), order.options)
+    guideline = _guideline(study, order)
+    work = work_of(member, _kind(order), guideline, order.options)
     left = work.left()
     requests = min(left.tasks + left.extra, order.options.trial or left.tasks + left.extra)
     each = fmean(map(estimated_tokens, left.prompts or [""])) + estimated_tokens(work.instructions)
@@ -71,6 +72,13 @@ def estimate(study: Study, order: Order) -> Estimate:
             f"This continues “{order.name}”, which was last {earlier.model} at "
             f"{earlier.endpoint}. For a rater of its own, give it another name."
         )
+    if guideline != current_guideline(study):
+        notes.append(
+            f"“{order.name}” keeps version {guideline.version} of the guideline, so that all its "
+            "answers are alike. For the latest version, give the rater another name."
+        )
+    if order.verify:
+        notes.append("People’s descriptions are sent too, without their names.")
     if 0 < (cap := order.options.token_cap) < requests * (each + reply):
         keys = max(1, round(cap / (each + reply)))
         notes.append(f"The cap will stop it after about {keys:,} request{pluralize(keys)}.")
@@ -96,7 +104,7 @@ def start(study: Study, order: Order, by: User | None = None, *, here: bool = Fa
         earlier = _earlier(study, order)
         member = earlier.member if earlier else _new_rater(study, order, by)
         end(member.rating_jobs.all(), Job.State.FAILED, LOST)
-        guideline, kind = current_guideline(study), _kind(order)
+        guideline, kind = _guideline(study, order), _kind(order)
         return member.rating_jobs.create(
             name=order.name,
             work=kind,
@@ -133,6 +141,20 @@ def _kind(order: Order) -> str:
     return RatingJob.Work.VERIFY if order.verify else RatingJob.Work.LABEL
 
 
+def _answering(study: Study, order: Order) -> QuerySet[RatingJob]:
+    """The rater's jobs that gave an answer.
+
+    It must go on as they began. It is asked about people's keys first, so any later change would
+    pass, in an assisted estimate, for a difference between those keys and the run's others.
+    """
+    return jobs_of(study).filter(name=order.name, work=_kind(order), answered__gt=0)
+
+
+def _guideline(study: Study, order: Order) -> Guideline:
+    first = None if order.verify else _answering(study, order).first()
+    return first.guideline if first else current_guideline(study)
+
+
 def _earlier(study: Study, order: Order) -> RatingJob | None:
     """The last job of the rater that `order` names. It raises if the rater cannot start."""
     if study.state == Study.State.CLOSED:
@@ -143,6 +165,11 @@ def _earlier(study: Study, order: Order) -> RatingJob | None:
     if job and (job.member.excluded or not job.member.active):
         raise UserError(
             f"“{job}” has been excluded or removed. Undo that, or give the rater another name."
+        )
+    if other := _answering(study, order).exclude(model=order.model).first():
+        raise UserError(
+            f"“{other}” has answered as {other.model}, and a rater is one model. Give this one "
+            "another name."
         )
     if job and job.is_active and not _has_ended(job.worker):
         raise Conflict(f"“{job}” is already {job.state}. Wait for it, or cancel it.")

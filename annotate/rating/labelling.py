@@ -7,6 +7,7 @@ people see or that counts for them can change.
 import random
 from collections import Counter
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import asdict
 from functools import cache, partial
 from typing import Any
@@ -45,10 +46,13 @@ class Labelling:
     usual_reply = 200
 
     def __init__(self, member: Member, guideline: Guideline, options: Options) -> None:
-        self.member, self.study, self.options = member, member.study, options
+        self.member, self.study, self.options = member, copy(member.study), options
         self.instructions = prompts.labelling_instructions(guideline.text, self.study.scheme)
         self.schema = prompts.labelling_schema(self.study.scheme)
         self._own = ModelAnswer.objects.filter(member=member.pk)
+        if first := self._own.filter(state=State.ANSWERED).first():
+            # Like the guideline, it stays as it was for the rater's first answer.
+            self.study.show_next_tokens = first.shown_next_tokens
         self._tasks = self.study.tasks.filter(practice=None)
         self._store = cache(lambda run: open_store(Job.objects.get(pk=run)))
 

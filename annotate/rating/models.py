@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from annotate.accounts.models import User
 from annotate.runs.models import Job, Key
-from annotate.studies.models import Guideline, Member
+from annotate.studies.models import Annotation, Guideline, Member
 
 LOST = "The process that ran it has ended. Start it again to take up what is left."
 
@@ -112,6 +112,8 @@ class Exchange(models.Model):
 
     job = models.ForeignKey(RatingJob, models.PROTECT, related_name="exchanges")
     key = models.ForeignKey(Key, models.PROTECT, related_name="+")
+    annotation = models.ForeignKey(Annotation, models.PROTECT, null=True, related_name="+")
+    """The person's answer that a verification quotes. If that is erased, this goes with it."""
     attempt = models.PositiveSmallIntegerField()
     prompt = models.TextField()
     """The user message, which followed the job's instructions."""

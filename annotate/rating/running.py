@@ -24,7 +24,7 @@ from annotate.runs.engine import leases, outages
 from annotate.runs.engine.outages import persistently
 from annotate.runs.models import Job
 from annotate.studies.locks import lock_study
-from annotate.studies.models import Member, Study
+from annotate.studies.models import Annotation, Member, Study
 from mining.errors import UserError
 
 OUTAGES_IN_A_ROW = 8
@@ -193,10 +193,13 @@ class _Run:
     def _save(self, outcome: _Outcome) -> None:
         lock_study(self.job.member.study)
         question, replies = outcome.question, [reply for _, reply in outcome.exchanges]
+        if question.annotation and not Annotation.objects.filter(pk=question.annotation).exists():
+            return  # It was erased while the request was under way.
         Exchange.objects.bulk_create(
             Exchange(
                 job=self.job,
                 key_id=question.key,
+                annotation_id=question.annotation,
                 attempt=attempt,
                 prompt=prompt,
                 ranks=question.ranks,

@@ -39,12 +39,14 @@ class Verifying:
         tried = set(self.member.rating_jobs.values_list("exchanges__key", flat=True))
         waiting = verification.unverified(self.member)
         for task, annotation in sorted(waiting, key=lambda one: keys[one[0]] in tried):
-            if sheet := verification.draw_sheet(self.member, task, annotation):
-                written = Pattern.objects.filter(annotation=annotation)
-                descriptions = written.values_list("description", flat=True)
+            written = Pattern.objects.filter(annotation=annotation)
+            # None are left of an answer that has been erased since the job began.
+            descriptions = list(written.values_list("description", flat=True))
+            if descriptions and (sheet := verification.draw_sheet(self.member, task, annotation)):
                 prompt = prompts.sorting_prompt(descriptions, verification.rows_to_sort(sheet))
                 read = partial(read_rows, size=len(sheet.prefixes))
-                yield Question(keys[task], prompt, [], read, partial(self._keep, sheet))
+                keep = partial(self._keep, sheet)
+                yield Question(keys[task], prompt, [], read, keep, annotation=annotation)
 
     def _keep(self, sheet: Verification, job: RatingJob, rows: list[int]) -> None:
         """A cancelled job's last reply may come after the next job's, which stands."""

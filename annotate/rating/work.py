@@ -20,6 +20,8 @@ class Question:
     """From a reply to an answer, or a `UserError`. It runs in a thread, with no database."""
     keep: Callable[[RatingJob, Any], None]
     fail: Callable[[RatingJob, str], None] = lambda job, error: None
+    annotation: int | None = None
+    """The id of the person's answer that the prompt quotes."""
 
 
 @dataclass(frozen=True)

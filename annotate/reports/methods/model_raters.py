@@ -9,6 +9,7 @@ from annotate.rating.models import Exchange, RatingJob
 from annotate.rating.superset import read_superset
 from annotate.reports.labels import StudyData
 from annotate.reports.methods.wording import counted, listed
+from annotate.studies.models import Member
 
 
 def sentences(data: StudyData) -> Iterator[str]:
@@ -21,6 +22,8 @@ def sentences(data: StudyData) -> Iterator[str]:
         was = listed(list(dict.fromkeys(map(_model, own))))
         if own[0].work == RatingJob.Work.VERIFY:
             yield f"The verifier {member} was {was}, given one {data.unit} a request."
+            if lost := _unverified(data, member):
+                yield f"Its scores omit {counted(lost, data.unit)} with no usable reply."
             continue
         found = read_superset(data.study, member, with_excluded=data.with_excluded)
         answered, failed = (
@@ -29,11 +32,19 @@ def sentences(data: StudyData) -> Iterator[str]:
         )
         extra = sum(key.task is None for key in answered)
         drawn = f", {extra:,} of them drawn at random beyond the study’s own," if extra else ""
+        revised = data.study.guidelines.count() > 1
+        guideline = f"{f'version {own[0].guideline.version} of ' if revised else ''}the guideline"
         yield (
-            f"The model rater {member} was {was}, given the guideline and one {data.unit}’s "
+            f"The model rater {member} was {was}, given {guideline} and one {data.unit}’s "
             "shuffled prefixes a request, with no layer, heat map or practice. It answered for "
             f"{counted(len(answered), data.unit)}{drawn} and failed on {len(failed) or 'none'}."
         )
+
+
+def _unverified(data: StudyData, member: Member) -> int:
+    done = member.verifications.values("annotation__assignment__task__key")
+    asked = Exchange.objects.filter(job__member=member, key__run=data.run)
+    return len(set(asked.exclude(key__in=done).values_list("key", flat=True)))
 
 
 def _model(job: RatingJob) -> str:

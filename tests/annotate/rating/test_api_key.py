@@ -82,6 +82,24 @@ def test_an_endpoint_that_repeats_it_gets_it_stored_nowhere(small, endpoint, mon
     assert KEY[:12] not in stored + done.output + caplog.text
 
 
+@pytest.mark.parametrize(
+    ("key", "status", "quoted"),
+    [
+        ("sk-1234", 400, "sk-1234"),
+        (KEY, 429, f"{KEY[:3]}…{KEY[-8:]}"),
+        ("made/up/key/0123456789", 200, r"made\/up\/key\/0123456789"),
+    ],
+)
+def test_nor_if_an_error_quotes_it_short_masked_or_escaped(
+    small, endpoint, rate, key, status, quoted
+):
+    endpoint.answer = lambda asked: Raw(status, f'{{"error": "No quota for {quoted} today"}}')
+    job = rate(small, key, trial=1)
+    [kept] = job.exchanges.all()
+    assert "No quota for [key] today" in kept.error + kept.reply
+    assert job.answers.get().error == kept.error
+
+
 def test_a_key_that_no_header_takes_is_refused_unquoted(small, endpoint, monkeypatch):
     monkeypatch.setenv("KEYLORE_RATER_KEY", f"{KEY}\nmore")
     done = command(small, endpoint)

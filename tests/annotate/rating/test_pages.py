@@ -15,6 +15,7 @@ from annotate.reports.labels import StudyData
 from annotate.reports.paper import paper_text
 from annotate.reports.selection import Selection
 from annotate.reports.verification import verification_scores
+from annotate.runs.inserting import delete_with_dependants
 from annotate.studies.blinding import is_unblinded
 from mining.errors import UserError
 from tests.annotate.rating.conftest import texts_of
@@ -113,7 +114,7 @@ def test_all_that_was_sent_and_said_is_exported_and_archived(db, admin, tmp_path
         import_archive(tmp_path / "study.zip", "study.zip")
 
 
-def test_a_model_verifies_with_no_round_for_people(db, annotator, endpoint, rate):
+def test_a_model_verifies_with_no_round_for_people(admin, annotator, tmp_path, endpoint, rate):
     study = studies.study(factories.run(layers=1, keys=3), annotators_per_key=1)
     tasks = studies.key_tasks(study)
     for task in tasks:
@@ -133,7 +134,18 @@ def test_a_model_verifies_with_no_round_for_people(db, annotator, endpoint, rate
     [score] = verification_scores(StudyData(study))
     assert (job.answered, job.failed, score.keys, score.model_labelled) == (2, 1, 2, True)
     assert score.f1.value == 1
-    assert "The verifier model-2 was tiny (" in paper_text(StudyData(study), Selection()).methods
+    methods = paper_text(StudyData(study), Selection()).methods
+    assert "The verifier model-2 was tiny (" in methods
+    assert "Its scores omit 1 key with no usable reply." in methods
     lost = None
     assert rate(study, verify=True).answered == 1
     assert [member.pseudonym for member in model_raters(study)] == ["model-1"]
+    (tmp_path / "study.zip").write_bytes(exported(study, "archive"))
+    copy = import_archive(tmp_path / "study.zip", "study.zip", user=admin)
+
+    # Erasing a person takes the requests that quote them, whether or not those were answered.
+    for each in (study, copy):
+        assert b"Key 100" in exported(each, "jsonl", "model_requests")
+        delete_with_dependants(each.members.get(user__is_model=False).assignments.all())
+        left = exported(each, "jsonl", "model_requests")
+        assert b"Key 1" not in left and len(left.splitlines()) == 3

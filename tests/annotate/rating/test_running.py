@@ -23,9 +23,10 @@ from annotate.runs.models import Trigger
 from annotate.runs.stores import open_store
 from annotate.studies import exclusions, setup
 from annotate.studies.answers import study_answers
-from annotate.studies.guidelines import current_guideline
+from annotate.studies.guidelines import current_guideline, save_guideline
 from annotate.studies.models import Annotation
 from annotate.web.errors import Conflict
+from mining.errors import UserError
 from tests.annotate.rating.conftest import texts_of
 from tests.support import factories, studies
 from tests.support.stand_in import Raw, by_last_token, completion
@@ -196,6 +197,22 @@ def test_each_source_of_a_mixed_study_gets_its_own_superset(db, endpoint, rate):
     study = studies.study(runs[0], other_runs=runs[1:], keys_per_layer=1)
     found = read_superset(study, rate(study, keys_per_layer=2).member)
     assert Counter(key.run for key in found.answered) == {run.pk: 2 for run in runs}
+
+
+def test_a_rater_goes_on_as_it_began(small, endpoint, rate):
+    first = rate(small, trial=1)
+    save_guideline(small, "Something else.")
+    study = setup.change_settings(small, show_next_tokens=not small.show_next_tokens)
+    [note] = jobs.estimate(study, Order(endpoint.url, "tiny")).notes
+    assert "keeps version 1 of the guideline" in note
+    with pytest.raises(UserError, match="has answered as tiny"):
+        jobs.start(study, Order(endpoint.url, "large", "tiny"))
+    assert rate(study).instructions == first.instructions
+    assert rate(study, name="new", trial=1).instructions.startswith("Something else.")
+    shown = ["next_token" in asked.rows[0] for asked in endpoint.asked]
+    assert shown == [not study.show_next_tokens] * 3 + [study.show_next_tokens]
+    given = Annotation.objects.order_by("id").values_list("guideline__version", "shown_next_tokens")
+    assert list(given) == list(zip([1, 1, 1, 2], shown, strict=True))
 
 
 def test_a_trial_and_a_cap(db, endpoint, rate):

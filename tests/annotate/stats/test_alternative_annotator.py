@@ -62,7 +62,7 @@ def as_arrays(keys):
 
 def test_it_matches_a_plain_implementation():
     rates = set()
-    for seed, noise in enumerate((0, 0.15, 0.2, 0.25, 0.3, 0.9)):
+    for seed, noise in enumerate((0, 0.15, 0.2, 0.25, 0.3, 0.9, 0.22)):
         keys, epsilon = list(made_up(seed, noise)), (0.2, 0.15, 0.1)[seed % 3]
         people, rate, advantage = plain(keys, epsilon)
         result = alternative_annotator_test(as_arrays(keys), epsilon)
@@ -72,6 +72,8 @@ def test_it_matches_a_plain_implementation():
             assert (one.p_value, one.model_wins) == pytest.approx(people[name])
         assert (result.winning_rate, result.passes) == (rate, rate >= 0.5)
         assert result.advantage_probability == pytest.approx(advantage)
+        adjusted = multipletests([p for p, _ in people.values()], method="fdr_by")[1]
+        assert [one.adjusted_p for one in tested.values()] == pytest.approx(list(adjusted))
         rates.add(rate)
     assert {0, 0.5, 1} <= rates
 

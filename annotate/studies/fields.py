@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from annotate.questions import MAX_QUESTIONS, MAX_TEXT
-from annotate.scheme import KIND_CHOICES, MAX_NAME
+from annotate.scheme import BASES, KIND_CHOICES, MAX_NAME
 from annotate.studies.models import PracticeKey
 from annotate.studies.patterns import MAX_PATTERNS, MAX_ROWS, TOO_MANY_PATTERNS
 from annotate.web.serializers import BoundedList
@@ -22,6 +23,11 @@ class KindField(serializers.ChoiceField):
         super().__init__(KIND_CHOICES, **options)
 
 
+_SHIPPED = {"enum": [*(basis.name for basis in BASES), ""]}
+_OWN = {"description": "One of a study’s own bases.", "not": _SHIPPED}
+
+
+@extend_schema_field({"oneOf": [{"type": "string"} | names for names in (_SHIPPED, _OWN)]})
 class BasisField(serializers.CharField):
     """Any name. `check_patterns` holds an answer to its study's bases."""
 

@@ -60,9 +60,11 @@ def statistics(results: Sequence[QuestionResult], unit: str) -> Iterator[str]:
         intervals += " (a scale is taken as running from 0 to 1)" * any(o.trend for o in sources)
     yield f"Responses are averaged over a {unit}’s raters and then over {unit}s{intervals}."
     if tested := [one.trend for one in sources if one.trend and one.trend.p_value is not None]:
+        within = f", with an interval from {RESAMPLES:,} bootstrap resamples within layers"
         yield (
             f"A scale’s trend is Spearman’s ρ between a {unit}’s layer and its mean, tested with "
-            f"{tested[0].permutations:,} permutations."
+            f"{tested[0].permutations:,} permutations"
+            f"{within * any(trend.rho.low is not None for trend in tested)}."
         )
     compared = ["decoys"] * any(decoys.gaps for one in sources for decoys in one.decoys)
     compared += ["other sources"] * any(question.between_sources for question in measured)

@@ -6,12 +6,12 @@ from click.testing import CliRunner
 
 from annotate.cli.main import main
 from annotate.exports.formats import Export
-from tests.annotate.exports.made_up import full_study
+from tests.annotate.exports.made_up import QUESTION, full_study
 
 
 @pytest.fixture
 def study(db):
-    return full_study()
+    return full_study(questions=[QUESTION])
 
 
 @pytest.fixture

@@ -25,6 +25,7 @@ AWKWARD = [
     "a line\u2028apart \\ <b>bold</b>",
 ]
 DRAFT = "An unfinished thought"
+QUESTION = {"name": "sort", "text": "@What sort?", "type": "choice", "choices": ["=word", "topic"]}
 PEOPLE = ("first.person", "second.person", "third.person")
 
 
@@ -48,7 +49,7 @@ def write_run(path, layers=2, keys=2):
     return path
 
 
-def full_study(layers=2, keys=2):
+def full_study(layers=2, keys=2, **scheme):
     from django.utils import timezone
 
     from annotate.runs.keys import ensure_triggers
@@ -59,7 +60,8 @@ def full_study(layers=2, keys=2):
 
     with tempfile.TemporaryDirectory() as folder:
         run = import_run(write_run(Path(folder, "run.jsonl"), layers, keys), name="A made-up run")
-    made = study(run, name="Labels made up for tests", decoy_share=0.2, practice=True)
+    made = study(run, name="Labels made up for tests", decoy_share=0.2, practice=True, **scheme)
+    said = {"responses": {"sort": "=word"}} if scheme else {}
     ensure_triggers(run.keys.filter(tasks__study=made))
     save_guideline(made, "These labels were made up for tests. They follow no guideline.")
     first, second, third = map(factories.user, PEOPLE)
@@ -73,7 +75,7 @@ def full_study(layers=2, keys=2):
     submit(a, third, pattern())
     submit(a, model, pattern("semantic", range(25), "Everything", "topic"))
     _asked(made.members.get(user=model), a.key, b.key)
-    submit(b, first, active_seconds=12.5, aids=["search"])
+    submit(b, first, active_seconds=12.5, aids=["search"], **said)
     verified = submit(b, second, pattern("semantic", [7, 8, 9], "Ships"))
     submit(c, second, pattern("semantic", range(10, 20), "Rivers", "topic"))
     skip(c, first, "-unclear")

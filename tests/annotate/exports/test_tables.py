@@ -84,7 +84,8 @@ def test_the_formats_hold_the_same_rows(study):
         exact = rows_of(study, name)
         typed = pyarrow.parquet.read_table(io.BytesIO(exported(study, "parquet", name))).to_pylist()
         for row in typed:
-            row |= {c: row[c].isoformat() for c, kind in table.columns.items() if kind == "time"}
+            times = [c for c, kind in table.columns.items() if kind == "time" and row[c]]
+            row |= {c: row[c].isoformat() for c in times}
         assert exact and typed == exact
         for cells, row in zip(csv_rows(study, name), exact, strict=True):
             assert list(cells) == list(row)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from annotate.studies import exclusions
 from annotate.studies.models import Study
-from tests.annotate.mixed.conftest import feature_run, key_run
+from tests.annotate.mixed.conftest import key_run
 from tests.annotate.questions.conftest import BASES, QUESTIONS
 from tests.support import factories, studies
 
@@ -38,7 +38,7 @@ def live(admin, *, patterns, mixed, seed=0, questions=QUESTIONS):
     model = factories.user("model1", is_model=True)
     study = studies.study(
         key_run(),
-        other_runs=[feature_run()] * mixed,
+        other_runs=[key_run(1, model="tests/other")] * mixed,
         questions=questions,
         annotators_per_key=3,
         decoy_share=0.3,

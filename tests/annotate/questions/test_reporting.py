@@ -158,7 +158,7 @@ def test_a_mixed_study_with_its_own_bases_and_questions(db, admin, api, pages, t
     keys = report["questions"][0]["sources"][0]["overall"]
     value, low, high = ends(keys["mean"])
     paper = read("paper")
-    sentence = f"in “Keys”, the mean was {value:.2f} (95% interval {low:.2f} to {high:.2f})."
+    sentence = f"in “tests/tiny”, the mean was {value:.2f} (95% interval {low:.2f} to {high:.2f})."
     assert sentence in paper["results"]
     assert f"All & {keys['keys']} & {value:.2f} &" in paper["latex_table"]
     assert "we counted rhyme as shallow, and giving in as semantic" in paper["methods"]
@@ -166,7 +166,7 @@ def test_a_mixed_study_with_its_own_bases_and_questions(db, admin, api, pages, t
         row
         for row in rows_of(study, "question_results")
         if (row["measure"], row["source"], row["layer"], row["decoy"])
-        == ("mean", "Keys", None, None)
+        == ("mean", "tests/tiny", None, None)
     ]
     assert [row["estimate"], row["low"], row["high"]] == [value, low, high]
 

@@ -27,10 +27,10 @@ from benchmarks.mining_peers import BaseModelHooks, Keys, timed
 from mining.corpus import CorpusOptions, read_sentences
 from mining.forward.lanes import lane_count, lanes
 from mining.forward.passes import CPU_BATCH_TOKENS
-from mining.forward.products import LIBRARIES, chosen_library
 from mining.models.blocks import is_projection, rows_of
 from mining.models.loading import LoadedModel, load_model
 from mining.models.preflight import check_model
+from mining.models.products import LIBRARIES, chosen_library
 from mining.models.spec import DTYPES, ModelSpec
 from mining.runner import run_locally
 from mining.triggers.store import TriggerStore

@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass, fields
 from pkgutil import resolve_name
 from typing import Any, Literal
 
+from mining.errors import UserError
+from mining.models.spec import ModelSpec
 from mining.options import option, parse_options
 from mining.work import Request, Work
 
@@ -111,6 +113,10 @@ class Kind:
     result: str = "mining.analyses.result:Header"
     """`module:TypedDict`, free of torch, that an imported result is checked against."""
 
+    @property
+    def takes_dictionaries(self) -> bool:
+        return self.name == "mine" or self.reuses_triggers
+
 
 KINDS = {
     kind.name: kind
@@ -190,7 +196,19 @@ def settled_by(run_options: Mapping[str, Any]) -> dict[str, str]:
     return {name: str(run_options[name]) for name in SETTLED_BY_RUN if name in run_options}
 
 
+def check_units(kind: Kind, model: ModelSpec, options: Mapping[str, Any]) -> None:
+    """Refuse what has no meaning for a dictionary's features."""
+    if model.dictionaries and not kind.takes_dictionaries:
+        raise UserError(
+            f"{kind.title} is about the model's own heads and blocks, and has no meaning for a "
+            "dictionary's features. Run it with no dictionary."
+        )
+    if model.dictionaries and options.get("sign") == "negative":
+        raise UserError("A feature is active above 0, so it has no negative end to rank.")
+
+
 def work_for(request: Request) -> Work:
     """The request's `Work`. This imports torch."""
+    check_units(KINDS[request.kind], request.model, request.options)
     work: Work = resolve_name(KINDS[request.kind].work)(request)
     return work

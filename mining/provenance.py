@@ -22,6 +22,8 @@ from pydantic_core.core_schema import ValidatorFunctionWrapHandler
 
 from mining.experts import LayerExperts
 from mining.key_space import FEATURE, KEY
+from mining.models.spec import DictionarySpec
+from mining.triggers.method import POOR_FIT
 
 _Count = Annotated[int, Field(ge=0)]
 _Layers = Annotated[int, Field(ge=0, le=10_000)]
@@ -80,6 +82,19 @@ class UsedDictionary(_Stated):
     measured_on: _Count = 0
     """Prefixes: a weighted sample of the corpus's, or all of a small one's."""
 
+    @property
+    def fit(self) -> str:
+        if self.explained_variance is None or self.mean_active is None:
+            return ""
+        return (
+            f"explained variance {self.explained_variance:.2f}, with {self.mean_active:,.1f} "
+            f"features active on a prefix, from {self.measured_on:,} prefixes"
+        )
+
+    @property
+    def fits_poorly(self) -> bool:
+        return self.explained_variance is not None and self.explained_variance < POOR_FIT
+
 
 def _layer_experts(stated: Any) -> Any:
     if not isinstance(stated, dict):
@@ -129,6 +144,12 @@ class Provenance(_Stated):
     start_token: str | None = ""
     """None if the sentences ran with no start token, and empty if the header does not say."""
     start_token_id: _Count | None = None
+
+    @property
+    def dictionary_specs(self) -> tuple[DictionarySpec, ...]:
+        return tuple(
+            DictionarySpec(d.name, d.revision, d.digest, d.layer) for d in self.dictionaries
+        )
 
     @property
     def unit_kind(self) -> str:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-from mining.models.spec import DTYPES, ModelSpec
+from mining.models.spec import DTYPES, DictionarySpec, ModelSpec
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -66,9 +66,22 @@ def loading_flags(function: F) -> F:
         click.option("--device", default="auto", help="cpu, cuda, cuda:1… Default: CUDA if any."),
         click.option("--device-map", help="Spread a large model over GPUs, e.g. “auto”."),
         click.option("--allow-pickle", is_flag=True, help="Load pickled weights that you trust."),
+        dictionary_flag,
     ]
     decorate: Callable[[F], F] = _all(flags)
     return decorate(function)
+
+
+def dictionary_flag(function: F) -> F:
+    return click.option(
+        "--dictionary",
+        "dictionaries",
+        multiple=True,
+        metavar="PATH_OR_ID",
+        callback=lambda _context, _flag, names: tuple(map(DictionarySpec, names)),
+        help="Sparse dictionaries, at most one a layer, whose features stand in for keys: a "
+        "folder, or owner/repository[/folder][@revision]. May be repeated.",
+    )(function)
 
 
 def out_flag(function: F) -> F:

@@ -14,6 +14,7 @@ from annotate.cli.progress import progress_display
 @contextmanager
 def writing_run(out: Path, unit: str) -> Iterator[tuple[Any, Callable[[Path, Path], None]]]:
     """Yields the `progress` and the `convert` that the local runner takes."""
+    from mining.provenance import Provenance
     from mining.triggers.runfile import write_run_file
     from mining.triggers.store import TriggerStore
 
@@ -25,10 +26,10 @@ def writing_run(out: Path, unit: str) -> Iterator[tuple[Any, Callable[[Path, Pat
             write_run_file(store, out, partial(progress, "writing"))
 
         yield progress, convert
-    for note in filter(None, [header["corpus"].get("account"), *header["notes"]]):
+    stated = Provenance.model_validate(header)
+    fits = (f"Layer {one.layer}: {one.fit}." for one in stated.dictionaries if one.fit)
+    for note in filter(None, [header["corpus"].get("account"), *fits, *header["notes"]]):
         click.echo(note, err=True)
-    counts = ", ".join(
-        f"{name} {header[field]:,}"
-        for name, field in (("keys", "key_count"), ("sentences",) * 2, ("prefixes",) * 2)
-    )
+    counted = (f"{stated.unit_kind}s", "key_count"), ("sentences",) * 2, ("prefixes",) * 2
+    counts = ", ".join(f"{name} {header[field]:,}" for name, field in counted)
     click.echo(f"Wrote {out}: {counts}.", err=True)

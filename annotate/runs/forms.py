@@ -11,15 +11,17 @@ from django.http import QueryDict
 
 from annotate.accounts.models import User
 from annotate.runs import corpora
+from annotate.runs.dictionaries import too_large
 from annotate.runs.models import Corpus, Job, Run
 from annotate.runs.option_fields import filled_in, form_fields
-from annotate.runs.queueing import DEVICE_MAPS, model_spec, queue_job
+from annotate.runs.queueing import DEVICE_MAPS, described_model, queue_job
 from mining.catalog import KINDS
 from mining.corpus import CorpusOptions, limits
 from mining.models.spec import DTYPES
 
 ROOMY_RUN = {"keys_per_layer": "300"}
 """For a run that is meant for studies. It cannot grow later, and more keys cost little to mine."""
+_DICTIONARY_FIELDS = ("dictionaries", "dictionary_files", "dictionary_folder")
 
 
 class _FilesInput(forms.FileInput):
@@ -30,6 +32,13 @@ class _FilesField(forms.FileField):
     def clean(self, data: Any, initial: Any = None) -> list[Any]:
         clean_one = super().clean
         return [clean_one(upload) for upload in data or []]
+
+
+def _files_input(refusal: str) -> _FilesInput:
+    most = settings.DATA_UPLOAD_MAX_NUMBER_FILES
+    return _FilesInput(
+        {"data-limit": limits.MAX_UPLOAD_BYTES, "data-refusal": refusal, "data-most": most}
+    )
 
 
 class _Sectioned(forms.Form):
@@ -64,13 +73,7 @@ class CorpusForm(CorpusOptionsForm):
         label="Files",
         required=False,
         allow_empty_file=True,
-        widget=_FilesInput(
-            {
-                "data-limit": limits.MAX_UPLOAD_BYTES,
-                "data-refusal": corpora.too_large(),
-                "data-most": settings.DATA_UPLOAD_MAX_NUMBER_FILES,
-            }
-        ),
+        widget=_files_input(corpora.too_large()),
         help_text="Plain text, CSV, TSV, JSON, JSON Lines, Parquet, Arrow, subtitles or CoNLL-U, "
         "compressed or not. "
         f"Up to {limits.MAX_UPLOAD_BYTES / 2**30:g} GB in all.",
@@ -154,11 +157,37 @@ class JobForm(_Sectioned):
         required=False,
         help_text="They can run code on the workers. Allow them only from a source you trust.",
     )
+    dictionaries = forms.CharField(
+        label="Folders on the server or Hugging Face ids, one a line",
+        required=False,
+        max_length=100_000,
+        widget=forms.Textarea({"rows": 2, "spellcheck": "false"}),
+        help_text="Such as EleutherAI/sae-pythia-70m-32k/layers.3.mlp. Each holds one dictionary, "
+        "or one for each layer: sparsify, SAELens, Gemma Scope or circuit-tracer.",
+    )
+    dictionary_files = _FilesField(
+        label="Or upload one",
+        required=False,
+        allow_empty_file=True,
+        widget=_files_input(too_large()),
+        help_text="Its weights and settings, or a zip of its folder.",
+    )
+    dictionary_folder = forms.CharField(
+        label="The folder that the files came from",
+        required=False,
+        max_length=200,
+        help_text="Only for loose files of sparsify or Gemma Scope, which record what they read in "
+        "its name: layers.3.mlp, or gemma-scope-2b-pt-res/layer_12.",
+    )
 
     def __init__(
-        self, kind: str, data: QueryDict | None = None, initial: Mapping[str, Any] | None = None
+        self,
+        kind: str,
+        data: QueryDict | None = None,
+        initial: Mapping[str, Any] | None = None,
+        files: Any = None,
     ) -> None:
-        super().__init__(data, initial=dict(initial or {}))
+        super().__init__(data, files, initial=dict(initial or {}))
         self.kind = KINDS[kind]
         options = form_fields(self.kind.options)
         self.fields |= options
@@ -181,6 +210,22 @@ class JobForm(_Sectioned):
         else:
             del self.fields["source_run"]
             self.fields["model"].required = True
+        if not self.kind.takes_dictionaries:
+            for name in _DICTIONARY_FIELDS:
+                del self.fields[name]
+
+    def shown(self) -> list[BoundField]:
+        return [field for field in super().shown() if field.name not in _DICTIONARY_FIELDS]
+
+    def dictionary_fields(self) -> list[BoundField]:
+        return [field for field in self if field.name in _DICTIONARY_FIELDS]
+
+    def has_dictionaries(self) -> bool:
+        return any(field.value() for field in self.dictionary_fields())
+
+    def clean_dictionaries(self) -> list[str]:
+        text: str = self.cleaned_data["dictionaries"]
+        return text.splitlines()
 
     def lacks_corpus(self) -> bool:
         corpus: Any = self.fields["corpus"]
@@ -193,13 +238,14 @@ class JobForm(_Sectioned):
 
     def queue(self, user: User) -> Job:
         data = self.cleaned_data
-        return queue_job(
-            self.kind.name,
-            model=model_spec(data),
-            corpus=data["corpus"],
-            options=self.defaults | filled_in(self.kind.options, data),
-            source_run=data.get("source_run"),
-            max_sentences=data.get("max_sentences") or 0,
-            name=data["name"],
-            user=user,
-        )
+        with described_model(data) as model:
+            return queue_job(
+                self.kind.name,
+                model=model,
+                corpus=data["corpus"],
+                options=self.defaults | filled_in(self.kind.options, data),
+                source_run=data.get("source_run"),
+                max_sentences=data.get("max_sentences") or 0,
+                name=data["name"],
+                user=user,
+            )

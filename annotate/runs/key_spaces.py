@@ -3,6 +3,7 @@
 from django.db.models import Q, QuerySet
 
 from annotate.runs.models import Job, Run
+from mining.key_space import KEY
 
 
 def same_units(job: Job, via: str = "") -> Q:
@@ -24,7 +25,15 @@ def maybe_same_weights(job: Job, via: str = "") -> Q:
 
 
 def maybe_same_space(job: Job, via: str = "") -> Q:
-    return maybe_same_weights(job, via) & _at(via, unit=job.unit, sign=job.sign)
+    return maybe_same_weights(job, via) & _at(via, unit__in=_sharing_units(job), sign=job.sign)
+
+
+def _sharing_units(job: Job) -> set[str]:
+    """Two runs may have one layer's dictionary in common, and not the others."""
+    own = {one.digest for one in job.dictionary_specs}
+    others = Job._base_manager.filter(maybe_same_weights(job)).exclude(unit=KEY) if own else ()
+    sharing = (other for other in others if own & {one.digest for one in other.dictionary_specs})
+    return {job.unit, *(other.unit for other in sharing)}
 
 
 def twin_runs(job: Job) -> QuerySet[Run]:
@@ -32,5 +41,5 @@ def twin_runs(job: Job) -> QuerySet[Run]:
     return Run.objects.filter(same_space(job), state=Run.State.DONE)
 
 
-def _at(via: str, **fields: str) -> Q:
+def _at(via: str, **fields: object) -> Q:
     return Q(**{f"{via}__{name}" if via else name: value for name, value in fields.items()})

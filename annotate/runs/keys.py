@@ -31,6 +31,7 @@ class KeyRow(NamedTuple):
     decoy: str
     flags: str
     size: int
+    inactive: int
     top_coefficient: float | None
     active_share: float | None
     last_token_share: float | None
@@ -46,6 +47,7 @@ def key_rows(store: TriggerStore) -> list[KeyRow]:
             decoy=key.decoy or "",
             flags=json.dumps(key.flags),
             size=key.triggers,
+            inactive=key.inactive,
             top_coefficient=key.top_coefficient,
             active_share=key.active_share,
             last_token_share=key.last_token_baseline,

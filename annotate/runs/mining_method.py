@@ -45,7 +45,9 @@ def method_of(run: Job, keys: QuerySet[Key] | None = None) -> list[tuple[str, st
     if stated.start_token and stated.start_token_id is not None:
         start += f" (id {stated.start_token_id})"
     facts = {
-        "Precision": precision(run, keys.filter(decoy="").values_list("scored_in", flat=True)),
+        "Precision": precision(
+            run, keys.filter(decoy="", size__gt=0).values_list("scored_in", flat=True)
+        ),
         "Ranking": stated.ranking,
         "Hook point": hook_point,
         "Start token": start,

@@ -1,21 +1,25 @@
 """Putting a run or an analysis in the queue."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 from django.db import transaction
 
 from annotate.accounts.models import User
-from annotate.runs.confinement import confine_model
+from annotate.runs.confinement import confine_model, confine_path
 from annotate.runs.corpora import shipped_facts
+from annotate.runs.dictionaries import given_dictionaries
 from annotate.runs.engine import schedule
 from annotate.runs.models import Corpus, Job, Run
-from mining.catalog import KINDS, Kind, MiningOptions, mining_for, settled_by
+from annotate.runs.models.job import dictionary_row
+from mining.catalog import KINDS, Kind, MiningOptions, check_units, mining_for, settled_by
 from mining.errors import UserError
 from mining.models.preflight import check_model
-from mining.models.spec import ModelSpec
+from mining.models.spec import DictionarySpec, ModelSpec
 from mining.options import parse_options
 from mining.triggers.keys import check_keys
 
@@ -49,6 +53,8 @@ def queue_job(
         fields = _from_run(about, source_run)
         chosen |= settled_by(source_run.options)
     else:
+        if model:
+            check_units(about, model, chosen)
         fields = _pinned(model) | _reading(about, corpus, max_sentences)
     with transaction.atomic():
         if about.reuses_triggers and not source_run:
@@ -57,8 +63,17 @@ def queue_job(
         return _create(about, name, chosen, user, fields)
 
 
-def model_spec(data: Mapping[str, Any]) -> ModelSpec:
-    """The model that a form or an API request describes."""
+@contextmanager
+def described_model(data: Mapping[str, Any]) -> Iterator[ModelSpec]:
+    """The model and dictionaries that a form or an API request describes. Queue it in the block."""
+    names, uploads = data.get("dictionaries", ()), data.get("dictionary_files", ())
+    if data.get("source_run") and (names or uploads):
+        raise UserError("Give a run or dictionaries, not both: a run brings its own.")
+    with given_dictionaries(names, uploads, data.get("dictionary_folder", "")) as dictionaries:
+        yield replace(_model_spec(data), dictionaries=dictionaries)
+
+
+def _model_spec(data: Mapping[str, Any]) -> ModelSpec:
     return ModelSpec(
         data.get("model", ""),
         revision=data.get("revision") or None,
@@ -70,9 +85,34 @@ def model_spec(data: Mapping[str, Any]) -> ModelSpec:
 
 def usable_model(job: Job) -> ModelSpec:
     """A job's model, for further work with it."""
-    if job.imported and not job.local_model:
-        return replace(job.spec(), name=confine_model(job.model))
-    return job.spec()
+    if not job.dictionaries:
+        for stated in job.dictionary_specs:
+            _check_stated(stated)
+    return usable_weights(job, job.dictionary_specs)
+
+
+def usable_weights(job: Job, dictionaries: tuple[DictionarySpec, ...] = ()) -> ModelSpec:
+    """A job's model, without the job's own dictionaries."""
+    spec = replace(job.spec(), dictionaries=dictionaries)
+    return (
+        replace(spec, name=confine_model(job.model))
+        if job.imported and not job.local_model
+        else spec
+    )
+
+
+def _check_stated(dictionary: DictionarySpec) -> None:
+    """An imported file may name any path, which is used only if it is open to Keylore."""
+    try:
+        if not dictionary.digest:
+            raise UserError("The file does not state its digest.")
+        if not dictionary.revision:
+            confine_path(str(Path(dictionary.name).absolute()))
+    except UserError as error:
+        raise UserError(
+            f"The dictionary of layer {dictionary.layer} is not here. {error} Say where it is on "
+            "the run's page."
+        ) from error
 
 
 def _create(
@@ -88,7 +128,8 @@ def _create(
         **fields,
     )
     if is_run:
-        check_keys(MiningOptions(**job.options), job.layers)
+        with_dictionary = [one.layer for one in job.dictionary_specs]
+        check_keys(MiningOptions(**job.options), job.layers, with_dictionary)
     job.name = (name.strip() or default_name(job))[:200]
     job.save()
     schedule.advance(job)
@@ -97,7 +138,8 @@ def _create(
 
 
 def default_name(job: Job) -> str:
-    subject = job.model.rstrip("/").rpartition("/")[2] + (f" on {job.corpus}" if job.corpus else "")
+    subject = job.model.rstrip("/").rpartition("/")[2] + " features" * bool(job.dictionary_specs)
+    subject += f" on {job.corpus}" if job.corpus else ""
     return (subject if job.is_run else f"{job.about.title}: {subject}")[:200]
 
 
@@ -141,6 +183,7 @@ def _pinned(model: ModelSpec | None, like: Job | None = None) -> dict[str, Any]:
         "device_map": info.spec.device_map or "",
         "allow_pickle": info.spec.allow_pickle,
         "layers": info.layers,
+        "dictionaries": list(map(dictionary_row, info.spec.dictionaries)),
     }
     # A folder and an id give the same weights different revisions, and a key space takes only one.
     if like and like.local_revision == info.spec.revision != like.revision:

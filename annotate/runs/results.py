@@ -67,7 +67,8 @@ def kept(kind: str, made: Path) -> Iterator[Result]:
             header, keys = dict(store.header), key_rows(store)
         else:
             fields = json.loads(path.read_bytes())
-            header, keys = {name: fields[name] for name in Header.__annotations__}, []
+            header = {name: fields[name] for name in Header.__annotations__ if name in fields}
+            keys = []
         yield Result(files.name_of(path), storable(header), keys)
     except BaseException:
         path.unlink(missing_ok=True)
@@ -112,8 +113,8 @@ def _import(kind: str, made: Path, name: str, user: User | None, prepare: Prepar
         job = Job(kind=kind, imported=True, importing=True, created_by=user)
         job.model, job.revision, job.options = stated.model, stated.revision, stated.options
         job.dtype = stated.dtype if stated.dtype in DTYPES else "float32"
-        job.name = name.strip()[:200] or default_name(job)
         job.header = result.header
+        job.name = name.strip()[:200] or default_name(job)
         if prepare:
             prepare(job)
         try:

@@ -9,6 +9,7 @@ from pathlib import Path
 from django.core.files.storage import default_storage
 
 WORK = "work"
+DICTIONARIES = "dictionaries"
 
 
 def path_of(name: str) -> Path:

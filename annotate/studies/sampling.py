@@ -7,7 +7,7 @@ from typing import NamedTuple
 from annotate.runs.models import Run
 from annotate.studies.decoy_sampling import sample_decoys
 from annotate.studies.models import Study
-from annotate.studies.sampling_frame import Held, fewest_triggers, frame_of
+from annotate.studies.sampling_frame import Held, fewest_sampled, fewest_triggers, frame_of
 from annotate.studies.sources import of_one_model
 from mining.errors import UserError
 
@@ -54,7 +54,7 @@ def draw_keys(
         raise UserError(
             f"The run{'s have' if study.is_mixed and run is None else ' has'} no keys left to "
             f"add{' in those layers' if layers else ''}. Dead keys, and keys with fewer than "
-            f"{fewest_triggers(study, study.run)} triggers, are not sampled."
+            f"{fewest_sampled(study, study.run)} triggers, are not sampled."
         )
     return _with_decoys(study, held, keys, rng)
 

@@ -9,10 +9,12 @@ from pathlib import Path
 from mining.catalog import ANALYSES, mining_for
 from mining.corpus import CorpusOptions, CorpusSummary, read_sentences
 from mining.errors import UserError
+from mining.models.dictionaries.locating import same_dictionaries
 from mining.models.loading import load_model
 from mining.models.preflight import check_model
 from mining.models.readout import readout_for
 from mining.options import parse_options
+from mining.provenance import Provenance
 from mining.runner import Progress, run_locally
 from mining.triggers.runfile import read_run_file
 from mining.triggers.store import TriggerStore
@@ -55,7 +57,9 @@ def analyse_locally(request: Request, out: Path, display: Display) -> None:
         if not _is_mined(store, mining):
             if hasattr(options, "readout"):
                 # A model that cannot be read should be refused before hours of mining.
-                readout_for(load_model(request.model))
+                model = load_model(request.model)
+                for layer, units in model.units.items():
+                    readout_for(model).unit_values(units, layer, [0])
             with display("prefixes") as progress:
                 run_locally(mining, store, progress)
         # If this fails the store stays, so that the next attempt need not mine again.
@@ -64,10 +68,12 @@ def analyse_locally(request: Request, out: Path, display: Display) -> None:
 
 
 def _reading(request: Request, store: Path) -> Request:
-    """The request on a run's store, at the run's revision unless another was asked for."""
+    """The request on a run's store, at its revision and with its dictionaries by default."""
     mined, model = TriggerStore(store).header, request.model
     if model.revision is None and model.name == mined["model"]:
         model = replace(model, revision=mined.get("revision"))
+    stated = Provenance.model_validate(mined).dictionary_specs
+    model = replace(model, dictionaries=same_dictionaries(stated, model.dictionaries))
     return replace(request, model=model, triggers=store)
 
 

@@ -18,6 +18,7 @@ from mining.models.loading import LoadedModel, load_model
 from mining.models.locating import MadeWith, has_weights
 from mining.models.preflight import check_model
 from mining.options import parse_options
+from mining.provenance import Provenance
 from mining.triggers.store import TriggerStore
 from mining.work import Request, Shard, Tick
 
@@ -112,6 +113,9 @@ class Piecewise(ABC, Generic[Options]):
                 f"from “{spec.name}” (revision {spec.revision}). Keys mean nothing outside their "
                 "own weights."
             )
+        stated = Provenance.model_validate(mined).dictionary_specs
+        if [one.digest for one in stated] != [one.digest for one in spec.dictionaries]:
+            raise UserError("These triggers were not mined with the dictionaries that are given.")
         return store
 
 

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Annotated, Any
+from typing import Annotated, Any, NotRequired
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
 
@@ -45,13 +45,15 @@ class Header(TypedDict):
     source: dict[str, Any]
     """What was read: the corpus's summary and hash, or the facts' counts."""
     versions: dict[str, str]
+    dictionaries: NotRequired[list[dict[str, str | int]]]
+    """Those whose features stand in for keys."""
 
 
 def header(request: Request, layer_count: int, source: Mapping[str, Any]) -> Header:
     """The provenance of a result, with every option spelt out, the defaults too."""
     options = parse_options(ANALYSES[request.kind].options, request.options)
     libraries = {name: version(name) for name in ("torch", "transformers")}
-    return {
+    head: Header = {
         "format": FORMAT,
         "version": VERSION,
         "analysis": request.kind,
@@ -63,6 +65,9 @@ def header(request: Request, layer_count: int, source: Mapping[str, Any]) -> Hea
         "source": dict(source),
         "versions": {"keylore": __version__, **libraries},
     }
+    if request.model.dictionaries:
+        head["dictionaries"] = list(map(asdict, request.model.dictionaries))
+    return head
 
 
 def write_result(out: Path, result: Mapping[str, Any]) -> None:

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 
 from mining.forward.passes import agrees_with_plain
-from mining.forward.products import ACTIVATIONS, LIBRARIES, chosen_library
 from mining.models.blocks import is_projection, rows_of
 from mining.models.hooks import hooks_set_aside, traced
 from mining.models.loading import LoadedModel
+from mining.models.products import ACTIVATIONS, LIBRARIES, chosen_library
 
 Kernels = dict[nn.Module, Callable[[Tensor], Tensor]]
 """What stands in for each module's `forward`."""
@@ -69,9 +69,11 @@ def _activations(model: LoadedModel) -> dict[nn.Module, tuple[nn.Module, str]]:
     with hooks_set_aside(model.base), traced(model.base) as calls:
         model.base(input_ids=torch.tensor([[0, 1]]), use_cache=False)
     trial, found = torch.linspace(-8, 8, 161)[None], {}
+    # A dictionary may read what lies between the two.
+    watched = {units.end.module for units in model.units.values()}
     for first, then in pairwise(calls):
         fed = is_projection(first.module) and torch.equal(first.output, then.input)
-        if fed and not list(then.module.parameters()):
+        if fed and not watched & {first.module, then.module} and not list(then.module.parameters()):
             wanted = then.module.forward(trial.clone())
             for name, function in ACTIVATIONS.items():
                 if name != "none" and torch.allclose(function(trial.clone()), wanted, 1e-6, 1e-6):

@@ -1,7 +1,8 @@
-"""Asking the Hugging Face Hub about a model, with its failures put in plain words."""
+"""Asking the Hugging Face Hub about a model or a dictionary, with its failures in plain words."""
 
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mining.errors import PassingError, UserError
@@ -61,6 +62,37 @@ def fetch_tokenizer(name: str, commit: str) -> None:
                 hf_hub_download(name, filename, revision=commit)
 
 
+def list_files(name: str, revision: str | None, folder: str) -> tuple[str, dict[str, str]]:
+    """The commit, and each file under a dictionary's folder with its SHA-256, if the Hub states
+    that. The cache serves when offline."""
+    from huggingface_hub import HfApi, constants
+
+    try:
+        with _explained(name, "dictionary"):
+            commit = HfApi().repo_info(name, revision=revision, timeout=30).sha or ""
+            tree = HfApi().list_repo_tree(name, folder or None, recursive=True, revision=commit)
+            large = {entry.path: entry.lfs for entry in tree if hasattr(entry, "lfs")}
+        return commit, {path: lfs.sha256 if lfs else "" for path, lfs in large.items()}
+    except PassingError:
+        home = Path(constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}")
+        for root in sorted(home.glob("snapshots/*"), key=os.path.getmtime, reverse=True):
+            paths = [path for path in (root / folder).rglob("*") if path.is_file()]
+            if paths and revision in (None, root.name):
+                return root.name, {path.relative_to(root).as_posix(): "" for path in paths}
+        raise
+
+
+def fetch_file(name: str, commit: str, filename: str) -> Path | None:
+    """One of a dictionary's, or None if it has no such file. The cache remembers both."""
+    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+
+    if (cached := try_to_load_from_cache(name, filename, revision=commit)) is not None:
+        return Path(cached) if isinstance(cached, str) else None
+    with _explained(name, "dictionary"), suppress(errors.RemoteEntryNotFoundError):
+        return Path(hf_hub_download(name, filename, revision=commit))
+    return None
+
+
 def _any_weights_cached(name: str, commit: str) -> bool:
     folder = fetch_config(name, commit)[0].parent
     return any(path.suffix in (".safetensors", ".bin") for path in folder.iterdir())
@@ -75,7 +107,7 @@ def _status(error: BaseException | None) -> int | None:
 
 
 @contextmanager
-def _explained(name: str) -> Iterator[None]:
+def _explained(name: str, what: str = "model") -> Iterator[None]:
     from huggingface_hub import errors
 
     try:
@@ -89,19 +121,20 @@ def _explained(name: str) -> Iterator[None]:
             f"“{name}” is gated. Accept its licence on the Hugging Face Hub, then {_TOKEN}."
         ) from error
     except errors.RevisionNotFoundError as error:
-        raise UserError(f"The model “{name}” has no such revision.") from error
+        raise UserError(f"The {what} “{name}” has no such revision.") from error
     # The Hub's client lets its HTTP library's own errors through, and has changed that library.
     except Exception as error:
         status = _status(error)
         if status in (401, 403, 404):
+            lacking = "config.json" if what == "model" else "such folder"
             raise UserError(
-                f"The model “{name}” was not found on the Hugging Face Hub, or has no "
-                f"config.json. Check the spelling. If it is private or gated, {_TOKEN}."
+                f"The {what} “{name}” was not found on the Hugging Face Hub, or has no "
+                f"{lacking}. Check the spelling. If it is private or gated, {_TOKEN}."
             ) from error
         if isinstance(error, OSError) and error.errno and error.filename:
             raise
         raise PassingError(
-            f"The model “{name}” is not in this machine's cache, and the Hugging Face Hub "
+            f"The {what} “{name}” is not in this machine's cache, and the Hugging Face Hub "
             f"could not be reached ({status or type(error).__name__}). "
-            "Check the connection, or name a folder that holds the model."
+            f"Check the connection, or name a folder that holds the {what}."
         ) from error

@@ -24,6 +24,7 @@ from transformers.utils import logging as transformers_logging
 
 from mining.errors import PassingError, UserError
 from mining.models.blocks import Block
+from mining.models.dictionaries.features import load_features
 from mining.models.discovery import find_blocks
 from mining.models.encoding import Encoded, encode_all
 from mining.models.hub import fetch_tokenizer, tokenizer_is_cached
@@ -98,10 +99,16 @@ def load_model(spec: ModelSpec) -> LoadedModel:
     if _held and _held[0].spec == spec:
         return _held[0]
     info = check_model(spec)
-    if not (_held and _held[0].spec == info.spec):
+    weights = replace(info.spec, dictionaries=())
+    if not (_held and replace(_held[0].spec, dictionaries=()) == weights):
         unload_model()
-        _held.append(_load(info))
+        _held.append(_load(replace(info, spec=weights)))
         _too_large.clear()
+    if _held[0].spec != info.spec:
+        # Other dictionaries are let go of first, and the weights are kept.
+        _held[0] = model = replace(_held[0], spec=weights, units=_keys(_held[0].blocks))
+        if features := load_features(info.spec, model.base, model.blocks):
+            _held[0] = replace(model, spec=info.spec, units=dict(features))
     return _held[0]
 
 
@@ -139,7 +146,7 @@ def unload_model() -> None:
 
 def load_tokenizer(spec: ModelSpec) -> LoadedTokenizer:
     """The tokenizer alone, for planning without the weights."""
-    return _tokenizer(check_model(spec))
+    return _tokenizer(check_model(replace(spec, dictionaries=())))
 
 
 def resolve_device(name: str) -> torch.device:

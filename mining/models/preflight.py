@@ -10,6 +10,7 @@ from typing import Any
 from mining.errors import UserError
 from mining.json_depth import TooDeep, parse_json
 from mining.models import hub
+from mining.models.dictionaries.locating import pin_dictionaries
 from mining.models.spec import DTYPES, ModelSpec
 
 _SAFE_WEIGHTS = ("model.safetensors", "model.safetensors.index.json")
@@ -32,7 +33,7 @@ class ModelInfo:
 
 
 def check_model(spec: ModelSpec) -> ModelInfo:
-    """Pin the model's revision, or refuse the model with the reason."""
+    """Pin the model's revision and its dictionaries, or refuse them with the reason."""
     spec = replace(spec, name=spec.name.strip())
     if not spec.name:
         raise UserError("Name a model: a Hugging Face id or a folder.")
@@ -54,9 +55,9 @@ def check_model(spec: ModelSpec) -> ModelInfo:
     _check_weights(spec, has, config.get("transformers_weights"))
     layers = _first_number(text, "num_hidden_layers", "n_layer", "num_layers", "n_layers")
     hidden = _first_number(text, "hidden_size", "n_embd", "n_embed", "d_model")
-    return ModelInfo(
-        replace(spec, revision=revision), config["model_type"], layers, hidden, context_of(text)
-    )
+    dictionaries = pin_dictionaries(spec.dictionaries, layers, hidden)
+    pinned = replace(spec, revision=revision, dictionaries=dictionaries)
+    return ModelInfo(pinned, config["model_type"], layers, hidden, context_of(text))
 
 
 def local_folder(name: str) -> Path | None:

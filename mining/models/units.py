@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from mining.models.blocks import Block, Hooks, See
+from mining.models.dictionaries.features import Features
 from mining.models.hooks import Site
 from mining.models.mixture import Mixture
 
@@ -94,9 +95,9 @@ class Keys:
 
 
 def anatomy_of(units: dict[int, Units], blocks: list[Block]) -> dict[str, Any]:
-    """For a run's header: the layers of experts, and those with no block. Features have neither."""
-    if not all(isinstance(each, Keys) for each in units.values()):
-        return {}
+    """For a run's header: the layers of experts, and those with no block, or the dictionaries."""
+    if features := [each for each in units.values() if isinstance(each, Features)]:
+        return {"dictionaries": [each.stated() for each in features]}
     return {
         "experts": [asdict(b.layout(at)) for at, b in enumerate(blocks) if isinstance(b, Mixture)],
         "blockless": [at for at, block in enumerate(blocks) if not block.keys],

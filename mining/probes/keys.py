@@ -1,5 +1,6 @@
 """Questions about keys and values, for the explorer. Scores are float32 logits."""
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -8,6 +9,8 @@ from torch import Tensor
 from mining.analyses.states import LayerState, finite, layer_states
 from mining.errors import UserError
 from mining.forward.passes import coefficients
+from mining.models.blocks import Hooks
+from mining.models.dictionaries.features import Features
 from mining.models.hooks import hooked
 from mining.models.loading import LoadedModel
 from mining.models.readout import Readout, readout_for
@@ -65,7 +68,9 @@ def prompt_layers(model: LoadedModel, *, text: str, count: int = 5) -> dict[str,
     block_tops = top_tokens(reader.direction(torch.cat([state.write for state in states])))
     predicted = int(after[-1].argmax())
     toward = reader.attribution_direction(predicted, states[-1].output[0])
-    leading = _leading_keys(model, reader, states, toward, count)
+    leading = _leading_keys(
+        model, reader, states, _at_last(model, prompt.ids, states), toward, count
+    )
     layers = [
         {
             "layer": layer,
@@ -86,36 +91,64 @@ def prompt_layers(model: LoadedModel, *, text: str, count: int = 5) -> dict[str,
     }
 
 
+def _at_last(
+    model: LoadedModel, ids: list[int], states: list[LayerState]
+) -> dict[int, tuple[Tensor, float]]:
+    """By layer, at the last token: every unit's coefficient, and a factor of all their writes."""
+    features = {at: units for at, units in model.units.items() if isinstance(units, Features)}
+    if not features:
+        return {layer: (state.coefficients[0], 1.0) for layer, state in enumerate(states)}
+    pieces: dict[int, list[Tensor]] = {layer: [] for layer in features}
+
+    def keep(layer: int, seen: Tensor) -> None:
+        pieces[layer].append(seen[-1].float().clone())
+
+    def hooks() -> Hooks:
+        for layer, units in features.items():
+            yield from units.watch(torch.arange(units.count), partial(keep, layer))
+            yield from units.watch_spread(partial(keep, layer))
+
+    with hooked(hooks()), torch.no_grad():
+        model.base(
+            input_ids=torch.tensor([model.start + ids], device=model.device), use_cache=False
+        )
+    return {layer: (torch.cat(own[:-1]), float(own[-1])) for layer, own in pieces.items()}
+
+
 def _leading_keys(
-    model: LoadedModel, reader: Readout, states: list[LayerState], toward: Tensor, count: int
+    model: LoadedModel,
+    reader: Readout,
+    states: list[LayerState],
+    at_last: dict[int, tuple[Tensor, float]],
+    toward: Tensor,
+    count: int,
 ) -> list[dict[str, Any]]:
-    """By layer, the keys whose write `mᵢ·vᵢ` is largest, and those that add most to the logit."""
-    count = min(count, *(block.keys for block in model.blocks))
+    """By layer, the units whose write `mᵢ·vᵢ` is largest, and those that add most to the logit."""
+    leading: list[dict[str, Any]] = [{"largest": [], "supporting": []} for _ in states]
     keys: list[dict[str, Any]] = []
     writes = []
-    for layer, state in enumerate(states):
-        # Most of a mixture's keys were not routed to, and all their values would fill the memory.
-        used = state.coefficients[0].cpu().nonzero()[:, 0].tolist()
-        indexes = used if len(used) >= count else range(model.blocks[layer].keys)
-        values = reader.values(layer, indexes)
-        m = state.coefficients[0, indexes].to(values)
-        weights = m * reader.post_norms[layer].scale(state.unnormed[0])
+    for layer, (every, factor) in at_last.items():
+        # Most experts' keys and features are at 0, and all their values would fill the memory.
+        units, indexes = model.units[layer], every.cpu().nonzero()[:, 0].tolist()
+        values = reader.unit_values(units, layer, indexes)
+        m = every[indexes].to(values)
+        weights = m * factor
+        if units.before_block_norm:
+            weights *= reader.post_norms[layer].scale(states[layer].unnormed[0])
         sizes, effects = weights.abs() * values.norm(dim=1), weights * (values @ toward)
-        chosen = torch.cat([sizes.topk(count).indices, effects.topk(count).indices])
-        writes.append(weights[chosen, None] * values[chosen])
         columns = {"coefficient": m, "size": sizes, "effect": effects}
-        keys += [
-            {"index": indexes[at], **{name: float(column[at]) for name, column in columns.items()}}
-            for at in chosen.tolist()
-        ]
+        for group, order in (("largest", sizes), ("supporting", effects)):
+            chosen = order.topk(min(count, len(order))).indices
+            writes.append(weights[chosen, None] * values[chosen])
+            leading[layer][group] = [
+                {"index": indexes[at], **{name: float(of[at]) for name, of in columns.items()}}
+                for at in chosen.tolist()
+            ]
+            keys += leading[layer][group]
     for rows, scores in reader.directions_in_chunks(torch.cat(writes), "normed"):
         for key, tokens in zip(keys[rows], top_tokens(scores, 3).tolist(), strict=True):
             key["promotes"] = [token_text(model, token) for token in tokens]
-    groups = [keys[start : start + count] for start in range(0, len(keys), count)]
-    return [
-        {"largest": largest, "supporting": supporting}
-        for largest, supporting in zip(groups[::2], groups[1::2], strict=True)
-    ]
+    return leading
 
 
 @torch.no_grad()

@@ -102,7 +102,7 @@ def merge_ranked(pieces: Sequence[Candidates], rows: int, keep: int) -> tuple[Ca
 
     All of a 7B model's keys have 46 million candidates. A few rows at a time stay in the cache.
     """
-    step = max(rows * _MERGED_AT_ONCE // max(sum(map(len, pieces)), 1), 1)
+    step = max(rows * _MERGED_AT_ONCE // max(sum(map(len, pieces)), _MERGED_AT_ONCE), 1)
     firsts = torch.arange(0, rows + step, step, dtype=torch.int32)
     bounds = [torch.searchsorted(piece.row, firsts).tolist() for piece in pieces]
     offsets = list(accumulate(map(len, pieces), initial=0))

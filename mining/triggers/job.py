@@ -21,8 +21,16 @@ from mining.models.preflight import ModelInfo, check_model
 from mining.models.spec import DTYPES
 from mining.options import parse_options
 from mining.steps import StepKind, steps_of
+from mining.triggers.fit import with_fit
 from mining.triggers.keys import check_keys, choose_rows, mines_all, most_traced
-from mining.triggers.method import EXPERTS_HOOK_POINT, HOOK_POINT, RANKING
+from mining.triggers.method import (
+    EXPERTS_HOOK_POINT,
+    FEATURES_HOOK_POINT,
+    HOOK_POINT,
+    RANKING,
+    SPARSE_RANKING,
+    is_sparse,
+)
 from mining.triggers.parts import Part
 from mining.triggers.planner import plan_shards
 from mining.triggers.ranking import Ranking, Tables, key_table
@@ -62,7 +70,7 @@ class Mining:
 
     def plan(self, folder: Path, tick: Tick) -> Iterator[Shard]:
         info = check_model(self.request.model)
-        check_keys(self.options, info.layers)
+        check_keys(self.options, info.layers, [one.layer for one in info.spec.dictionaries])
         words, size = load_tokenizer(info.spec), _shard_tokens(info, self.options)
         tokenising = Tokenising.of(words, self.corpus_options)
         plan = Plan(self.request.inputs, self.corpus_options, tokenising, size, folder)
@@ -116,12 +124,11 @@ class Mining:
         part, tables, totals = read_found(merged, shard, tick)
         ranking, fitted = Ranking.of(part, self.ranks if rescored else self.keep, self.dtype), True
         if rescored:
-            ranking, fitted = reranked(
-                ranking, rescored, part.rows, self.options, self.ranks, self.keep
-            )
+            ranking, fitted = reranked(ranking, rescored, part, self.options, self.ranks, self.keep)
         table = key_table(part, ranking, tables, self.options, self.keep, totals["prefixes"])
-        exact = ranking.scored_in[part.rows.index != MISSING, 0] == DTYPES.index("float32")
-        header = self.header(part.layers, totals)
+        scored = (part.rows.index != MISSING) & (ranking.place[:, 0] != MISSING)
+        exact = ranking.scored_in[scored, 0] == DTYPES.index("float32")
+        header = with_fit(self.header(part.layers, totals), part.fit)
         if exact.all():
             header["scored_in"] = "float32"
         else:
@@ -160,7 +167,8 @@ class Mining:
         whole = {name: totals[name] for name in WHOLE_TOTALS if name in totals}
         if corpus.get("conversations"):
             whole["rendering"] = "template" if template.source else "plain"
-        experts = totals.get("experts")
+        anatomy = {name: totals[name] for name in ("experts", "dictionaries") if totals.get(name)}
+        hook_point = FEATURES_HOOK_POINT if "dictionaries" in anatomy else HOOK_POINT
         libraries = {name: version(name) for name in ("torch", "transformers")}
         counts = ("prefixes", "cut_sentences", "cut_tokens", "tokenless_sentences")
         return {
@@ -175,9 +183,11 @@ class Mining:
             "scored_in": spec.dtype,
             "sign": self.options.sign,
             "seed": self.options.seed,
-            "ranking": RANKING,
-            "hook_point": f"{HOOK_POINT} {EXPERTS_HOOK_POINT}" if experts else HOOK_POINT,
-            **({"experts": experts} if experts else {}),
+            "ranking": SPARSE_RANKING if is_sparse(anatomy) else RANKING,
+            "hook_point": f"{hook_point} {EXPERTS_HOOK_POINT}"
+            if "experts" in anatomy
+            else hook_point,
+            **anatomy,
             "start_token": words.tokenizer.decode(words.start) if words.start else None,
             "start_token_id": words.start_id,
             "corpus": corpus,

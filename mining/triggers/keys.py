@@ -41,10 +41,17 @@ class Rows:
         return Rows(*(column[chosen] for column in vars(self).values()))
 
 
-def check_keys(options: MiningOptions, layers: int = 0) -> None:
+def check_keys(
+    options: MiningOptions, layers: int = 0, with_dictionary: Sequence[int] = ()
+) -> None:
     """Refuse what can be refused without the weights. `layers` is 0 where it is not known."""
     _per_layer(options)
     for layer, index in _named(options):
+        if with_dictionary and layer not in with_dictionary:
+            raise UserError(
+                f"There is no feature {layer}:{index}: the layers with a dictionary are "
+                f"{', '.join(map(str, with_dictionary))}."
+            )
         if layer >= layers > 0:
             raise UserError(
                 f"There is no key {layer}:{index}: the model's layers are 0 to {layers - 1}."
@@ -81,6 +88,18 @@ def choose_rows(options: MiningOptions, widths: Sequence[int]) -> Rows:
 def _mined(widths: Sequence[int]) -> str:
     layers = ", ".join(str(layer) for layer, width in enumerate(widths) if width)
     return f"the layers that can be mined are {layers}"
+
+
+def matched_rows(rows: Rows, is_full: Array, seed: int) -> Array:
+    """The keys that decoys copy. No study takes a copy of one that lacks some of its triggers, so
+    other traced keys of its layer stand in for those, while they last."""
+    matched = np.flatnonzero(rows.matched)
+    spare = np.flatnonzero(rows.traced & is_full & ~rows.matched & (rows.index != MISSING))
+    for layer in np.unique(rows.layer[matched]).tolist():
+        short = np.flatnonzero((rows.layer[matched] == layer) & ~is_full[matched])
+        others = _shuffled(spare[rows.layer[spare] == layer], seed, layer)[: len(short)]
+        matched[short[: len(others)]] = others
+    return matched
 
 
 def study_sample(rows: Rows, seed: int) -> Array:

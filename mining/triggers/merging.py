@@ -11,9 +11,12 @@ import numpy as np
 
 from mining.arrays import write_arrays
 from mining.errors import UserError
+from mining.key_space import units_of
+from mining.models.dictionaries.locating import same_dictionaries
 from mining.models.locating import MadeWith, locate_model
 from mining.models.preflight import check_model
 from mining.models.spec import ModelSpec
+from mining.provenance import Provenance
 from mining.runner import Progress, check_out, run_work
 from mining.steps import StepKind, steps_of
 from mining.triggers.container import Container, is_container, read_container
@@ -54,6 +57,8 @@ def merge_parts(
 
 
 def _rescoring_model(spec: ModelSpec, header: Header) -> ModelSpec:
+    stated = Provenance.model_validate(header).dictionary_specs
+    spec = replace(spec, dictionaries=same_dictionaries(stated, spec.dictionaries))
     try:
         if spec.name:
             made = MadeWith(*(header[name] for name in MadeWith._fields))
@@ -113,9 +118,11 @@ def _whole_set(files: Sequence[Path]) -> tuple[list[Path], Header]:
 def _traits(header: Header) -> dict[str, Any]:
     """What the parts of one run share. Paths, devices and shard sizes are no part of it."""
     options = {f"--{name.replace('_', '-')}": value for name, value in header["options"].items()}
+    stated = Provenance.model_validate(header)
     return {
         "model's revision": header["revision"],
         "--dtype": header["dtype"],
+        "--dictionary": units_of(one.digest for one in stated.dictionaries),
         **dict(sorted(options.items())),
         "corpus's hash": header["corpus"].get("hash"),
         "number of prefixes": header["prefixes"],
@@ -156,6 +163,6 @@ class _Merging(Mining):
         part.write(out)
 
     def header(self, layers: int, totals: dict[str, Any]) -> Header:
-        own = ("format", "version", "part", "parts", "top", "key_count", "decoy_count")
+        own = ("format", "version", "part", "parts", "fit", "top", "key_count", "decoy_count")
         shared = {name: value for name, value in self.first_header.items() if name not in own}
         return shared | {"options": asdict(self.options)}

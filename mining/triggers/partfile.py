@@ -102,7 +102,8 @@ def read_part(file: Container, sentences: SentenceTable, floors: Array | None) -
     table.require(falling, "coefficient", "a key's candidates must be in the order of their ranks")
     is_whole = (trails.lengths > 0) == rows.traced[row]
     table.require(is_whole, "coefficients", "a key has them only if it is traced")
-    table.require_rows(np.bincount(row, minlength=len(rows)).all(), "a key has no candidate")
+    has_some = np.bincount(row, minlength=len(rows)) > 0
+    table.require_rows((has_some | (active == 0)).all(), "an active key has no candidate")
 
     kept = np.arange(len(row)) if floors is None else np.flatnonzero(score >= floors[row])
     places, trails = sentences.places, trails.take(kept)
@@ -125,7 +126,8 @@ def read_part(file: Container, sentences: SentenceTable, floors: Array | None) -
         Ragged(sign * trails.values, starts_of(trails.lengths)),
         active,
         Sample(places[read_places(sample, sentences)], sign * lines.values.reshape(-1, len(rows))),
-        {"experts": file.header.get("experts", [])},
+        {name: file.header.get(name, []) for name in ("experts", "dictionaries")},
+        file.header.get("fit", {}),
     )
 
 

@@ -11,6 +11,7 @@ from torch import Tensor
 from mining.arrays import Array, Ragged, read_arrays, starts_of, write_arrays
 from mining.triggers.activity import Sample
 from mining.triggers.candidates import Candidates, merge_ranked
+from mining.triggers.fit import Sums, added
 from mining.triggers.keys import Rows
 
 
@@ -27,6 +28,7 @@ class Part:
     sample: Sample
     anatomy: dict[str, Any] = field(default_factory=dict)
     """What the header says of the model's blocks, which only the loaded model can tell."""
+    fit: Sums = field(default_factory=dict)
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -40,6 +42,7 @@ class Part:
             arrays["active"],
             Sample.from_arrays(arrays),
             meta.get("anatomy", {}),
+            meta.get("fit", {}),
         )
 
     def write(self, path: Path) -> None:
@@ -51,7 +54,7 @@ class Part:
             **self.sample.arrays(),
         }
         meta = {"shards": self.shards, "layers": self.layers, "anatomy": self.anatomy}
-        write_arrays(path, meta, arrays)
+        write_arrays(path, meta | {"fit": self.fit}, arrays)
 
     def floors(self, keep: int) -> Tensor:
         """[rows]: the score below which no other shard's prefix matters."""
@@ -73,6 +76,7 @@ class Part:
             np.sum([part.active for part in parts], axis=0),
             Sample.joined([part.sample for part in parts], seed),
             parts[0].anatomy,
+            added([part.fit for part in parts]),
         )
 
 

@@ -8,8 +8,10 @@ import numpy as np
 
 from mining.arrays import Array, Ragged, spans, starts_of
 from mining.catalog import MiningOptions
+from mining.errors import UserError
 from mining.models.spec import DTYPES
 from mining.triggers.decoys import random_prefixes
+from mining.triggers.keys import matched_rows
 from mining.triggers.parts import Part
 from mining.triggers.sentences import SentenceTable
 from mining.triggers.storing import FLAGS, KINDS, MISSING, KeyTable
@@ -37,6 +39,8 @@ class Ranking:
     def of(cls, part: Part, ranks: int, dtype: str) -> Self:
         """The candidates in the first `ranks` columns, and then examples from below the top."""
         found = part.candidates.arrays()
+        if not len(part.candidates):
+            raise UserError("Nothing that was mined is active on this corpus. Use a larger one.")
         starts = np.searchsorted(found["row"], np.arange(len(part.rows) + 1, dtype=np.int32))
         chosen = starts[:-1, None] + np.arange(ranks)
         filled = chosen < starts[1:, None]
@@ -65,7 +69,7 @@ def key_table(
     token, so that only its text could give it away.
     """
     rows, sign = part.rows, -1 if options.sign == "negative" else 1
-    matched = np.flatnonzero(rows.matched)
+    matched = matched_rows(rows, ranking.place[:, options.top - 1] != MISSING, options.seed)
     source = np.concatenate([np.arange(len(rows)), matched])
     is_drawn = np.arange(len(source)) >= len(rows)
     lengths = ranking.trails.lengths[ranking.trail[matched]]

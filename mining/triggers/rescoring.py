@@ -21,6 +21,7 @@ from mining.models.discovery import not_finite
 from mining.models.loading import LoadedModel
 from mining.models.spec import DTYPES
 from mining.triggers.keys import Rows, study_sample
+from mining.triggers.method import is_sparse
 from mining.triggers.parts import Part
 from mining.triggers.ranking import Ranking, Tables, sources
 from mining.triggers.scores import score_batches
@@ -42,8 +43,8 @@ def contenders(
     wanted = np.full(ranking.place.shape, options.rescore == "all")
     wanted[:, :ranks] = score >= last - margin
     wanted[:, :sure] = True
-    if part.anatomy.get("experts"):
-        # Rounding can send a token to another expert, and then any candidate may fall to 0.
+    if is_sparse(part.anatomy):
+        # Rounding can change which experts or features win, and then any candidate may fall to 0.
         wanted[:, :ranks] = True
     if options.rescore == "sample":
         wanted[~study_sample(part.rows, options.seed)] = False
@@ -95,6 +96,8 @@ def write_rescoring_shards(
     by_layer = np.argsort(deepest, kind="stable")
     needed, deepest, sentence = needed[by_layer], deepest[by_layer], np.argsort(by_layer)[sentence]
     order, used = np.argsort(sentence, kind="stable"), wanted.any(axis=1)
+    # A direction is known by its place among its layer's, and is read together with some key.
+    used |= (rows.index == MISSING) | rows.matched
     row = (np.cumsum(used) - 1)[row]
     asked = _Asked(cell[order], row[order], sentence[order], length[order], kept[order])
     firsts = np.flatnonzero(np.diff(starts_of(needed)[:-1] // size, prepend=-1)).tolist()
@@ -184,7 +187,7 @@ class _Reader:
 def reranked(
     ranking: Ranking,
     rescored: Sequence[Path],
-    rows: Rows,
+    part: Part,
     options: MiningOptions,
     ranks: int,
     keep: int,
@@ -202,13 +205,14 @@ def reranked(
     score, scored_in, trail = ranking.score.copy(), ranking.scored_in.copy(), ranking.trail.copy()
     score[cells], scored_in[cells] = scores.values[scores.starts[whole + 1] - 1], _FLOAT32
     trail[cells] = np.where(
-        study_sample(rows, options.seed)[cells[0]], len(ranking.trails) + whole, 0
+        study_sample(part.rows, options.seed)[cells[0]], len(ranking.trails) + whole, 0
     )
 
     changed = np.flatnonzero(scored_in[:, 0] == _FLOAT32)
     kept = np.r_[:keep, ranks : score.shape[1]]
+    active = np.where(is_sparse(part.anatomy) & (score <= 0), MISSING, ranking.place)
     order = _order(
-        ranking.place[changed],
+        active[changed],
         score[changed],
         scored_in[changed],
         ranks,
@@ -216,7 +220,7 @@ def reranked(
     )
     order = order[:, kept]
     tables = []
-    for table in (ranking.place, score, ranking.count, scored_in, trail):
+    for table in (active, score, ranking.count, scored_in, trail):
         tables.append(table[:, kept])
         tables[-1][changed] = np.take_along_axis(table[changed], order, axis=1)
     place, score, count, scored_in, trail = tables

@@ -20,11 +20,14 @@ from mining.forward.batches import Batch
 from mining.forward.passes import batch_size
 from mining.forward.transfers import send
 from mining.models.discovery import not_finite
+from mining.models.hooks import hooked
 from mining.models.loading import LoadedModel, is_out_of_memory
 from mining.models.units import anatomy_of
 from mining.triggers.activity import Sample, draw
+from mining.triggers.fit import FitMeter
 from mining.triggers.keys import Rows
 from mining.triggers.maxima import maxima
+from mining.triggers.method import is_sparse
 from mining.triggers.parts import Part
 from mining.triggers.scores import score_batches
 from mining.triggers.topk import Nominations, TopK
@@ -57,7 +60,8 @@ class Scan:
         self.model, self.rows, self.options = model, rows, options
         self.tokens, self.origins, device = tokens, origins, model.device
         floors = hint.floors(keep) if hint else None
-        self.top = TopK(len(rows), keep, tokens, floors, device)
+        self.anatomy = anatomy_of(model.units, model.blocks)
+        self.top = TopK(len(rows), keep, tokens, floors, device, is_sparse(self.anatomy))
         self.active = torch.zeros(len(rows), dtype=torch.int64, device=device)
         self.poison = torch.zeros((), device=device)
         """NaN once any score has not been finite."""
@@ -65,6 +69,7 @@ class Scan:
         self.last_layer = int(np.argmax(rows.layer == rows.layer[-1]))
 
         places = spans(origins, tokens.lengths)
+        self.fit = FitMeter(model, np.unique(rows.layer).tolist(), places, nominating, options.seed)
         self.nominating = None if nominating.all() else nominating
         prefixes = places if self.nominating is None else places[nominating]
         known = np.concatenate([prefixes, hint.sample.places]) if hint else prefixes
@@ -90,7 +95,10 @@ class Scan:
             tick(len(batch.positions))
 
         begin = partial(_Batch, self)
-        score_batches(self.model, self.rows, self.options, self.tokens, begin, end, batch_tokens)
+        with hooked(self.fit.hooks()):
+            score_batches(
+                self.model, self.rows, self.options, self.tokens, begin, end, batch_tokens
+            )
         self._check_finite()
         found = self.top.best()
         starts = self.send(self.tokens.starts)
@@ -104,7 +112,8 @@ class Scan:
             self._trails(found.row, found.place, depth),
             self.active.cpu().numpy(),
             Sample(self.drawn, self.sampled.cpu().numpy()),
-            anatomy_of(self.model.units, self.model.blocks),
+            self.anatomy,
+            self.fit.sums(),
         )
 
     def send(self, array: Array) -> Tensor:
@@ -129,6 +138,7 @@ class _Batch:
     def __init__(self, scan: Scan, batch: Batch) -> None:
         self.scan, positions, device = scan, batch.positions, scan.model.device
         own = spans(scan.tokens.starts[batch.sequences], positions.lengths)
+        scan.fit.begin(own, positions.values)
         self.own = scan.send(own)
         self.own_positions = self.positions = scan.send(positions.values)
         if scan.nominating is not None:

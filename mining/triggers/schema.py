@@ -70,12 +70,21 @@ class RunHeader(_Checked):
             )
 
 
+class _Dictionary(_Checked):
+    model_config = ConfigDict(extra="allow")
+
+    layer: _Whole
+    notes: list[_Text] = []
+
+
 class PartHeader(RunHeader):
     part: Annotated[int, Field(ge=1)]
     parts: Annotated[int, Field(ge=1, le=MOST_PARTS)]
     revision: Annotated[_Text, Field(max_length=100)]
     weights_fingerprint: _Text
     layers: Annotated[int, Field(ge=1, le=MOST_LAYERS)]
+    fit: dict[str, Annotated[list[float], Field(min_length=6)]] | None = None
+    dictionaries: list[_Dictionary] | None = None
 
     @model_validator(mode="after")
     def _is_one_of_the_parts(self) -> Self:

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from mining.arrays import write_arrays
+from mining.catalog import KINDS, check_units
 from mining.errors import UserError
 from mining.models.preflight import check_model
 from mining.runner import Progress, check_out, run_work
@@ -40,6 +41,7 @@ def mine_part(
     if out.suffix.lower() != SUFFIX:
         raise UserError(f"A part is written as a {SUFFIX} file, and “{out}” is not named as one.")
     check_out(out, request.inputs)
+    check_units(KINDS[request.kind], request.model, request.options)
     request = replace(request, model=check_model(request.model).spec)
     # Only the merge knows which candidates are worth scoring again.
     steps = steps_of(request.kind, request.model.dtype, {"rescore": "none"})
@@ -95,5 +97,6 @@ class _MiningPart(Mining):
             "version": VERSION,
             "part": self.number,
             "parts": self.parts,
+            **({"fit": part.fit} if part.fit else {}),
         }
         write_part_file(out, about | self.header(part.layers, totals), part, tables, pool)

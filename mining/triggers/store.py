@@ -35,6 +35,8 @@ class KeySummary:
     """The share of its triggers whose last token ends at least 3 of them."""
     scored_in: str = "float32"
     """The precision that scored its triggers: the lowest, if they differ."""
+    inactive: int = 0
+    """How many of its triggers are at 0 or beyond it. A study does not count those."""
 
 
 class TriggerStore:
@@ -146,6 +148,8 @@ class TriggerStore:
             self._baseline[rows].tolist(),
             (keys.scored_in[rows, : self._top] * found).max(axis=1, initial=0).tolist(),
         )
+        shown = keys.coefficient[rows, : self._top]
+        inactive = (found & (shown * np.sign(shown[:, :1]) <= 0)).sum(axis=1).tolist()
         return [
             KeySummary(
                 layer,
@@ -157,10 +161,20 @@ class TriggerStore:
                 share if sampled else None,
                 baseline if triggers else None,
                 DTYPES[dtype],
+                idle,
             )
-            for layer, index, kind, flags, triggers, top, sampled, share, baseline, dtype in zip(
-                *columns, strict=True
-            )
+            for (
+                layer,
+                index,
+                kind,
+                flags,
+                triggers,
+                top,
+                sampled,
+                share,
+                baseline,
+                dtype,
+            ), idle in zip(zip(*columns, strict=True), inactive, strict=True)
         ]
 
     def _record(self, row: int, top_only: bool = False) -> KeyRecord:

@@ -14,6 +14,7 @@ _MOST_WAITING = 2**24
 _GPU_WAITING_FACTOR = 16
 _FEWEST_TO_PRUNE = 2**20
 _CELLS_AT_ONCE = 2**21
+_TINY = torch.finfo(torch.float32).tiny
 
 
 class Nominations(NamedTuple):
@@ -29,7 +30,13 @@ class TopK:
     """Nominations wait in dense blocks. Only those that reach their row's floor are ever sorted."""
 
     def __init__(
-        self, rows: int, keep: int, tokens: Ragged, floors: Tensor | None, device: torch.device
+        self,
+        rows: int,
+        keep: int,
+        tokens: Ragged,
+        floors: Tensor | None,
+        device: torch.device,
+        active_only: bool,
     ) -> None:
         """`floors` [rows] are those that other shards have set."""
         self._rows, self._keep = rows, keep
@@ -40,7 +47,8 @@ class TopK:
         repeated = torch.nn.functional.pad(self._repeated.cumsum(0), (1, 0))
         self._shared = repeated[starts].diff().int()
         """[sentences]: how long an opening each shares with some other sentence."""
-        self._floors = (torch.full((rows,), -torch.inf) if floors is None else floors).to(device)
+        lowest = torch.full((rows,), _TINY if active_only else -torch.inf)
+        self._floors = (lowest if floors is None else floors.maximum(lowest)).to(device)
         self._settled = floors is not None and bool(floors.isfinite().any())
         self._factor = _GPU_WAITING_FACTOR if device.type == "cuda" else 1
         self._waiting: list[Nominations] = []

@@ -139,7 +139,7 @@ def unlike_parts(profiles: Sequence[Profile]) -> list[str]:
 
 
 def analyses_of(weights: Weights, chosen: Collection[int] = ()) -> list[Part]:
-    jobs = list(weights.jobs().filter(kind__in=PARTS).select_related("corpus"))
+    jobs = list(weights.jobs().filter(kind__in=PARTS, unit=KEY).select_related("corpus"))
     return [
         _analysis(kind, [job for job in jobs if job.kind == kind], chosen)
         for kind in PARTS

@@ -8,9 +8,10 @@ from annotate.accounts.models import User
 from annotate.analyses.profile.gather import analyses_of
 from annotate.analyses.profile.weights import Weights
 from annotate.runs.models import Corpus, Job, Run
-from annotate.runs.queueing import queue_job, usable_model
+from annotate.runs.queueing import queue_job, usable_weights
 from mining.catalog import KINDS
 from mining.errors import UserError
+from mining.key_space import KEY
 
 
 def text_corpora() -> QuerySet[Corpus]:
@@ -62,7 +63,8 @@ def _queue(weights: Weights, kind: str, corpus: Corpus | None, user: User) -> Jo
     # A job queued here has had its model checked, which an imported one has not.
     like = weights.jobs().order_by("imported", "-id")[0]
     # Agreement is a few percent at most, so only a run of all keys is worth reading again.
-    runs = Run.objects.filter(pk__in=weights.jobs(), corpus=corpus, options__keys_per_layer="all")
+    of_keys = weights.jobs().filter(unit=KEY)
+    runs = Run.objects.filter(pk__in=of_keys, corpus=corpus, options__keys_per_layer="all")
     run = next(
         (
             run
@@ -71,4 +73,4 @@ def _queue(weights: Weights, kind: str, corpus: Corpus | None, user: User) -> Jo
         ),
         None,
     )
-    return queue_job(kind, model=usable_model(like), corpus=corpus, source_run=run, user=user)
+    return queue_job(kind, model=usable_weights(like), corpus=corpus, source_run=run, user=user)

@@ -61,7 +61,9 @@ def make_backup(out: Path, progress: Progress | None = None) -> list[str]:
 
 def _named_files() -> set[str]:
     results = Job.objects.exclude(result="").values_list("result", flat=True)
-    return set(results).union(*Corpus.objects.values_list("files", flat=True))
+    used = (row for rows in Job.objects.values_list("dictionaries", flat=True) for row in rows)
+    uploaded = (row["name"] for row in used if row.get("stored"))
+    return set(results).union(uploaded, *Corpus.objects.values_list("files", flat=True))
 
 
 def _stored_files(store: Path) -> Iterator[Path]:

@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from django.db.models import F
+
 from annotate.reports.labels import Labels, StudyKey
 from annotate.reports.methods.wording import counted, in_ranges, listed, span, were
 from annotate.runs.mining_method import full_unit_name, precision
 from annotate.runs.models import Run
 from annotate.studies.models import Assignment, Study
-from annotate.studies.sampling_frame import fewest_triggers
+from annotate.studies.sampling_frame import fewest_sampled
 from mining import __version__
 
 _PICKED, _SAMPLED, _UNKNOWN = "hand-picked", "sampled at random within layers", ""
@@ -78,9 +80,9 @@ def _layers(run: Run, keys: list[StudyKey]) -> str:
 
 
 def _choice(study: Study, run: Run, keys: list[StudyKey]) -> Iterator[str]:
-    stated, unit, fewest = run.provenance, run.unit_name, fewest_triggers(study, run)
+    stated, unit, fewest = run.provenance, run.unit_name, fewest_sampled(study, run)
     others = run.keys.filter(decoy="").exclude(tasks__study=study)
-    left = others.values_list("layer", "flags", "size")
+    left = others.values_list("layer", "flags", F("size") - F("inactive"))
     dead = sum("dead" in flags for _, flags, _ in left)
     small = sum("dead" not in flags and size < fewest for _, flags, size in left)
     in_part = {layer for layer, flags, size in left if "dead" not in flags and size >= fewest}
@@ -108,7 +110,7 @@ def _choice(study: Study, run: Run, keys: list[StudyKey]) -> Iterator[str]:
     mined = run.keys.filter(decoy="").count()
     for count, which in (
         (dead, "were never active on the corpus"),
-        (small, f"had fewer than {fewest} distinct prefixes"),
+        (small, f"had fewer than {fewest} distinct active prefixes"),
     ):
         if count:
             left_out = f"were left out: {count:,} of the {mined:,} mined"

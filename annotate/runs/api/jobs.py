@@ -10,13 +10,14 @@ from rest_framework.response import Response
 
 from annotate.accounts.access import ResearchersReadAdminsWrite, person
 from annotate.runs import control, overview
-from annotate.runs.locating import move_model
+from annotate.runs.dictionaries import MOST_NAMED
+from annotate.runs.locating import move_dictionaries, move_model
 from annotate.runs.models import Corpus, Job, Queue, Run
 from annotate.runs.option_fields import serializer_fields
 from annotate.runs.progress import progress_of
-from annotate.runs.queueing import DEVICE_MAPS, model_spec, queue_job
+from annotate.runs.queueing import DEVICE_MAPS, described_model, queue_job
 from annotate.web.reveals import reveals_nothing
-from annotate.web.serializers import validated
+from annotate.web.serializers import BoundedList, validated
 from mining.catalog import KINDS, MiningOptions
 from mining.models.spec import DTYPES
 
@@ -42,6 +43,7 @@ class JobSerializer(serializers.ModelSerializer[Job]):
             *("id", "kind", "name", "state", "error", "progress", "model", "revision", "dtype"),
             *("device_map", "allow_pickle", "layers", "corpus", "corpus_options", "source_run"),
             *("options", "priority", "header", "imported", "local_model", "archived"),
+            *("unit", "dictionaries"),
             *("created_at", "started_at", "finished_at"),
         ]
 
@@ -71,6 +73,11 @@ def _reference(rows: Any, help_text: str) -> Any:
     )
 
 
+def _dictionaries(help_text: str) -> BoundedList:
+    name = serializers.CharField(max_length=1000)
+    return BoundedList(child=name, max_length=MOST_NAMED, required=False, help_text=help_text)
+
+
 class _Queue(serializers.Serializer[Any]):
     model = serializers.CharField(
         max_length=500, required=False, help_text="A Hugging Face id, or a folder on the server."
@@ -82,6 +89,15 @@ class _Queue(serializers.Serializer[Any]):
     dtype = serializers.ChoiceField(DTYPES, required=False)
     device_map = serializers.ChoiceField(DEVICE_MAPS, required=False)
     allow_pickle = serializers.BooleanField(default=False)
+    dictionaries = _dictionaries("To mine features: folders on the server, or Hugging Face ids.")
+    dictionary_files = serializers.ListField(
+        child=serializers.FileField(allow_empty_file=True),
+        required=False,
+        help_text="As multipart form data: a dictionary's files, or a zip of its folder.",
+    )
+    dictionary_folder = serializers.CharField(
+        max_length=200, required=False, help_text="The folder that loose files came from."
+    )
 
 
 class QueueRunSerializer(_Queue):
@@ -105,16 +121,17 @@ class QueueSerializer(_Queue):
 
 def queue_from(request: Request, data: dict[str, Any]) -> Job:
     """Queue what a `QueueSerializer` has checked."""
-    return queue_job(
-        data.get("kind", "mine"),
-        model=model_spec(data),
-        corpus=data.get("corpus"),
-        options=data.get("options"),
-        source_run=data.get("source_run"),
-        max_sentences=data["max_sentences"],
-        name=data["name"],
-        user=person(request),
-    )
+    with described_model(data) as model:
+        return queue_job(
+            data.get("kind", "mine"),
+            model=model,
+            corpus=data.get("corpus"),
+            options=data.get("options"),
+            source_run=data.get("source_run"),
+            max_sentences=data["max_sentences"],
+            name=data["name"],
+            user=person(request),
+        )
 
 
 def _control(name: str) -> Any:
@@ -135,6 +152,7 @@ class ChangeJobSerializer(serializers.Serializer[Any]):
     local_model = serializers.CharField(
         max_length=500, required=False, help_text="Where an imported job's model is on the server."
     )
+    dictionaries = _dictionaries("Where its dictionaries are: folders, or Hugging Face ids.")
 
 
 class _Changeable(viewsets.ReadOnlyModelViewSet[Job]):
@@ -144,6 +162,8 @@ class _Changeable(viewsets.ReadOnlyModelViewSet[Job]):
         job, changes = self.get_object(), validated(ChangeJobSerializer, request, partial=True)
         if "local_model" in changes:
             move_model(job, changes["local_model"])
+        if "dictionaries" in changes:
+            move_dictionaries(job, changes["dictionaries"])
         if "archived" in changes:
             (control.archive if changes["archived"] else control.restore)(job)
         if "name" in changes:

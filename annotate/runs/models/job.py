@@ -1,5 +1,7 @@
 """Long work for the workers: a mining run or an analysis."""
 
+from dataclasses import asdict
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from django.conf import settings
@@ -8,9 +10,10 @@ from django.urls import reverse
 
 from annotate.runs.models.corpus import Corpus
 from annotate.runs.models.importing import WholeOnly
+from annotate.storage import files
 from mining.catalog import KINDS, Kind
-from mining.key_space import KEY, KeySpace, weights_of
-from mining.models.spec import ModelSpec
+from mining.key_space import KEY, KeySpace, units_of, weights_of
+from mining.models.spec import DictionarySpec, ModelSpec
 from mining.provenance import Provenance
 
 
@@ -42,6 +45,9 @@ class Job(models.Model):
     dtype = models.CharField(max_length=16, default="float32")
     device_map = models.CharField(max_length=32, blank=True)
     allow_pickle = models.BooleanField(default=False)
+    dictionaries = models.JSONField(default=list, db_default=[])
+    """The fields of each `DictionarySpec`, as it is on this machine. An upload has its name in the
+    file store, and `stored`. An imported job has none until someone says where they are."""
     layers = models.PositiveIntegerField(default=0)
     corpus = models.ForeignKey(Corpus, models.PROTECT, null=True, related_name="jobs")
     corpus_options = models.JSONField(default=dict)
@@ -76,6 +82,7 @@ class Job(models.Model):
 
     def save(self, *args: Any, **kwargs: Any) -> None:
         self.weights = weights_of(self.model, self.revision)
+        self.unit = units_of(one.digest for one in self.dictionary_specs)
         self.sign = self.source_run.sign if self.source_run else self._stated_sign()
         self.fingerprint = self.provenance.weights_fingerprint
         super().save(*args, **kwargs)
@@ -124,12 +131,29 @@ class Job(models.Model):
             device=device,
             device_map=self.device_map or None,
             allow_pickle=self.allow_pickle,
+            dictionaries=self.dictionary_specs,
         )
+
+    @property
+    def dictionary_specs(self) -> tuple[DictionarySpec, ...]:
+        return tuple(map(_dictionary_spec, self.dictionaries)) or self.provenance.dictionary_specs
 
     def _stated_sign(self) -> str:
         """A job has only its options until it ends, and an imported one may have only a header."""
         stated = (self.provenance.sign, Provenance.model_validate(self.options).sign)
         return "negative" if "negative" in stated else "positive"
+
+
+def dictionary_row(spec: DictionarySpec) -> dict[str, Any]:
+    """An entry of `Job.dictionaries`. Each host may mount the file store somewhere else."""
+    if Path(spec.name).is_relative_to(files.path_of(files.DICTIONARIES)):
+        return asdict(spec) | {"name": files.name_of(Path(spec.name)), "stored": True}
+    return asdict(spec)
+
+
+def _dictionary_spec(row: dict[str, Any]) -> DictionarySpec:
+    name = str(files.path_of(row["name"])) if row.get("stored") else row["name"]
+    return DictionarySpec(name, row["revision"], row["digest"], row["layer"])
 
 
 class _Runs(WholeOnly["Run"]):

@@ -21,6 +21,8 @@ class Key(models.Model):
     flags = models.JSONField(default=list)
     size = models.PositiveIntegerField()
     """How many triggers it shows. Ranks from here on are its reserve."""
+    inactive = models.PositiveIntegerField(default=0, db_default=0)
+    """How many of those have a coefficient of 0 or beyond it."""
     top_coefficient = models.FloatField(null=True)
     active_share = models.FloatField(null=True)
     last_token_share = models.FloatField(null=True)

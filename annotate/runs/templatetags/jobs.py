@@ -27,6 +27,9 @@ def form_like(job: Job) -> str:
     given = job.options | {
         **{name: getattr(job, name) for name in ("model", "revision", "dtype", "device_map")},
         "corpus": job.corpus_id,
+        "dictionaries": ""
+        if job.source_run
+        else "\n".join(one.name for one in job.dictionary_specs),
         "run": job.source_run_id,
         "max_sentences": job.corpus_options.get("max_sentences") or None,
     }

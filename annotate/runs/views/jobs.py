@@ -55,7 +55,7 @@ def new(request: HttpRequest, kind: str = "mine") -> HttpResponse:
     if kind not in KINDS:
         raise Http404
     initial = request.GET.dict() | {"source_run": request.GET.get("run")}
-    form = JobForm(kind, posted(request), initial)
+    form = JobForm(kind, posted(request), initial, request.FILES or None)
     if form.is_valid():
         with errors_on(form):
             return redirect(form.queue(person(request)))
@@ -122,6 +122,8 @@ def _about(job: Job) -> dict[str, Any]:
     return {
         "job": job,
         "provenance": stated,
+        "dictionaries": stated.dictionaries or job.dictionaries,
+        "poor_fits": [one.layer for one in stated.dictionaries if one.fits_poorly],
         "method": method_of(job) if job.is_run and job.is_done else [("Precision", job.dtype)],
         "source": stated.source,
         "notes": stated.notes or stated.source.notes,

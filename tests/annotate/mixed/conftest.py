@@ -27,7 +27,7 @@ def key_run(seed=0, **fields):
 
 def feature_run(seed=1, layers=(0, 1), **fields):
     header = {"dictionaries": [DICTIONARY | {"layer": layer} for layer in layers]}
-    fields = {"name": "Features", "header": header, "unit": "feature:d1"} | fields
+    fields = {"name": "Features", "header": header} | fields
     return key_run(records=fields.pop("records", None) or records(seed, layers), **fields)
 
 

@@ -154,7 +154,7 @@ def _keys(log, labelled, out):
         yield "no estimate", "Figures that include hand-picked keys do not estimate .*"
     for claim, count in (
         ("were never active on the corpus", sum(bool(key.flags) for key in left)),
-        ("had fewer than 3 distinct prefixes", sum(key.size < 3 for key in left)),
+        ("had fewer than 25 distinct active prefixes", sum(key.size < 25 for key in left)),
     ):
         if count and ways[True] < len(tasks):
             yield claim, f"Keys that {claim} were left out: {count} of the 12 mined."

@@ -29,7 +29,7 @@ def run(**fields):
         ({"model": "gpt", "dtype": "bfloat16"}, True),
         ({"revision": NEXT_COMMIT}, False),
         ({"header": {"sign": "negative"}}, False),
-        ({"unit": "feature"}, False),
+        ({"header": {"dictionaries": [{"digest": "d1"}]}}, False),
     ],
 )
 def test_the_explorer_and_the_comparison_agree_on_what_is_the_same_key(other, same):

@@ -77,12 +77,16 @@ def tree(files, folder, recursive):
             if PurePosixPath(folder) in (path.parents if recursive else [path.parent]):
                 kind = "file" if path == file else "directory"
                 entries[path] = {"type": kind, "path": str(path), "oid": COMMIT, "size": 1}
+                if path.suffix == ".safetensors":
+                    digest = hashlib.sha256(files[str(path)]).hexdigest()
+                    entries[path]["lfs"] = {"oid": digest, "size": 1, "pointerSize": 1}
     return list(entries.values())
 
 
 class Hub(BaseHTTPRequestHandler):
     def do_GET(self):
-        path = self.path.partition("?")[0].removeprefix("/api").removeprefix("/datasets/")
+        path = self.path.partition("?")[0].removeprefix("/api")
+        path = path.removeprefix("/datasets").removeprefix("/models").removeprefix("/")
         name, _, file = path.partition(f"/resolve/{COMMIT}/")
         name = name.removesuffix(f"/revision/{COMMIT}")
         name, listing, folder = name.partition(f"/tree/{COMMIT}")
@@ -101,6 +105,8 @@ class Hub(BaseHTTPRequestHandler):
             body = json.dumps(about).encode()
         elif name == "lab/gated":
             status, headers = 403, {"X-Error-Code": "GatedRepo"}
+        elif file not in FILES[name]:
+            status, headers = 404, {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": COMMIT}
         else:
             body = FILES[name][file]
             headers = {"X-Repo-Commit": COMMIT, "ETag": hashlib.sha256(body).hexdigest()}

@@ -2,7 +2,8 @@ import pytest
 import torch
 
 from mining.errors import UserError
-from mining.forward import kernels, products
+from mining.forward import kernels
+from mining.models import products
 from mining.models.blocks import is_projection, rows_of
 from mining.models.loading import load_model
 from mining.models.spec import ModelSpec

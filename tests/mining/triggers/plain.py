@@ -76,6 +76,8 @@ class Plain:
                 return self.at_last(ids)[key.layer][key.index]
 
             expected = self.ranked(sentences, score, sign, longest)
+            if store.header.get("experts"):
+                expected = [each for each in expected if sign * each.coefficient > 0]
             assert_ranked(key, expected, texts, store.header["top"], score)
 
 

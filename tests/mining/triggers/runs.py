@@ -17,7 +17,9 @@ from tests.support.finishing import finish
 def request_for(folder, model, texts, dtype="float32", **options):
     corpus = folder / "corpus.txt"
     corpus.write_text("\n".join(texts), encoding="utf-8")
-    spec = ModelSpec(str(model), dtype=dtype, device=DEVICE)
+    spec = (
+        model if isinstance(model, ModelSpec) else ModelSpec(str(model), dtype=dtype, device=DEVICE)
+    )
     return Request("mine", spec, options, (str(corpus),), {"split": "lines"})
 
 

@@ -167,7 +167,7 @@ def test_a_part_of_another_run_is_named(tmp_path, model, parts, change, message)
         ({"keys": lambda table: table.slice(1)}, "its keys are not those of"),
         ({"candidates": put("coefficient", 1, 99.0)}, "order of their ranks"),
         ({"candidates": put("coefficients", 1, None)}, "only if it is traced"),
-        ({"candidates": lambda table: table.slice(0, 5)}, "a key has no candidate"),
+        ({"candidates": lambda table: table.slice(0, 5)}, "an active key has no candidate"),
         ({"sample": put("coefficients", 0, [1.0])}, "one for each key"),
     ],
 )

@@ -18,6 +18,7 @@ function hideSettled() {
   for (const name of settledByRun.split(" ")) {
     run.form.elements[name]?.closest(".field").toggleAttribute("hidden", Boolean(run.value));
   }
+  document.getElementById("dictionaries").toggleAttribute("hidden", Boolean(run.value));
 }
 if (run) {
   run.addEventListener("change", hideSettled);

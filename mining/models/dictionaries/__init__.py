@@ -1,0 +1,1 @@
+"""Sparse autoencoders and transcoders. Only `sites`, `encoder` and `features` import torch."""

@@ -1,7 +1,7 @@
 """Mine a tiny model of every causal architecture in transformers, and compare with a plain pass.
 
 Each must match or be refused with a reason. Every probe must answer or be refused too. The exit
-status is 1 if any is wrong or gives a traceback. Name architectures to try only those.
+status is 1 if any is wrong, gives a traceback or cannot be built. Name some to try only those.
 """
 
 import os
@@ -101,7 +101,7 @@ def main() -> None:
         found[result].append(kind)
         print(f"{kind}: {result}. {reason}", file=sys.stderr, flush=True)
     report({result: len(kinds) for result, kinds in found.items()}, args.json)
-    sys.exit(bool(found["wrong"] or found["traceback"]))
+    sys.exit(bool(found.keys() - {"matched", "refused"}))
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ has must then be proved to write the residual. Anything else is refused, so a bl
 proved never gives its place to another that can.
 """
 
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -133,11 +134,14 @@ def _block_of(run: LayerRun) -> Block:
 def _candidates(layer: nn.Module, calls: list[Call], width: int) -> list[Block]:
     """Each projection from an activation to `width`, with the latest one from `width`."""
     found, up = [], None
+    # A projection that runs twice, as one in ZAYA's attention does, has no one input to disturb.
+    runs = Counter(call.module for call in calls)
     for at, call in enumerate(calls):
         if is_projection(call.module):
             if up is not None and call.output.shape[-1] == width and _is_activated(calls, at):
                 found.append(_describe(layer, calls, up, at))
-            if call.input.shape[-1] == width and call.input.numel() == _POSITIONS * width:
+            reads = call.input.shape[-1] == width and call.input.numel() == _POSITIONS * width
+            if reads and runs[call.module] == 1:
                 up = at
     return found
 

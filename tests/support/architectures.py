@@ -82,6 +82,8 @@ OWN = {
     "mamba2": {"num_heads": 8},
     "mimo_v2_flash": {"num_key_value_heads": 2, "head_dim": 24},
     "qwen2_moe": {"mlp_only_layers": [0]},
+    # With larger weights, float32's own rounding in the delta rule reaches the tolerance.
+    "qwen3_5_text": {"initializer_range": 0.1},
     "qwen3_moe": {"mlp_only_layers": [1]},
     "qwen3_vl_text": {"rope_parameters": _SECTIONS},
     "qwen3_vl_moe_text": {"rope_parameters": _SECTIONS},
@@ -127,6 +129,7 @@ def tiny_architecture(folder, kind, edit=None, **settings):
         MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING,
         AutoModelForCausalLM,
         AutoModelForImageTextToText,
+        AutoModelForTextToWaveform,
     )
     from transformers.utils import logging
 
@@ -136,6 +139,8 @@ def tiny_architecture(folder, kind, edit=None, **settings):
     config = whole.text_config if kind == "gemma3n" else whole
     sees = type(config) in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
     auto = AutoModelForImageTextToText if sees else AutoModelForCausalLM
+    if kind.startswith("musicgen"):
+        auto = AutoModelForTextToWaveform
     with torch.device("meta"):
         if (size := auto.from_config(config).num_parameters()) > _MOST_PARAMETERS:
             raise NotBuilt(f"it still has {size:,} parameters")

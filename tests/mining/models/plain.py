@@ -11,11 +11,13 @@ from transformers import AutoTokenizer
 from tests.mining.triggers.plain import Plain
 
 _LAYER = re.compile(r"(?:^|\.)(?:layers?|h|blocks)\.(\d+)\.(.+)")
-_TOWER = re.compile(r"vis|audio|image|encoder(?!\.layer\.)|mtp|perceiver|vqmodel|connector|project")
+_TOWER = re.compile(
+    r"vis|audio|image|(?<!reformer\.)encoder(?!\.layer\.)|mtp|perceiver|vqmodel|connector|project"
+)
 _DOWN = re.compile(
     r"(mlp|feed_forward|ffn|mixer|moe|mlp_block)(\.shared_\w+)?\."
     r"(down_proj|proj_down|c_proj|dense_4h_to_h|fc_out|fc2|w2|output_linear|w_out|2|Wo)"
-    r"|shared_mlp\.output_linear|fc2|output\.dense"
+    r"|shared_mlp\.output_linear|fc2|(feed_forward\.)?output\.dense"
 )
 
 

@@ -18,9 +18,11 @@ from mining.probes.attention import attention_grid
 from mining.probes.recall import fact_waterfall
 from mining.provenance import Provenance
 from mining.triggers.keys import random_directions
+from mining.triggers.store import TriggerStore
 from tests.mining.models.plain import ByName
 from tests.mining.triggers.plain import assert_ranked
 from tests.mining.triggers.runs import mine
+from tests.support import steps
 from tests.support.architectures import tiny_architecture
 from tests.support.tiny import tiny_sentences
 
@@ -194,6 +196,36 @@ def test_a_layers_state_holds_both_kinds_of_expert(saved):
     assert [key["index"] for key in largest] == sizes.topk(5).indices.tolist()
     # It refuses a model whose parts do not add up to the logit.
     assert fact_waterfall(loaded(folder), "France", "Paris", "The capital of {} is")
+
+
+def test_the_analyses_read_experts_keys(tmp_path, saved):
+    folder, plain = saved("qwen2_moe")
+    texts, mlp = TEXTS[:4], plain.model.model.layers[1].mlp
+    # Routed keys of two experts, and a shared one.
+    store = steps.mine(tmp_path, folder, texts, keys="1:5,1:37,1:70", top=3)
+    keys = {key.index: [*key.triggers, *key.reserve] for key in TriggerStore(store).keys()}
+
+    def change(index, ids):
+        m, *after = (plain.at_last(tuple(each))[1][index] for each in (ids, ids[1:], ids[:-1]))
+        return [(other - m) / m for other in after] if m >= 0.01 else None
+
+    ablated = steps.analyse("ablation", tmp_path, folder, triggers=store)["keys"]
+    assert [key["index"] for key in ablated] == list(keys)
+    for key in ablated:
+        long = [each.token_ids for each in keys[key["index"]] if len(each.token_ids) > 2]
+        changes = np.mean([one for ids in long if (one := change(key["index"], ids))], axis=0)
+        assert [key["first"], key["last"]] == pytest.approx(changes, abs=2e-3)
+
+    values = [*mlp.experts.down_proj[[0, 2], :, 5], mlp.shared_expert.down_proj.weight[:, 6]]
+    best = plain.model.lm_head(torch.stack(values)).softmax(1).amax(1)
+    read = steps.analyse("values", tmp_path, folder, triggers=store, readout="raw")["confident"]
+    assert {one["index"]: one["probability"] for one in read} == pytest.approx(
+        dict(zip(keys, best.tolist(), strict=True)), rel=1e-4
+    )
+
+    # A token meets 2 of the 4 routed experts and the shared one: 56 of the 88 keys.
+    composed = steps.analyse("composition", tmp_path, folder, texts[:2], prefixes=2)["layers"]
+    assert 0 < composed[1]["active"] <= 56 / 88
 
 
 def test_attention_with_sinks_is_refused(saved):

@@ -90,7 +90,7 @@ class Bench:
         for sentences in (few, 10 * few):
             request = self._request(GPT2, self._texts(sentences), self.args.keys_per_layer)
             with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-                peaks.append(pool.submit(_peak_megabytes, request, self.folder / "store").result())
+                peaks.append(pool.submit(peak_megabytes, request, self.folder / "store").result())
         return {
             "sentences": few,
             "peak_mb": peaks[0],
@@ -267,7 +267,7 @@ def _dense_limit(model: LoadedModel, clock: str) -> float:
     return max(map(rate, {1, lane_count(model.device)}))
 
 
-def _peak_megabytes(request: Request, out: Path) -> float:
+def peak_megabytes(request: Request, out: Path) -> float:
     # Weights are mapped from their file, and an embedding's row would count only once it is met.
     load_model(request.model).base.get_input_embeddings().weight.sum()
     run_locally(request, out)

@@ -57,6 +57,11 @@ def given_dictionaries(
         raise
 
 
+def shown_name(name: str) -> str:
+    """An upload goes by its own folders, and not by its place in the file store."""
+    return re.sub(rf"^.*?\b{files.DICTIONARIES}/[0-9a-f]{{16}}/", "", name)
+
+
 def too_large() -> str:
     return (
         f"An upload can be at most {limits.MAX_UPLOAD_BYTES / 2**30:g} GB, unpacked. Put the "

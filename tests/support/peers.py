@@ -40,4 +40,7 @@ def saelens():
     for name in ("Standard", "Gated", "TopK", "JumpReLU"):
         classes = (getattr(saes, f"{name}SAE{end}") for end in ("", "Config"))
         registry.register_sae_class(name.lower(), *classes)
+    registry.register_sae_class(
+        "jumprelu_skip_transcoder", saes.JumpReLUSkipTranscoder, saes.JumpReLUSkipTranscoderConfig
+    )
     return saes

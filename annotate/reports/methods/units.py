@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 from annotate.reports.methods.wording import counted, in_ranges
+from annotate.runs.dictionaries import shown_name
 from annotate.stats.estimate import signed
 from mining.provenance import Provenance, UsedDictionary
 
@@ -51,7 +52,7 @@ def described(used: UsedDictionary) -> str:
     ]
     about = ", ".join(detail for detail in details if detail)
     kind = "transcoder" if used.transcoder else "sparse autoencoder"
-    named = " ".join(filter(None, [kind, used.name, about and f"({about})"]))
+    named = " ".join(filter(None, [kind, shown_name(used.name), about and f"({about})"]))
     if used.explained_variance is None or used.mean_active is None:
         return f"the {named}, whose fit to the corpus was not recorded"
     return (

@@ -8,10 +8,12 @@ from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
+from annotate.runs.dictionaries import shown_name
 from annotate.runs.models import Job, Queue, Worker
 from annotate.runs.progress import progress_of
 
 register = template.Library()
+register.filter("dictionary_name", shown_name)
 _TINTS = {"running": "info", "done": "success", "failed": "error", "cancelled": "warning"}
 
 

@@ -149,6 +149,14 @@ def in_layer(name: str) -> tuple[int, str] | None:
     return (int(match[1]), match[2] or "") if match else None
 
 
+def hook_point(setting: str, name: str) -> tuple[int, str]:
+    """`model.layers.3.mlp.input` → 3 and `mlp:input`."""
+    module, _, side = name.rpartition(".")
+    if side not in ("input", "output") or not (place := in_layer(module)):
+        raise UserError(f"its “{setting}”, “{name:.100}”, is not a place in a layer.")
+    return place[0], f"{place[1]}:{side}"
+
+
 def folders_of(weights: PurePosixPath) -> list[str]:
     """The nearest first. The Hugging Face cache spells a repository `models--owner--name`."""
     return [part.rpartition("--")[2] for part in reversed(weights.parts[:-1])]

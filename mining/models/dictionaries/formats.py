@@ -13,6 +13,7 @@ from mining.models.dictionaries.description import (
     Dictionary,
     Settings,
     folders_of,
+    hook_point,
     in_layer,
 )
 
@@ -97,8 +98,8 @@ def _gemma_scope_2(weights: PurePosixPath, beside: Beside) -> Dictionary:
             "resid_post/layer_12_width_16k_l0_medium."
         )
     out = site.replace("pre_feedforward", "post_feedforward")
-    layer, reads = _hook_point("hf_hook_point_in", site)
-    out_layer, writes = _hook_point("hf_hook_point_out", settings.take("hf_hook_point_out", out))
+    layer, reads = hook_point("hf_hook_point_in", site)
+    out_layer, writes = hook_point("hf_hook_point_out", settings.take("hf_hook_point_out", out))
     if out_layer != layer:
         raise UserError("its “hf_hook_point_out” is in another layer than what it reads.")
     settings.take("architecture", "jump_relu", ["jump_relu"])
@@ -117,13 +118,6 @@ def _gemma_scope_2(weights: PurePosixPath, beside: Beside) -> Dictionary:
     )
     settings.finish("l0 model_name")
     return described
-
-
-def _hook_point(setting: str, name: str) -> tuple[int, str]:
-    module, _, side = name.rpartition(".")
-    if side not in ("input", "output") or not (place := in_layer(module)):
-        raise UserError(f"its “{setting}”, “{name:.100}”, is not a place in a layer.")
-    return place[0], f"{place[1]}:{side}"
 
 
 def _layer_in(names: list[str]) -> int | None:

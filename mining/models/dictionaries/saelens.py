@@ -12,6 +12,7 @@ from mining.models.dictionaries.description import (
     Dictionary,
     Settings,
     folders_of,
+    hook_point,
     in_layer,
 )
 
@@ -71,7 +72,9 @@ _HARMLESS = """
     store_batch_size_prompts streaming tokens_per_buffer total_training_tokens train_batch_size
     train_batch_size_tokens training_tokens use_cached_activations use_ghost_grads
     use_sparse_activations verbose wandb_entity wandb_id wandb_log_frequency wandb_project
-    store_batch_size hf_hook_name hf_hook_name_out
+    store_batch_size jumprelu_sparsity_loss_mode jumprelu_ste_to_input jumprelu_tanh_scale k_aux
+    l0_coefficient l0_warm_up_steps num_dead_features pre_act_loss_coefficient target_l0
+    training_architecture training_architecture_details
 """
 _HARMLESS_LOADING = "center_unembed device device_map dtype fold_value_biases n_ctx torch_dtype"
 
@@ -82,10 +85,13 @@ def describe(weights: PurePosixPath, beside: Beside) -> Dictionary:
     is_old = not re.match(r"[6-9]\.|[0-9]{2}", settings.take("sae_lens_version", ""))
     architecture, k = _architecture(settings)
     activation, transcodes = _ARCHITECTURES[architecture], "transcoder" in architecture
-    site = settings.take("hook_name", settings.take("hook_point", ""))
-    layer, reads = _place("hook_name", site)
-    out = settings.take("hook_name_out", "" if transcodes else site)
-    out_layer, writes = _place("hook_name_out", out)
+    site, layer, reads = _place(settings, "hook_name", settings.take("hook_point", ""))
+    out_layer, writes = layer, reads
+    if transcodes:
+        _, out_layer, writes = _place(settings, "hook_name_out", "")
+    else:
+        settings.take("hook_name_out", site, [site])
+        settings.take("hf_hook_name_out", site, [site])
     if out_layer != layer:
         raise UserError("its “hook_name_out” is in another layer than its “hook_name”.")
     for name in ("hook_head_index", "hook_point_head_index", "hook_head_index_out"):
@@ -143,12 +149,17 @@ def _architecture(settings: Settings) -> tuple[str, int]:
     )
 
 
-def _place(setting: str, hook: str) -> tuple[int, str]:
+def _place(settings: Settings, setting: str, default: str) -> tuple[str, int, str]:
     """A hook is TransformerLens's, or else the output of a Hugging Face module."""
+    hook, own = settings.take(setting, default), settings.take(f"hf_{setting}", "")
+    # SAELens labels Gemma Scope 2's transcoders with a hook before the norm that they follow.
+    if own.endswith((".input", ".output")):
+        return own, *hook_point(f"hf_{setting}", own)
+    hook = own or hook
     if not (found := in_layer(hook)):
         raise UserError(f"its “{setting}”, “{hook:.100}”, is not a place in a layer.")
     layer, inside = found
-    return layer, inside if "hook_" in inside else f"{inside}:output"
+    return hook, layer, inside if "hook_" in inside else f"{inside}:output"
 
 
 def _normalisation(settings: Settings, folders: list[str]) -> tuple[str, float]:

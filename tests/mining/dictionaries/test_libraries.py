@@ -1,6 +1,7 @@
 """sparsify and SAELens write dictionaries, and Keylore must give what their own code gives."""
 
 import json
+from importlib import import_module
 
 import pytest
 import torch
@@ -8,6 +9,7 @@ import torch
 from mining.models.dictionaries import encoder
 from tests.mining.dictionaries.plain import PlainModel
 from tests.mining.triggers.runs import mine
+from tests.support.dictionaries import weights, write
 from tests.support.peers import saelens, sparsify
 from tests.support.tiny import tiny_sentences
 
@@ -77,6 +79,53 @@ def test_saelens(gpt2, tmp_path, kind, settings):
     sae.save_model(tmp_path)
 
     assert_decodes(gpt2.assert_encodes(tmp_path, sae.encode(x)), x, sae(x))
+
+
+@pytest.mark.parametrize("kind", ["Standard", "Gated", "TopK", "JumpReLU", "BatchTopK"])
+def test_what_saelens_saves_after_training(gpt2, tmp_path, kind):
+    config = getattr(saelens(), f"{kind}TrainingSAEConfig")(d_in=32, d_sae=300)
+    config.metadata.hook_name, config.metadata.num_dead_features = "transformer.h.1", 0
+    trained, x = randomised(getattr(saelens(), f"{kind}TrainingSAE")(config)), gpt2.passing("h.1")
+    trained.save_inference_model(tmp_path / "final")
+    trained.save_model(tmp_path / "checkpoint")
+
+    final = saelens().SAE.load_from_disk(tmp_path / "final").requires_grad_(False)
+    gpt2.assert_encodes(tmp_path / "final", final.encode(x))
+    # A checkpoint of BatchTopK has no activation for one token alone.
+    if kind != "BatchTopK":
+        gpt2.assert_encodes(tmp_path / "checkpoint", trained.encode(x))
+
+
+@pytest.mark.parametrize("generation", [2, 3])
+def test_saelens_reads_gemma_scope_as_we_do(gemma, tmp_path, monkeypatch, generation):
+    saelens()
+    loaders, tensors = import_module("sae_lens.loading.pretrained_sae_loaders"), weights()
+    if generation == 2:
+        repository, folder, module = "gemma-scope-2b-pt-res", "layer_1/width_16k", "layers.1"
+        at = write(tmp_path / repository / folder, "params.npz", tensors)
+    else:
+        repository, folder = "gemma-scope-2-1b-pt", "transcoder/layer_1_width_16k_affine"
+        module = "layers.1.pre_feedforward_layernorm"
+        tensors = {name.lower(): array for name, array in tensors.items()}
+        tensors["affine_skip_connection"] = tensors["w_dec"][:32]
+        config = loaders._infer_gemma_3_raw_cfg_dict(repository, folder)
+        at = write(tmp_path / repository / folder, "params.safetensors", tensors, config=config)
+    shapes = {name: array.shape for name, array in tensors.items()}
+    monkeypatch.setattr(loaders, "get_safetensors_tensor_shapes", lambda *_: shapes)
+    monkeypatch.setattr(
+        loaders, "hf_hub_download", lambda repo_id, filename, **_: at / filename.split("/")[-1]
+    )
+    load = getattr(loaders, f"gemma_{generation}_sae_huggingface_loader")
+    config, state, _ = load(repository, folder, cfg_overrides={"d_in": 32, "d_sae": 96})
+    sae, x = (
+        saelens().SAE.from_dict(loaders.handle_config_defaulting(config)),
+        gemma.passing(module),
+    )
+    sae.requires_grad_(False).load_state_dict(state)
+    sae.save_model(tmp_path / "converted")
+
+    for given in (at, tmp_path / "converted"):
+        assert_decodes(gemma.assert_encodes(given, sae.encode(x)), x, sae(x))
 
 
 def test_saelens_reads_old_settings_as_we_do(gpt2, tmp_path):

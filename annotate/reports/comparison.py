@@ -13,11 +13,12 @@ from annotate.reports.distribution import Distribution, distribution
 from annotate.reports.labels import StudyData
 from annotate.reports.remembered import remembered
 from annotate.reports.selection import Selection, read_query
+from annotate.runs.models import Run
 from annotate.stats.agreement import Agreement, agreement
 from annotate.studies.models import Study
+from annotate.studies.sources import unit_name_of
 from annotate.web.reveals import AnyRequest
 from mining.errors import UserError
-from mining.key_space import KeySpace
 
 MOST_STUDIES = 6
 
@@ -72,7 +73,7 @@ class StudyComparison:
 
 class _Side(NamedTuple):
     shown: ComparedStudy
-    space: KeySpace
+    run: Run
     held: set[tuple[int, int | None]]
     shares: KeyShares
 
@@ -91,9 +92,10 @@ def compare(studies: list[Study]) -> StudyComparison:
     firsts, *later = [list(_sides(study, studies)) for study in studies] or [[]]
     compared, found = [side.shown for side in firsts], []
     for side in (side for sides in later for side in sides):
+        space = side.run.key_space
         # Of a mixed first study, the source with the same keys is the one to compare with.
-        first = next((each for each in firsts if each.space == side.space), firsts[0])
-        same = first.space == side.space
+        first = next((each for each in firsts if each.run.key_space == space), firsts[0])
+        same, unit = first.run.key_space == space, unit_name_of([side.run, first.run])
         compared.append(replace(side.shown, shared_keys=len(side.held & first.held) if same else 0))
         names = side.shown.label, first.shown.label
         found += [
@@ -102,9 +104,9 @@ def compare(studies: list[Study]) -> StudyComparison:
                 study=side.shown.study,
                 label=names[0],
                 first_label=names[1],
-                finding=contrast_text.finding(one, *names),
-                methods=contrast_text.methods(one),
-                latex_table=contrast_text.latex_table(one, *names),
+                finding=contrast_text.finding(one, *names, unit),
+                methods=contrast_text.methods(one, unit),
+                latex_table=contrast_text.latex_table(one, *names, unit),
             )
             for one in contrasts(side.shares, first.shares, same)
         ]
@@ -134,7 +136,7 @@ def _sides(study: Study, among: list[Study]) -> Iterator[_Side]:
         )
         tasks = study.tasks.filter(key__run=run, key__decoy="", excluded=False)
         held = set(tasks.values_list("key__layer", "key__index"))
-        yield _Side(shown, run.key_space, held, by_key)
+        yield _Side(shown, run, held, by_key)
 
 
 def _figures(

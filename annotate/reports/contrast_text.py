@@ -9,13 +9,13 @@ from annotate.stats.differences import PERMUTATIONS, Difference
 _TESTS = {"paired": "sign-flip", "independent": "permutation"}
 
 
-def finding(contrast: Contrast, name: str, first: str) -> str:
+def finding(contrast: Contrast, name: str, first: str, unit: str) -> str:
     overall, test = contrast.overall, _TESTS[contrast.design]
     if contrast.design == "paired":
-        among = f"On the {counted(overall.keys, 'key')} that both labelled"
+        among = f"On the {counted(overall.keys, unit)} that both labelled"
     else:
         among = (
-            f"On different keys ({overall.keys:,} against {overall.first_keys:,}, at "
+            f"On different {unit}s ({overall.keys:,} against {overall.first_keys:,}, at "
             f"{counted(len(contrast.depths), 'depth')})"
         )
     balance = {
@@ -30,30 +30,32 @@ def finding(contrast: Contrast, name: str, first: str) -> str:
     )
 
 
-def methods(contrast: Contrast) -> str:
+def methods(contrast: Contrast, unit: str) -> str:
     if contrast.design == "paired":
         how = (
-            "Keys that both studies labelled were compared key by key, with Student’s interval "
-            f"for the mean difference and a two-sided test from {PERMUTATIONS:,} random sign flips."
+            f"{unit.capitalize()}s that both studies labelled were compared {unit} by {unit}, with "
+            "Student’s interval for the mean difference and a two-sided test from "
+            f"{PERMUTATIONS:,} random sign flips."
         )
     else:
         how = (
-            "Keys that only one study labelled were compared as independent samples at each layer "
-            "of the shallower model, against the other’s layers nearest in relative depth, "
-            "wherever each had two keys or more. Shares have Newcombe’s intervals there; the rest "
-            "have Welch’s. The overall difference weighs those depths alike. Two-sided tests are "
-            f"from {PERMUTATIONS:,} permutations of Welch’s t within depths."
+            f"{unit.capitalize()}s that only one study labelled were compared as independent "
+            "samples at each layer of the shallower model, against the other’s layers nearest in "
+            f"relative depth, wherever each had two {unit}s or more. Shares have Newcombe’s "
+            "intervals there; the rest have Welch’s. The overall difference weighs those depths "
+            f"alike. Two-sided tests are from {PERMUTATIONS:,} permutations of Welch’s t within "
+            "depths."
         )
     return f"{how} Nothing is corrected for the number of comparisons."
 
 
-def latex_table(contrast: Contrast, name: str, first: str) -> str:
+def latex_table(contrast: Contrast, name: str, first: str, unit: str) -> str:
     caption = (
-        f"“{name}” minus “{first}”, in percentage points, with 95% intervals over keys. "
-        f"The p is for semantic minus shallow. {methods(contrast)}"
+        f"“{name}” minus “{first}”, in percentage points, with 95% intervals over {unit}s. "
+        f"The p is for semantic minus shallow. {methods(contrast, unit)}"
     )
     rows = [
-        ["Depth", "Keys", *MEASURES.values(), "$p$"],
+        ["Depth", f"{unit.capitalize()}s", *MEASURES.values(), "$p$"],
         *(_row(f"{one.depth:.2f}", one, contrast) for one in contrast.depths),
         _row("All", contrast.overall, contrast),
     ]

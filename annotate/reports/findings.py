@@ -2,20 +2,22 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from annotate.reports.assisted import Assisted
 from annotate.reports.controls import Control, verdict
 from annotate.reports.distribution import Distribution, p_text
-from annotate.reports.labels import Labels
-from annotate.reports.selection import Selection
+from annotate.reports.labels import Labels, StudyData
+from annotate.reports.selection import Selection, Source
 from annotate.stats.agreement import Agreement
 from annotate.stats.assisted import Rise
 from annotate.stats.assumptions import Assumptions
 from annotate.stats.categories import SEMANTIC, SHALLOW
 from annotate.stats.planning import chance
 from annotate.stats.power import keys_to_add, spread_within, trend_power
+
+BY_A_MODEL = "These answers are model-labelled, and do not show what people would say."
 
 
 @dataclass(frozen=True)
@@ -57,8 +59,34 @@ def findings(
     if assisted:
         found += _assisted_trend(assisted)
         size += f" {gain_sentence(assisted, unit)}"
-    sure = f"{_against_decoys(controls)} {_agreed(agreement, unit)}"
-    return Findings(" ".join(found), sure, size)
+    # People's agreement with each other says nothing for a model's answers.
+    raters = BY_A_MODEL if selection.model_labelled else agreed(agreement, unit)
+    return Findings(" ".join(found), f"{against_decoys(controls)} {raters}", size)
+
+
+def could_show(what: str, least: str | None) -> str:
+    """`least` is the smallest rise or difference that has the usual power."""
+    if least is None:
+        return f"The answers are too few, or too alike, to say how large a {what} would show."
+    return (
+        f"At the answers’ own spread, a {what} of {least} would show about "
+        f"{Assumptions().target_power:.0%} of the time, and a smaller one may be missed."
+    )
+
+
+def models_instead(data: StudyData, selection: Selection) -> Selection | None:
+    """Where a study's own result is empty and only models have rated it, their answers."""
+    people, models = (
+        any(data.real[one.key] for one in side) for side in (data.people, data.models)
+    )
+    only_models = selection == Selection() and models and not people
+    return replace(selection, source=Source.MODELS.value) if only_models else None
+
+
+def hand_picked(labels: Labels) -> int:
+    """How many of one source's labelled keys were named, for the study or for its run."""
+    named = bool(labels.data.run.provenance.named_keys)
+    return sum(named or bool(labels.data.keys[place].hand_picked) for place in labels.labelled)
 
 
 def gain_sentence(assisted: Assisted, unit: str) -> str:
@@ -103,8 +131,7 @@ def _found(labels: Labels, selection: Selection, shares: Distribution) -> Iterat
         f"{overall.both.text('.0%')} in both."
     )
     yield shares.trend_sentence
-    named = bool(data.run.provenance.named_keys)
-    if picked := sum(named or bool(data.keys[place].hand_picked) for place in labels.labelled):
+    if picked := hand_picked(labels):
         yield f"With {picked:,} hand-picked, they do not stand for their layers."
 
 
@@ -127,8 +154,8 @@ def _size(labels: Labels, shares: Distribution) -> str:
     power = trend_power(sample, guess.effect, spread)
     basis = (
         f"At {'their own' if own else 'a guessed'} spread ({spread:.2f}), they would show a rise "
-        f"of {guess.effect:g} in the semantic-only minus shallow-only share {chance(power)} of the "
-        "time"
+        f"of {guess.effect:g} across their layers in the semantic-only minus shallow-only share "
+        f"{chance(power)} of the time"
     )
     if power >= guess.target_power:
         return f"The labelled {unit}s are enough to tell. {basis}."
@@ -141,7 +168,7 @@ def _size(labels: Labels, shares: Distribution) -> str:
     )
 
 
-def _against_decoys(controls: list[Control]) -> str:
+def against_decoys(controls: list[Control]) -> str:
     parts = [
         f"{verdict(one.coverage_gap)} that of {one.label.lower()} "
         f"({one.coverage.text('.0%')}, n = {one.keys:,})"
@@ -153,7 +180,7 @@ def _against_decoys(controls: list[Control]) -> str:
     return f"The share in a pattern {', and '.join(parts)}."
 
 
-def _agreed(agreement: Agreement, unit: str) -> str:
+def agreed(agreement: Agreement, unit: str) -> str:
     if not agreement.shared_keys:
         return f"No {unit} has two annotators, so their agreement is not known."
     alpha, observed = agreement.krippendorff_alpha, agreement.observed.text(".0%")

@@ -10,7 +10,7 @@ from annotate.reports.controls import (
     last_token_baseline,
 )
 from annotate.reports.distribution import Distribution, distribution
-from annotate.reports.findings import Findings, findings
+from annotate.reports.findings import Findings, findings, models_instead
 from annotate.reports.labels import StudyData
 from annotate.reports.selection import MIN_DOCUMENTS, Selection
 from annotate.reports.sensitivity import Shift, shift
@@ -24,7 +24,9 @@ _LEFT_OUT = (Status.SURPLUS, Status.SUPERSEDED, Status.LATER, Status.MODEL, Stat
 @dataclass(frozen=True)
 class Overview:
     findings: Findings | None
-    """The answer in plain sentences. None until a key has an answer about patterns."""
+    """The answer in plain sentences. None until a key has an answer about patterns.
+
+    Where only models have answered it is theirs, and says so. No figure below is."""
     computed_from: str
     model_labelled: bool
     study_keys: int
@@ -59,8 +61,11 @@ def overview(data: StudyData, selection: Selection | None = None) -> Overview:
     documents = [data.documents(one.key, p) for one in labels.of_real_keys for p in one.written]
     shares, controls = distribution(labels), decoy_controls(labels)
     helped, not_assisted = assisted(labels, selection)
+    answer = findings(labels, selection, shares, among_people, controls, helped)
+    if models := models_instead(data, selection):
+        answer = overview(data, models).findings
     return Overview(
-        findings=findings(labels, selection, shares, among_people, controls, helped),
+        findings=answer,
         computed_from=selection.describe(),
         model_labelled=selection.model_labelled,
         study_keys=int(data.real.sum()),

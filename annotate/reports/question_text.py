@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+from annotate.questions import QuestionType
 from annotate.reports.controls import gap_text, verdict
 from annotate.reports.distribution import p_text
+from annotate.reports.findings import could_show
 from annotate.reports.methods.wording import counted, listed, with_interval
 from annotate.reports.questions import QuestionResult, ResponseGap, SourceResponses
 
@@ -15,6 +17,22 @@ def findings(question: QuestionResult) -> Iterator[str]:
     for source in question.sources:
         where = f" in “{source.name}”" if len(question.sources) > 1 else ""
         yield from _of_source(question, source, where)
+
+
+def large_enough(question: QuestionResult) -> Iterator[str]:
+    """What a scale's tests could have found."""
+    if question.type != QuestionType.SCALE:
+        return
+    sizes = {
+        f"gap between “{pair.source}” and “{pair.less}”": pair.smallest_difference
+        for pair in question.between_sources
+    }
+    for source in question.sources:
+        if source.trend and source.trend.layers > 1:
+            where = f" of “{source.name}”" if len(question.sources) > 1 else ""
+            sizes[f"rise across the layers{where}"] = source.smallest_rise
+    for what, least in sizes.items():
+        yield could_show(what, None if least is None else f"{least:.2f}")
 
 
 def _of_source(question: QuestionResult, source: SourceResponses, where: str) -> Iterator[str]:

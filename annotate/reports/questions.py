@@ -8,15 +8,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from annotate.questions import Question, QuestionType
+from annotate.reports.findings import models_instead
 from annotate.reports.labels import Labels, StudyData
 from annotate.reports.overview import still_missing
 from annotate.reports.selection import Selection, Source
 from annotate.runs.models import Key
 from annotate.stats import responses
+from annotate.stats.assumptions import Assumptions
 from annotate.stats.differences import Difference
 from annotate.stats.estimate import Estimate
+from annotate.stats.intervals import Floats
+from annotate.stats.power import smallest_difference, smallest_rise
 from annotate.stats.ratings import Integers
 from annotate.stats.trend import Trend, depth_trend
+
+_POWER = Assumptions().target_power
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,8 @@ class SourceResponses:
     layers: list[LayerResponses]
     trend: Trend | None
     """Of a scale: between a key's layer and its mean."""
+    smallest_rise: float | None
+    """Of a scale: the least rise across the layers that the trend would show 80% of the time."""
     decoys: list[DecoyResponses]
     agreement: QuestionAgreement | None
     """Always among people. None for free text."""
@@ -78,6 +86,8 @@ class SourceResponseGaps:
     source: str
     less: str
     gaps: list[ResponseGap]
+    smallest_difference: float | None
+    """Of a scale: the least gap between the means that would show 80% of the time."""
 
 
 @dataclass(frozen=True)
@@ -97,6 +107,8 @@ class QuestionReport:
     model_labelled: bool
     missing: list[str]
     questions: list[QuestionResult]
+    only_models: bool
+    """These are people's responses, and there are none, but model raters have some."""
 
 
 def for_questions(selection: Selection) -> Selection:
@@ -106,9 +118,12 @@ def for_questions(selection: Selection) -> Selection:
 
 
 def question_report(data: StudyData, selection: Selection) -> QuestionReport:
-    questions = question_results(data, selection)
     return QuestionReport(
-        selection.describe(), selection.model_labelled, still_missing(data), questions
+        computed_from=selection.describe(),
+        model_labelled=selection.model_labelled,
+        missing=still_missing(data),
+        questions=question_results(data, selection),
+        only_models=bool(models_instead(data, selection)),
     )
 
 
@@ -142,10 +157,16 @@ class _Tallies:
         """[chosen keys that have a response, values]"""
         return self._counts[chosen & self.responded]
 
+    @property
+    def means(self) -> Floats:
+        """[real keys that have a response]: of a scale, in points above its first."""
+        return responses.key_means(self.real) * (self.real.shape[1] - 1)
+
 
 def _result(question: Question, chosen: list[Labels]) -> QuestionResult:
     tallies = [_Tallies(question, labels) for labels in chosen]
     answered = [one for one in tallies if len(one.real) and question.level]
+    scale = question.type == QuestionType.SCALE
     return QuestionResult(
         name=question.name,
         text=question.text,
@@ -157,6 +178,7 @@ def _result(question: Question, chosen: list[Labels]) -> QuestionResult:
                 later.data.sources[0].name,
                 earlier.data.sources[0].name,
                 _gaps(question, later.real, earlier.real),
+                smallest_difference(later.means, earlier.means, _POWER) if scale else None,
             )
             for earlier, later in combinations(answered, 2)
         ],
@@ -171,10 +193,11 @@ def _of_source(tallies: _Tallies) -> SourceResponses:
         )
         for n in range(data.layers)
     ]
-    trend = None
+    trend = least = None
     if question.type == QuestionType.SCALE:
         depths = data.layer[data.real & tallies.responded]
         trend = depth_trend(depths, responses.key_means(tallies.real), interval=True)
+        least = smallest_rise(depths, tallies.means, _POWER)
     return SourceResponses(
         run=data.run.pk,
         name=data.sources[0].name,
@@ -182,6 +205,7 @@ def _of_source(tallies: _Tallies) -> SourceResponses:
         overall=_summary(question, tallies.real),
         layers=layers,
         trend=trend,
+        smallest_rise=least,
         decoys=list(_decoys(tallies)),
         agreement=_agreement(question, data) if question.level else None,
     )

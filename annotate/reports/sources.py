@@ -3,16 +3,27 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
+from math import ceil
 
 import numpy as np
 
 from annotate.reports.controls import Control, decoy_controls, gap_text, verdict
 from annotate.reports.distribution import Distribution, distribution
+from annotate.reports.findings import (
+    BY_A_MODEL,
+    Findings,
+    against_decoys,
+    agreed,
+    could_show,
+    hand_picked,
+    models_instead,
+)
 from annotate.reports.labels import Labels, StudyData
-from annotate.reports.methods.wording import counted
+from annotate.reports.methods.wording import counted, listed
 from annotate.reports.selection import Selection
 from annotate.reports.verification import VerificationScore, verification_scores
 from annotate.stats.agreement import Agreement, agreement
+from annotate.stats.assumptions import Assumptions
 from annotate.stats.categories import BOTH, NOT_COVERED, SEMANTIC, SHALLOW
 from annotate.stats.differences import (
     Difference,
@@ -22,6 +33,7 @@ from annotate.stats.differences import (
 )
 from annotate.stats.estimate import NO_DATA, Estimate
 from annotate.stats.intervals import Floats
+from annotate.stats.power import smallest_difference
 from annotate.studies.sources import of_one_model
 
 
@@ -63,6 +75,10 @@ class SourceGap:
 
 @dataclass(frozen=True)
 class SourceComparison:
+    findings: Findings | None
+    """The answer in plain sentences. None until two sources have a labelled key.
+
+    Where only models have answered it is theirs, and says so. No figure below is."""
     computed_from: str
     model_labelled: bool
     sources: list[SourceResult]
@@ -75,7 +91,33 @@ def compare_sources(data: StudyData, selection: Selection) -> SourceComparison:
     results = [_result(one, selection) for one in labels]
     labelled = [pair for pair in zip(labels, results, strict=True) if len(pair[0].labelled)]
     gaps = [_gap(*later, *earlier) for earlier, later in combinations(labelled, 2)]
-    return SourceComparison(selection.describe(), selection.model_labelled, results, gaps)
+    answer = _findings(labelled, gaps, selection) if gaps else None
+    if models := models_instead(data, selection):
+        answer = compare_sources(data, models).findings
+    return SourceComparison(answer, selection.describe(), selection.model_labelled, results, gaps)
+
+
+def _findings(
+    labelled: list[tuple[Labels, SourceResult]], gaps: list[SourceGap], selection: Selection
+) -> Findings:
+    shares, sure = [], []
+    for labels, result in labelled:
+        unit, overall = labels.data.unit, result.distribution.overall
+        keys = counted(overall.keys, unit)
+        shares.append(f"{overall.coverage.text('.0%')} in “{result.name}” ({keys})")
+        sure += [f"“{result.name}”: {against_decoys(result.controls)}"]
+        sure += [] if selection.model_labelled else [agreed(result.agreement, unit)]
+    whose = "Model-labelled coverage" if selection.model_labelled else "Coverage"
+    found = [f"{whose}, the share of prefixes in a pattern, is {listed(shares)}."]
+    found += [gap.finding for gap in gaps]
+    for labels, result in labelled:
+        if picked := hand_picked(labels):
+            found.append(f"With {picked:,} hand-picked, “{result.name}” is no random sample.")
+    pairs = combinations([_coverage(labels) for labels, _ in labelled], 2)
+    sizes = [smallest_difference(*pair, Assumptions().target_power) for pair in pairs]
+    least = None if None in sizes else counted(ceil(100 * max(filter(None, sizes))), "point")
+    sure += [BY_A_MODEL] * selection.model_labelled
+    return Findings(" ".join(found), " ".join(sure), could_show("gap in coverage", least))
 
 
 def _result(labels: Labels, selection: Selection) -> SourceResult:

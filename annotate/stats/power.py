@@ -1,4 +1,4 @@
-"""The chance that the trend test of `trend.py` finds a trend that is there.
+"""The chance that a report's tests find a trend, or a difference, that is there.
 
 Scores are taken as normal within a layer, and their mean as linear in the layer.
 """
@@ -10,7 +10,7 @@ from math import sqrt
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import bdtr, ndtr
+from scipy.special import bdtr, ndtr, stdtrit
 
 from annotate.stats.assumptions import MOST_KEYS
 from annotate.stats.intervals import SEED, Floats, Z
@@ -56,6 +56,32 @@ def smallest_effect(sample: Sample, spread: float, power: float) -> float | None
         range(201), True, key=lambda n: trend_power(sample, n / 100, spread) >= power
     )
     return found / 100 if found <= 200 else None
+
+
+def smallest_rise(layer: ArrayLike, scores: Floats, power: float) -> float | None:
+    """`smallest_effect` at these keys' own spread, for scores on any scale."""
+    layers, counts = np.unique(layer, return_counts=True)
+    if (spread := spread_within(layer, scores)) is None:
+        return None
+    # Power depends on the rise in spreads alone. This unit lets it reach 8 of them.
+    least = smallest_effect(dict(zip(layers.tolist(), counts.tolist(), strict=True)), 0.25, power)
+    return None if least is None else least * spread / 0.25
+
+
+def smallest_difference(first: Floats, second: Floats, power: float) -> float | None:
+    """The least gap between two samples' means that is found with that chance, at their spreads.
+
+    None if the keys are too few to know their spread, or all alike.
+    """
+    sizes = np.array([len(first), len(second)])
+    if sizes.min() < 2 or sizes.sum() - 2 < _FEWEST_FREE:
+        return None
+    variances = np.array([first.var(ddof=1), second.var(ddof=1)]) / sizes
+    if (error := sqrt(variances.sum())) < 1e-9:
+        return None
+    # Newcombe's interval takes each side's own t, and so is wider than Welch's.
+    reach = sqrt(float(variances @ stdtrit(sizes - 1, 1 - LEVEL / 2) ** 2))
+    return reach + error * float(stdtrit(sizes.min() - 1, power))
 
 
 def spread_within(layer: ArrayLike, scores: Floats) -> float | None:

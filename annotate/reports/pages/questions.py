@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from annotate.figures import Column, Figure, Link, Series, Table, charts
 from annotate.figures.table import Cell
 from annotate.reports.pages.parts import LAYER, SHARE, address, stamped
-from annotate.reports.question_text import findings
+from annotate.reports.question_text import findings, large_enough
 from annotate.reports.questions import (
     QuestionReport,
     QuestionResult,
@@ -31,7 +31,7 @@ def sections(study: Study, report: QuestionReport, selection: Selection) -> list
     return [
         Section(
             question,
-            list(findings(question)),
+            [*findings(question), *large_enough(question)],
             [stamped(one, selection) for one in _figures(study, question, number, selection)],
         )
         for number, question in enumerate(report.questions, 1)

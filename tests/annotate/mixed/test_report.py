@@ -3,7 +3,8 @@
 import csv
 import io
 import random
-from statistics import fmean
+from math import ceil
+from statistics import fmean, variance
 
 import pytest
 from scipy.stats import permutation_test, ttest_ind
@@ -63,6 +64,15 @@ def test_figures_and_text_are_each_sources_own(mixed, keys, features, coverage):
     alphas = [source.agreement.krippendorff_alpha.value for source in result.sources]
     assert gap.krippendorff_alpha.value == pytest.approx(alphas[1] - alphas[0])
 
+    answer = result.findings
+    assert (
+        f"{fmean(sides[1]):.0%} in “Keys” (6 keys)" in answer.found and gap.finding in answer.found
+    )
+    assert answer.how_sure.count("that of random") == 4 and answer.how_sure.count("(α =") == 2
+    # Student's 97.5% and 80% points at 5 degrees of freedom.
+    least = (2.571 + 0.920) * (sum(map(variance, sides)) / 6) ** 0.5
+    assert f"coverage of {ceil(100 * least)} points would show about 80%" in answer.large_enough
+
     paper = read_paper(mixed, {}).result
     for words in (
         "The study drew from 2 sources, “Keys” and “Features”",
@@ -95,6 +105,25 @@ def test_every_page_names_its_source(mixed, keys, features, coverage, pages, api
     assert "source “Keys” only" in client.get(f"{report}?figure=baseline.csv").text
     assert len(api(admin).get(f"/api/v1{report}sources/").json()["gaps"]) == 1
     assert api(admin).get(f"/api/v1{report}?run=999999").status_code == 400
+
+
+def test_a_study_that_only_a_model_rated_opens_with_its_answer_and_says_so(mixed, pages, admin):
+    model = factories.user("a-model", is_model=True)
+    for task in studies.key_tasks(mixed):
+        studies.submit(task, model, studies.pattern(ranks=range(10)))
+    see_everything(admin)
+    for page, read, found in (
+        ("", read_results, "In 6 keys of “Keys”, model-labelled, 40% of prefixes"),
+        ("sources/", read_sources, "Model-labelled coverage, the share"),
+    ):
+        answer = read(mixed, {}).result.findings
+        assert answer == read(mixed, {"answers": "models"}).result.findings
+        assert answer.found.startswith(found) and "annotators" not in answer.how_sure.lower()
+        assert "do not show what people would say" in answer.how_sure
+        assert found in pages(admin).get(f"/studies/{mixed.pk}/report/{page}").text
+    assert read_results(mixed, {}).result.distribution.overall.keys == 0
+    studies.submit(studies.key_tasks(mixed)[0], factories.user("person"))
+    assert read_sources(mixed, {}).result.findings is None
 
 
 def table(study, name):

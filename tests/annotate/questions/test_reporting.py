@@ -186,6 +186,9 @@ def test_a_study_of_questions_only(db, admin, api, pages, tmp_path):
     check_report(client.get(f"{root}/report/questions/").json(), lived.people, lived.people)
     everyone = client.get(f"{root}/report/questions/?with_excluded=true").json()
     assert everyone["questions"][0]["sources"][0]["overall"]["keys"] == 8
+    by_models = pages(admin).get(f"/studies/{study.pk}/report/questions/?answers=models").text
+    assert "Model-labelled.</strong> Over 7 keys" in by_models
+    assert "to say how large a rise across the layers would show" in by_models
 
     # No answer has a pattern, which must never be read as "no pattern was found".
     results, agreement, paper = (

@@ -8,8 +8,8 @@ from click.testing import CliRunner
 import keylore
 from annotate.cli.main import main
 from annotate.stats.intervals import share_estimate
-from annotate.stats.power import spread_within, trend_power
-from benchmarks.power import SPREAD, simulated_power
+from annotate.stats.power import smallest_rise, spread_within, trend_power
+from benchmarks.power import SPREAD, difference_found, simulated_power
 
 
 @pytest.mark.parametrize(
@@ -20,6 +20,18 @@ def test_power_is_how_often_the_reports_test_finds_the_trend(sample, effect):
     simulated = simulated_power(sample, effect, trials=600)
     assert 0.2 < simulated < 0.8
     assert trend_power(sample, effect, SPREAD) == pytest.approx(simulated, abs=0.05)
+
+
+@pytest.mark.parametrize("scale", [0.01, 1, 30])
+def test_the_smallest_rise_has_the_power_that_was_asked_for_on_any_scale(scale):
+    layer, scores = np.repeat([2, 3, 7], 20), scale * np.random.default_rng(0).normal(size=60)
+    least, spread = smallest_rise(layer, scores, 0.8), spread_within(layer, scores)
+    assert 0.8 <= trend_power({2: 20, 3: 20, 7: 20}, least, spread) < 0.84
+    assert smallest_rise(layer[:20], scores[:20], 0.8) is None
+
+
+def test_the_smallest_difference_is_found_as_often_as_promised():
+    assert difference_found((20, 20), trials=300) == pytest.approx(0.8, abs=0.06)
 
 
 def test_a_sample_that_no_order_can_make_significant_has_no_power():

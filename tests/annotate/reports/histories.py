@@ -1,5 +1,6 @@
 """Seeded random histories of a study, lived through the API, with a log of what happened."""
 
+import random
 from collections import Counter
 from dataclasses import dataclass, field
 from types import SimpleNamespace as Entry
@@ -8,6 +9,8 @@ from annotate.runs.models import Run, Trigger
 from annotate.studies import blinding, exclusions, setup
 from annotate.studies.guidelines import save_guideline
 from annotate.studies.models import Assignment, Study
+from annotate.studies.scheme_changes import change_scheme
+from tests.annotate.questions.conftest import QUESTIONS
 from tests.support import studies
 from tests.support.raters import Rater, pattern
 
@@ -27,6 +30,8 @@ class Log:
     adjudicated: set = field(default_factory=set)
     exclusions: list = field(default_factory=list)
     verifications: list = field(default_factory=list)
+    wordings: list = field(default_factory=list)
+    """Each text of the first question in turn, with how many answers came before it."""
 
 
 def random_header(rng):
@@ -64,6 +69,10 @@ class History:
             self.log.rough_from = self.log.header["seed"] % 2 * 110
             self.run.keys.filter(index__gte=self.log.rough_from).update(scored_in="bfloat16")
         choice = self.choice_of_keys()
+        # Its own draws, so that a history is the same with questions as without.
+        self.asking = random.Random(self.log.header["seed"])
+        if self.log.header["seed"] % 3:
+            self.log.wordings.append((QUESTIONS[0]["text"], 0))
         self.study = self.log.study = studies.study(
             self.run,
             [*people, model],
@@ -75,6 +84,7 @@ class History:
             verification=rng.random() < 0.5,
             show_next_tokens=rng.random() < 0.3,
             show_coefficients=rng.random() < 0.3,
+            questions=QUESTIONS if self.log.wordings else [],
             **choice,
         )
         # One is enough, and each costs every rater a turn.
@@ -161,7 +171,10 @@ class History:
             )
         ]
         aids, version = rng.choice([[], [], ["search"]]), sheet["study"]["guideline_version"]
-        reply = rater.submit(sheet, *patterns, aids=aids, guideline_version=version)
+        responses = self.responses()
+        reply = rater.submit(
+            sheet, *patterns, responses=responses, aids=aids, guideline_version=version
+        )
         assert reply.status_code == 200, reply.content
         self.log.answers.append(
             Entry(
@@ -173,8 +186,22 @@ class History:
                 version=version,
                 aided=bool(aids),
                 has_basis=any(each["basis"] for each in patterns),
+                responses=responses,
             )
         )
+        if self.log.wordings and self.asking.random() < 0.1:
+            self.correct_the_wording()
+
+    def responses(self):
+        rng = self.asking
+        given = {"clarity": rng.randint(1, 5), "sort": rng.choice(["word", "none"]), "why": "So"}
+        asked = ["clarity", *rng.sample(["sort", "why"], rng.randint(0, 2))]
+        return {name: given[name] for name in asked if self.log.wordings}
+
+    def correct_the_wording(self):
+        text = f"How clear, take {len(self.log.wordings)}?"
+        change_scheme(self.study, {"questions": [QUESTIONS[0] | {"text": text}, *QUESTIONS[1:]]})
+        self.log.wordings.append((text, len(self.log.answers)))
 
     def skip(self, rater):
         self.look(rater)

@@ -4,7 +4,9 @@
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from itertools import pairwise
+from statistics import mean
 
 from mining import __version__
 
@@ -62,7 +64,7 @@ def expected(log, source, everyone=False):
     said |= dict(_mining(log.header, log.study, log.picked.keys() - set(out)))
     role = "model rater" if source == "models" else "annotator"
     if real:
-        said |= dict(_labelling(log, own, real, role))
+        said |= dict(_labelling(log, own, real, role)) | dict(_asked(log, real))
         for by_model, who in ((False, "someone"), (True, "a model rater")):
             if verified := [
                 one
@@ -96,7 +98,8 @@ def expected(log, source, everyone=False):
     if tasks:
         intervals = ", with Wilson intervals .*" if len(tasks) > 1 else "."
         said["shares"] = f"Shares are averaged over a key’s answers and then over keys{intervals}"
-    return said
+    # Nobody adjudicates a response.
+    return said | dict(_responses(log, models if source == "models" else people, people))
 
 
 def _keys(log, labelled, out):
@@ -234,6 +237,52 @@ def _labelling(log, own, real, role):
     parts += [f"the top prefixes of {n(directions, 'random direction')}"] * bool(directions)
     if parts:
         yield "controls", f"As controls .* labels for {joined(parts)}, mixed in unmarked."
+
+
+def _asked(log, real):
+    if not log.wordings:
+        return
+    total = n(len(real), "answer")
+    sort, why = (sum(name in a.responses for a in real) for name in ("sort", "why"))
+    yield (
+        "questions",
+        re.escape(
+            f"They were also asked “{log.wordings[-1][0]}”, on a scale from 1 (Unclear) to 5 "
+            "(Clear); “What sort?”, as a choice among “word”, “topic” and “none” (optional, and "
+            f"given in {sort} of {total}); “Why?”, in free text (optional, and given in {why} of "
+            f"{total})."
+        ),
+    )
+    for number, ((old, _), (new, place)) in enumerate(pairwise(log.wordings)):
+        if before := sum(a is earlier for a in real for earlier in log.answers[:place]):
+            change = re.escape(f"the text of question “clarity” from “{old}” to “{new}”.")
+            yield f"correction {number}", f".*, after {before} of {total}, we corrected {change}"
+
+
+def _responses(log, own, people):
+    """The scale is required, so it has every answer that the choice has."""
+    scores = defaultdict(list)
+    for answer in own:
+        if answer.responses and answer.task.pk in log.picked:
+            scores[answer.task].append(answer.responses["clarity"])
+    if not scores:
+        return
+    intervals = r", with Wilson .* \(a scale is taken as .*\)" * (len(scores) > 1)
+    yield "responses", f"Responses are averaged over a key’s raters and then over keys{intervals}."
+    layers = Counter(task.key.layer for task in scores)
+    if len(scores) > 2 and len(layers) > 1 and len(set(map(mean, scores.values()))) > 1:
+        yield "scale trend", "A scale’s trend is Spearman’s ρ .* 1,999 permutations(, with .*)?."
+    if any(answer.task.key.decoy for answer in own):
+        yield "responses to decoys", "Responses are set against those to decoys by .*"
+    levels = []
+    for name, level in (("clarity", "ordinal for a scale"), ("sort", "nominal for a choice")):
+        raters = Counter(a.task for a in people if name in a.responses and a.task.pk in log.picked)
+        levels += [level] * (max(raters.values(), default=0) > 1)
+    if levels:
+        yield (
+            "question α",
+            f"Agreement on a question is .* annotators, {joined(levels)}(, with .*)?.",
+        )
 
 
 def _verified(done, who):

@@ -9,6 +9,7 @@ from django.db import transaction
 from annotate.reports.labels import StudyData
 from annotate.reports.methods import methods_sentences
 from annotate.reports.overview import overview
+from annotate.reports.questions import question_results
 from annotate.reports.selection import Selection
 from tests.annotate.reports import plain_methods
 from tests.annotate.reports.histories import History
@@ -20,6 +21,7 @@ SEEDS = (4, 5, 23, 39)
 HARD_CLAIMS = {
     *("unlabelled", "cut", "dropped", "one layer", "hand-picked", "guidelines", "adjudicated"),
     *("model rater", "sometimes the next token", "screen unknown", "undone", "everyone"),
+    *("questions", "correction 0", "scale trend", "responses to decoys", "question α"),
 }
 
 
@@ -36,7 +38,8 @@ def claims_checked(log, source, everyone):
     if result.agreement.shared_keys and result.distribution.overall.keys:
         resampled = result.agreement.observed.low is not None
         wanted["agreement"] = r"Agreement is .*\)" + (", with .*" if resampled else ".")
-    said = methods_sentences(data.select(selection), selection, result)
+    asked = question_results(data, selection)
+    said = methods_sentences(data.select(selection), selection, result, questions=asked)
     for shape in wanted.values():
         found = [sentence for sentence in said if re.fullmatch(shape, sentence)]
         assert len(found) == 1, (source, everyone, shape, said)

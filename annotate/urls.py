@@ -11,6 +11,7 @@ APPS = (
     "accounts",
     "runs",
     "studies",
+    "crowd",
     "labelling",
     "rating",
     "reports",

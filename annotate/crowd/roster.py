@@ -1,5 +1,6 @@
 """Who came by a study's links, and how they did. It names no key, so a blind admin may read it."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass, fields
@@ -24,6 +25,8 @@ FLAGS = {
     "blanket_share": "One pattern over all rows",
     "no_pattern_share": "Often no pattern",
 }
+_NUMERAL = re.compile(r"(?![1-9]\d{0,10}\Z)[\d.][\d.eE+-]*")
+"""An id or a code that a spreadsheet would change: 007, 12e4, 1-2, or one of many digits."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,6 +142,8 @@ def payment_list(study: Study) -> Iterator[bytes]:
 def _cell(value: object) -> object:
     if isinstance(value, datetime):
         return value.isoformat(timespec="seconds")
+    if isinstance(value, str) and _NUMERAL.fullmatch(value):
+        return f"'{value}"
     return " ".join(value) if isinstance(value, list) else value
 
 

@@ -12,6 +12,7 @@ from django.shortcuts import redirect, render
 from django.utils import timezone
 from django.utils.encoding import iri_to_uri
 from django.views.decorators.cache import never_cache
+from django.views.decorators.csrf import csrf_exempt, csrf_protect
 
 from annotate.accounts.secrets import digest, new_secret
 from annotate.crowd import joining, stages
@@ -49,6 +50,7 @@ class StepForm(forms.Form):
 
 
 @login_not_required
+@csrf_exempt
 @never_cache
 @reveals_nothing
 def arrive(request: HttpRequest, secret: str) -> HttpResponse:
@@ -64,7 +66,13 @@ def arrive(request: HttpRequest, secret: str) -> HttpResponse:
         )
     given = options.get(link.id_parameter, "").strip()
     if (known := joining.with_secret(request.session.get(_SECRET, ""))) and _is(known, link, given):
+        # Before the CSRF check, since joining has outdated the form in their other tab.
         return _onwards(request, known)
+    return _newcomer(request, link, given)
+
+
+@csrf_protect
+def _newcomer(request: HttpRequest, link: StudyLink, given: str) -> HttpResponse:
     try:
         if _has_an_account(request) and request.method != "POST":
             return _consent(request, link)

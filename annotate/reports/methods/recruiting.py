@@ -9,13 +9,14 @@ from annotate.reports.methods.wording import counted, listed, span
 from annotate.reports.selection import Selection
 from annotate.studies.models import Assignment, Study
 
-_OUTCOMES: dict[str | None, str] = {
+_OUTCOMES: dict[str, str] = {
     Stage.FINISHED: "finished",
     Stage.DECLINED: "declined",
     Stage.SCREENED_OUT: "failed the screening",
     Stage.FAILED_CHECKS: "failed attention checks",
     Stage.WALKED_AWAY: "walked away",
-    None: "had stopped or were still at work",
+    "midway": "had stopped or were still at work",
+    "cut_off": "had not finished when the study closed",
     Stage.ERASED: "had their data erased",
 }
 
@@ -25,8 +26,8 @@ def sentences(used: Labels, selection: Selection) -> Iterator[str]:
     came = list(Participant.objects.filter(link__study=study).select_related("link", "member"))
     if not came or selection.model_labelled:
         return
-    # Nobody can carry on in a closed study. In an open one only the clock could tell who has gone.
-    midway = Stage.WALKED_AWAY if study.state == Study.State.CLOSED else None
+    # Only the clock could tell who of these had gone, and who was still at work.
+    midway = "cut_off" if study.state == Study.State.CLOSED else "midway"
     outcomes = Counter(one.stage if one.has_ended else midway for one in came)
     parts = [
         f"{outcomes[stage]:,} {words}" for stage, words in _OUTCOMES.items() if outcomes[stage]

@@ -1,5 +1,8 @@
 """Coming in by a link: places, ids, coming back, and what stays closed."""
 
+import io
+import logging
+import re
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
@@ -35,6 +38,15 @@ def test_a_preview_and_a_second_click_use_no_place(link_to):
     assert [Visitor(link).post(one.address, form).url, one.post(one.address, form).url] == [WAY] * 2
     assert one.client.get(one.address).url == WAY
     assert list(Participant.objects.values_list("place", "consented")) == [(1, True)]
+
+
+def test_a_second_tab_leads_to_the_same_work_but_a_forged_form_to_none(link_to):
+    one = Visitor(link_to(), "p1", enforce_csrf_checks=True)
+    tabs = [one.form_on(one.address) | {"answer": "agree"} for _ in range(2)]
+    assert one.post(one.address, tabs[0] | {"csrfmiddlewaretoken": ""}).status_code == 403
+    assert not Participant.objects.exists()
+    assert [one.post(one.address, form).url for form in tabs] == [WAY] * 2
+    assert Participant.objects.count() == 1
 
 
 def test_an_id_has_one_place_and_opens_nothing(link_to):
@@ -119,6 +131,8 @@ def test_a_participant_rates_in_that_study_alone(link_to, admin, pages):
     user = one.participant.member.user
     listed = one.client.get("/api/v1/labelling/studies/").json()["results"]
     assert [study["id"] for study in listed] == [link.study_id]
+    theirs = Visitor(link, "p2").join().claim()
+    assert one.submit(theirs).status_code == 404 and "rows" not in one.read(theirs)
     assert one.client.post(f"/api/v1/labelling/studies/{elsewhere.pk}/claim/").status_code == 404
     assert user.username not in pages(admin).get(f"/studies/{elsewhere.pk}/raters/").text
     for forbidden in (
@@ -128,6 +142,16 @@ def test_a_participant_rates_in_that_study_alone(link_to, admin, pages):
     ):
         with pytest.raises(UserError, match="link"):
             forbidden()
+
+
+def test_the_log_has_no_id_and_nothing_that_opens_work(link_to, admin, pages, monkeypatch):
+    one = Visitor(link := link_to(), "own-id").join()
+    [handler] = [each for each in logging.getLogger().handlers if each.name == "stderr"]
+    monkeypatch.setattr(handler, "stream", log := io.StringIO())
+    assert Client().get(one.address).status_code == 409
+    assert pages(admin).post(one.return_address).status_code == 409
+    assert re.findall("Conflict: (.*)", log.getvalue()) == ["/take-part/…/", "/return/…/"]
+    assert "own-id" not in log.getvalue() and link.secret not in log.getvalue()
 
 
 def test_someone_with_an_account_only_previews(link_to, admin, pages):

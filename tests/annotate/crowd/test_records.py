@@ -12,7 +12,7 @@ from django.conf import settings
 from django.db import connection
 from django.db.models import F
 
-from annotate.crowd import erasure
+from annotate.crowd import erasure, roster
 from annotate.crowd.models import Identity, Participant, StudyLink
 from annotate.exports.backup.making import make_backup
 from annotate.exports.importing import import_file
@@ -86,6 +86,15 @@ def test_the_list_for_payment(crowd, admin, pages, api):
     assert [given for given in IDS if given in found] == ["pid-weak"]
 
 
+def test_a_spreadsheet_changes_no_id_in_the_list(link_to):
+    link, changed = link_to(), ["007", "612345678901234567890123", "6123e45", "1-2", "1.50", "@a"]
+    kept = ["4217", "5f3ab", "e12"]
+    for given in changed + kept:
+        Visitor(link, given).answer("decline")
+    rows = b"".join(roster.payment_list(link.study)).decode().splitlines()[1:]
+    assert [row.split(",")[0] for row in rows] == [f"'{given}" for given in changed] + kept
+
+
 def test_the_methods_count_everyone_and_an_archive_names_nobody(crowd, tmp_path):
     study, said = crowd.study, methods(crowd.study)
     for sentence in (
@@ -113,7 +122,7 @@ def test_the_methods_count_everyone_and_an_archive_names_nobody(crowd, tmp_path)
     assert StudyLink.objects.get(study=copy).state == "withdrawn"
 
     setup.change_settings(study, state="closed")
-    assert "checks, 2 walked away and 1 had" in methods(study)
+    assert "1 walked away, 1 had not finished when the study closed and 1 had" in methods(study)
 
 
 def test_erasure_leaves_nothing_of_them(transactional_db, link_to, admin, api, tmp_path):

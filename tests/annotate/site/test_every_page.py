@@ -16,6 +16,7 @@ NOT_PAGES = (
     "studies:design-file",
     "analyses:result",
     "planning:draft",
+    "crowd:payments",
 )
 
 

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from django.core.files.base import ContentFile
 
 from annotate.accounts import links, tokens
+from annotate.accounts.secrets import digest, new_secret
+from annotate.crowd import joining, stages
+from annotate.crowd.links import make_link
 from annotate.labelling import claims, verification
 from annotate.rating import jobs
 from annotate.rating.options import Order
@@ -23,8 +26,8 @@ from tests.support.steps import run_backwards
 from tests.support.tiny import tiny_model, tiny_sentences
 
 MARKUP = "\"'></script><b data-planted>"
-ROLES = ("anonymous", "annotator", "outsider", "researcher", "admin")
-"""The outsider is an annotator of another study."""
+ROLES = ("anonymous", "annotator", "outsider", "researcher", "admin", "participant")
+"""The outsider is an annotator of another study. The participant came by the study's link."""
 SENTENCES = [
     f"{MARKUP} {text}" if number % 2 else text for number, text in enumerate(tiny_sentences(90))
 ]
@@ -88,7 +91,7 @@ def make_world(results, visitor="admin"):
     people = {
         name: factories.user(name, role)
         for name, role in zip(
-            ROLES[1:], ("annotator", "annotator", "researcher", "admin"), strict=True
+            ROLES[1:-1], ("annotator", "annotator", "researcher", "admin"), strict=True
         )
     }
     owner, other = people.get(visitor, people["admin"]), factories.user(MARKUP)
@@ -104,6 +107,9 @@ def make_world(results, visitor="admin"):
     for role in ("researcher", "admin"):
         blinding.unblind(people[role], [study, elsewhere], [run, *analyses.values()])
     member = study.members.get(user=people["annotator"])
+    participant, way_back = _participant(study, people["admin"])
+    people["participant"] = participant.member.user
+    holder = participant.member if visitor == "participant" else member
     invitation, path = links.invite("annotator", people["admin"], MARKUP)
     token = tokens.issue_token(owner, MARKUP)[0]
     probe = Probe.objects.create(
@@ -113,6 +119,10 @@ def make_world(results, visitor="admin"):
     exclusion, addition = _corrections(study, people["admin"])
     model_job = _model_job(study, task)
     special = {
+        ("crowd:arrive", "secret"): participant.link.secret,
+        ("crowd:return", "secret"): way_back,
+        ("crowd:link", "pk"): participant.link_id,
+        ("crowd:participant", "pk"): participant.pk,
         ("rating:", "job_id"): model_job.pk,
         ("model-job", "pk"): model_job.pk,
         ("exclusion", "pk"): exclusion.pk,
@@ -152,7 +162,9 @@ def make_world(results, visitor="admin"):
         "member_id": member.pk,
         "key_id": practice_key.pk,
         "task_id": task.pk,
-        "public_id": claims.claim(member).public_id,
+        "public_id": claims.claim(holder).public_id,
+        "study_link_id": participant.link_id,
+        "participant_id": participant.pk,
         "pk": analyses["values"].pk,
         "layer": task.key.layer,
         "index": task.key.index,
@@ -164,6 +176,7 @@ def make_world(results, visitor="admin"):
     }
     both = f"?study={study.pk}&study={elsewhere.pk}"
     queries = {
+        "crowd:arrive": "?PROLIFIC_PID=newcomer",
         "reports:compare": both,
         "api:reports:compare-results": both,
         "api:reports:compare-figure": both,
@@ -177,6 +190,14 @@ def make_world(results, visitor="admin"):
         "api:explorer:descriptions": "?keys=0:1",
     }
     return World(people, analyses, parameters, queries)
+
+
+def _participant(study, admin):
+    """Someone who has read the guideline, and the secret of their return address."""
+    link, secret = make_link(study, admin, name=MARKUP, consent=MARKUP, places=2), new_secret()
+    one = joining.answer_consent(link, "5f3ab", secret, agrees=True, text_digest=digest(MARKUP))
+    stages.go_on(one, stages.step_of(one))
+    return one, secret
 
 
 def _corrections(study, admin):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from operator import itemgetter
 from typing import Any, Literal
 
-from annotate.exports import estimates, model_tables, question_tables
+from annotate.exports import estimates, model_tables, participants, question_tables
 from annotate.exports.contents import Contents, Item, Response
 from annotate.runs.experts import expert_label
 from annotate.runs.models import Key
@@ -332,6 +332,21 @@ TABLES = {
             "undone_seen_results": "bool",
         },
         _exclusions,
+    ),
+    "participants": StudyTable(
+        "One person who answered a link’s consent text: their scores and outcome, but no id",
+        {
+            "annotator": "text",
+            "link": "text",
+            "consented": "bool",
+            "stage": "text",
+            "screening_scores": "floats",
+            "checks_passed": "int",
+            "checks_failed": "int",
+            "joined_at": "time",
+            "minutes": "float",
+        },
+        participants.rows,
     ),
     "estimates": StudyTable(
         "One category’s share in one layer, or in all, by people alone or assisted by predictions",

@@ -19,6 +19,7 @@ _TABS = {
     "adjudicate/": "Adjudication",
     "export/": "Export",
     "raters/": "Raters",
+    "crowd/": "Crowd",
     "model/": "Model rater",
     "exclusions/": "Exclusions",
     "design/": "Design",
@@ -45,7 +46,8 @@ def study_tabs(context: template.RequestContext, study: Study) -> list[Tab]:
     return [
         Tab(label, root + opens.get(part, part), below.startswith(part) if part else not below)
         for part, label in _TABS.items()
-        if study.asks_patterns or part not in _OF_PATTERNS
+        if (study.asks_patterns or part not in _OF_PATTERNS)
+        and (part != "crowd/" or context.request.user.is_admin)
     ]
 
 

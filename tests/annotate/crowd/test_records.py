@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import re
 import zipfile
 from datetime import timedelta
@@ -21,6 +22,7 @@ from annotate.studies.blinding import unblind
 from annotate.studies.models import Study
 from tests.annotate.crowd.visitors import Visitor, methods, walk_away
 from tests.annotate.exports.conftest import exported
+from tests.support import factories
 from tests.support.raters import pattern
 
 IDS = ["=pid-done", "pid-no", "pid-weak", "pid-absent", "pid-gone", "pid-erased", "pid-new"]
@@ -84,6 +86,11 @@ def test_the_list_for_payment(crowd, admin, pages, api):
     assert api(admin).get(route).json()["results"][0]["participant_id"] == IDS[0]
     found = pages(admin).get(f"/studies/{crowd.study_id}/crowd/?find=PID-WEAK").text
     assert [given for given in IDS if given in found] == ["pid-weak"]
+    for role, shown in (("admin", True), ("researcher", False)):
+        page = pages(factories.user(f"another-{role}", role)).get(
+            f"/studies/{crowd.study_id}/raters/"
+        )
+        assert ("/crowd/" in page.text) == shown and "pid-" not in page.text
 
 
 def test_a_spreadsheet_changes_no_id_in_the_list(link_to):
@@ -113,7 +120,17 @@ def test_the_methods_count_everyone_and_an_archive_names_nobody(crowd, tmp_path)
     archive, tables = exported(study, "archive", names=True), exported(study, "jsonl", "all")
     leaving = (unzipped(archive) + unzipped(tables)).decode()
     secrets = [crowd.secret, crowd.completion_code, Identity.objects.first().return_digest]
-    assert "screened_out" in leaving
+    rows = map(json.loads, exported(study, "jsonl", "participants").splitlines())
+    columns = ("annotator", "consented", "stage", "screening_scores", "checks_failed")
+    assert [tuple(row[name] for name in columns) for row in rows] == [
+        ("annotator-1", True, "finished", [1], 0),
+        (None, False, "declined", [], 0),
+        ("annotator-2", True, "screened_out", [0, 0], 0),
+        ("annotator-3", True, "failed_checks", [1], 1),
+        ("annotator-4", True, "walked_away", [], 0),
+        ("annotator-5", True, "erased", [], 0),
+        ("annotator-6", True, "quiz", [], 0),
+    ]
     assert [each for each in ["pid-", *secrets] if each in leaving] == []
     (tmp_path / "study.zip").write_bytes(archive)
     copy = Study.objects.get(pk=import_file(tmp_path / "study.zip").id)

@@ -9,7 +9,9 @@ from tests.annotate.site.world import ROLES, make_world
 from tests.support.routes import methods, routes
 
 ANYONE = set(ROLES)
-SIGNED_IN = ANYONE - {"anonymous"}
+PARTICIPANTS = {"participant"}
+SIGNED_IN = ANYONE - {"anonymous"} - PARTICIPANTS
+"""With an account of their own."""
 RATERS = {"annotator"}
 """Those who rate in the study. A rater's own work is closed even to an admin."""
 RESEARCHERS = {"researcher", "admin"}
@@ -19,26 +21,44 @@ ADMINS = {"admin"}
 TABLE = [
     (ANYONE, "GET", "runs:healthz api-schema api-docs"),
     (ANYONE, "GET POST", "accounts:sign-in accounts:join"),
-    (SIGNED_IN, "GET", "home labelling:home api:accounts:person-me"),
-    (SIGNED_IN, "GET", "api:labelling:study-list api:labelling:assignment-list"),
+    (ANYONE, "GET POST", "crowd:arrive crowd:return"),
+    (PARTICIPANTS, "GET POST", "crowd:way"),
+    (SIGNED_IN | PARTICIPANTS, "GET", "home labelling:home"),
+    (SIGNED_IN | PARTICIPANTS, "GET", "api:labelling:study-list api:labelling:assignment-list"),
+    (SIGNED_IN | PARTICIPANTS, "POST", "accounts:sign-out"),
+    (SIGNED_IN, "GET", "api:accounts:person-me"),
     (SIGNED_IN, "GET POST", "accounts:account api:accounts:token-list"),
-    (SIGNED_IN, "POST", "accounts:sign-out accounts:new-token accounts:revoke-token"),
+    (SIGNED_IN, "POST", "accounts:new-token accounts:revoke-token"),
     (SIGNED_IN, "DELETE", "api:accounts:token-detail"),
     (
-        RATERS,
+        RATERS | PARTICIPANTS,
         "GET",
-        """labelling:screen labelling:assignment labelling:verify labelling:done
+        """labelling:screen labelling:assignment labelling:done
         labelling:guideline labelling:history api:labelling:study-detail
         api:labelling:study-guideline api:labelling:study-progress
-        api:labelling:assignment-detail api:labelling:verification-detail""",
+        api:labelling:assignment-detail""",
     ),
     (
-        RATERS,
+        RATERS | PARTICIPANTS,
         "POST",
-        """api:labelling:study-claim api:labelling:study-verify api:labelling:assignment-skip
-        api:labelling:assignment-submit api:labelling:verification-submit""",
+        "api:labelling:study-claim api:labelling:assignment-skip api:labelling:assignment-submit",
     ),
-    (RATERS, "PUT", "api:labelling:assignment-draft"),
+    (RATERS | PARTICIPANTS, "PUT", "api:labelling:assignment-draft"),
+    (RATERS, "GET", "labelling:verify api:labelling:verification-detail"),
+    (RATERS, "POST", "api:labelling:study-verify api:labelling:verification-submit"),
+    (
+        ADMINS,
+        "GET",
+        "crowd:crowd crowd:payments api:crowd:participant-list api:crowd:participant-payments",
+    ),
+    (ADMINS, "GET POST", "crowd:new-link crowd:edit-link crowd:erase api:crowd:link-list"),
+    (
+        ADMINS,
+        "POST",
+        "crowd:withdraw-link crowd:new-return-address api:crowd:participant-return-address",
+    ),
+    (ADMINS, "GET PATCH DELETE", "api:crowd:link-detail"),
+    (ADMINS, "DELETE", "api:crowd:participant-detail"),
     (
         RESEARCHERS,
         "GET",

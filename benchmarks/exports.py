@@ -1,6 +1,7 @@
 """Time and peak memory of each export, for a study of 1,600 keys × 3 annotators and ten times that.
 
 Each export is a `keylore export` process of its own, so its figures include starting Python.
+The static site is built from a study of 2,000 keys, with no report kept from before.
 """
 
 import os
@@ -13,6 +14,7 @@ from typing import Any
 from benchmarks import harness
 
 TARGET_MB = 300
+SITE_KEYS, SITE_TARGET_SECONDS = 2000, 60
 EXPORTS = {
     "csv": ["--format=csv"],
     "jsonl": ["--format=jsonl"],
@@ -52,10 +54,23 @@ def measure_study(number: int, keys: int, folder: Path) -> dict[str, Any]:
     return figures
 
 
+def measure_site(keys: int) -> dict[str, float]:
+    with harness.installation() as home:
+        measure("-c", _BUILD.format(keys=keys))
+        figures = measure("-m", "annotate", "export", 1, "--format=site", "--out", home / "site")
+        size = sum(path.stat().st_size for path in (home / "site").rglob("*") if path.is_file())
+        pages = len(list((home / "site" / "keys").iterdir()))
+    return figures | {"keys": pages, "folder_mb": size / 1e6, "target_seconds": SITE_TARGET_SECONDS}
+
+
 def main() -> None:
     parser = harness.arguments(__doc__)
     parser.add_argument("--keys", type=int, nargs="+", help="other sizes of study")
+    parser.add_argument("--site-only", action="store_true", help="measure only the static site")
     args = parser.parse_args()
+    site = {"site": measure_site(160 if args.quick else SITE_KEYS)}
+    if args.site_only:
+        return harness.report(site, args.json)
     sizes = args.keys or ([160] if args.quick else [1600, 16_000])
     with harness.installation() as home:
         # The first is also backed up and imported, which makes study 2.
@@ -64,7 +79,9 @@ def main() -> None:
             for place, keys in enumerate(sizes)
         }
     peak = max(study[name]["peak_mb"] for study in studies.values() for name in EXPORTS)
-    harness.report(studies | {"export_peak_mb": peak, "target_mb": TARGET_MB}, args.json)
+    return harness.report(
+        studies | site | {"export_peak_mb": peak, "target_mb": TARGET_MB}, args.json
+    )
 
 
 if __name__ == "__main__":

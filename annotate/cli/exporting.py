@@ -37,6 +37,8 @@ def export_study(given: str, format: str, table: str, names: bool, out: Path | N
             progress_display("MB") as progress,
         ):
             export.write(file, progress)
+    if warning := FORMATS[export.format].warning:
+        click.echo(warning, err=True)
 
 
 def export_job(number: int, format: str, table: str, out: Path | None) -> None:

@@ -13,6 +13,7 @@ from annotate.accounts.access import Researchers
 from annotate.explorer.forms import SearchForm
 from annotate.explorer.records import Records, explorable_run, run_keys
 from annotate.explorer.search import Search, find_keys, rows_for
+from annotate.neuronpedia import neuronpedia_page
 from annotate.runs.experts import expert_label
 from annotate.runs.key_spaces import twin_runs
 from annotate.runs.models import Key, Trigger
@@ -100,6 +101,7 @@ class KeyDetailSerializer(serializers.Serializer[Any]):
     lower = KeyTriggerSerializer(many=True, source="record.lower")
     activity = KeyActivitySerializer(allow_null=True, source="record.activity")
     labels = KeyLabelsSerializer(many=True)
+    neuronpedia = serializers.CharField(help_text="Its page there. Empty if none is known.")
 
 
 class KeyLookupSerializer(serializers.Serializer[Any]):
@@ -158,6 +160,7 @@ class KeyDetail(_View):
         key = get_object_or_404(Key, run=run, layer=layer, index=index)
         labels = labels_of(twin_runs(run), {(layer, index)}).get((layer, index), [])
         found = {"key": key, "record": Records(run).of(key), "labels": labels}
+        found["neuronpedia"] = neuronpedia_page(run.provenance, layer, index)
         return Response(KeyDetailSerializer(found).data)
 
 

@@ -32,7 +32,7 @@ _STATUSES = {
     Status.EXCLUDED: "Its author or its key is excluded",
     Status.PRACTICE: "An answer to a practice key",
 }
-_COLUMN_NOTES = {
+COLUMN_NOTES = {
     "key": "`L9N652` is layer 9, index 652. Decoys and practice keys are numbered. In a mixed "
     "study, `S2L9N652` is of the second source",
     "source": "Which of the study’s runs it is from. Never pool sources by `layer`",
@@ -69,8 +69,7 @@ def dataset_card(contents: Contents, tables: list[str]) -> str:
     parts = [
         _front_matter(study, tables),
         f"# {_plain(study.name)}",
-        f"The prefixes that most activate {_units(study)}, and {_collected(study)}. "
-        "The method is that of Geva, Schuster, Berant and Levy (2021), "
+        f"{summary(study)} The method is that of Geva, Schuster, Berant and Levy (2021), "
         "*Transformer Feed-Forward Layers Are Key-Value Memories*. Layers, keys and ranks count "
         "from 0.",
         "## Provenance",
@@ -83,11 +82,15 @@ def dataset_card(contents: Contents, tables: list[str]) -> str:
         *_on_questions(study),
         "## Tables",
         _table(("Configuration", "A row is"), ((f"`{n}`", TABLES[n].row) for n in tables)),
-        _table(("Column", "Meaning"), ((f"`{n}`", note) for n, note in _COLUMN_NOTES.items())),
+        _table(("Column", "Meaning"), ((f"`{n}`", note) for n, note in COLUMN_NOTES.items())),
         "## Guideline",
         *_guidelines(study),
     ]
     return "\n\n".join(parts) + "\n"
+
+
+def summary(study: Study) -> str:
+    return f"The prefixes that most activate {_units(study)}, and {_collected(study)}."
 
 
 def _plain(value: Any) -> str:
@@ -129,15 +132,15 @@ def _provenance(contents: Contents) -> Iterator[str]:
 
     study = contents.study
     if not study.is_mixed:
-        yield facts([*_of_run(study, study.run), *_of_study(contents)])
+        yield facts([*run_facts(study, study.run), *study_facts(contents)])
         return
-    yield facts(_of_study(contents))
+    yield facts(study_facts(contents))
     for number, (run, name) in enumerate(study.sources, 1):
         yield f"### Source {number}: {_plain(name)}"
-        yield facts(_of_run(study, run))
+        yield facts(run_facts(study, run))
 
 
-def _of_run(study: Study, run: Run) -> Iterator[tuple[str, Any]]:
+def run_facts(study: Study, run: Run) -> Iterator[tuple[str, Any]]:
     stated = run.provenance
     yield "Model", run.model
     yield "Revision", run.revision
@@ -158,7 +161,7 @@ def _of_run(study: Study, run: Run) -> Iterator[tuple[str, Any]]:
     )
 
 
-def _of_study(contents: Contents) -> Iterator[tuple[str, Any]]:
+def study_facts(contents: Contents) -> Iterator[tuple[str, Any]]:
     study = contents.study
     units = " and ".join(dict.fromkeys(f"{run.unit_name}s" for run in study.runs)).capitalize()
     yield "Study seed", str(study.seed)
@@ -252,11 +255,14 @@ def _on_questions(study: Study) -> Iterator[str]:
         )
 
 
-def _guidelines(study: Study) -> Iterator[str]:
-    """The latest version, and every earlier one that an answer was made under."""
+def answered_guidelines(study: Study) -> list[Any]:
+    """The latest version, and every earlier one that an answer was made under, with `answers`."""
     versions = study.guidelines.annotate(answers=Count("annotations")).order_by("-version")
-    for place, guideline in enumerate(versions):
-        if guideline.answers or not place:
-            fence = "`" * (3 + max(map(len, re.findall("`+", guideline.text)), default=0))
-            yield f"Version {guideline.version}. Answers made under it: {guideline.answers:,}."
-            yield f"{fence}markdown\n{guideline.text}\n{fence}"
+    return [guideline for place, guideline in enumerate(versions) if guideline.answers or not place]
+
+
+def _guidelines(study: Study) -> Iterator[str]:
+    for guideline in answered_guidelines(study):
+        fence = "`" * (3 + max(map(len, re.findall("`+", guideline.text)), default=0))
+        yield f"Version {guideline.version}. Answers made under it: {guideline.answers:,}."
+        yield f"{fence}markdown\n{guideline.text}\n{fence}"

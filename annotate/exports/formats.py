@@ -1,9 +1,8 @@
 """Every export format. To add one, list it in `FORMATS`: pages, API and commands follow."""
 
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -11,10 +10,12 @@ from django.utils.text import slugify
 
 from annotate.exports import writers
 from annotate.exports.archive.writing import write_archive
-from annotate.exports.card import dataset_card
 from annotate.exports.contents import Contents
+from annotate.exports.dataset import dataset_files
+from annotate.exports.folders import Files, table_file
 from annotate.exports.meter import Progress
 from annotate.exports.packages import open_member
+from annotate.exports.site.building import WARNING, site_files
 from annotate.exports.tables import TABLES
 from annotate.exports.workbook import write_workbook
 from annotate.storage.snapshot import snapshot
@@ -23,10 +24,6 @@ from mining.errors import UserError
 
 ALL = "all"
 DEFAULT_TABLE = "labels"
-
-Write = Callable[[IO[bytes]], object]
-Files = Iterator[tuple[str, Write]]
-"""A folder: each file's name in it, and what writes that file."""
 
 
 @dataclass(frozen=True)
@@ -43,18 +40,9 @@ class Format:
     """Writes the whole study as one file."""
     ending: str = "zip"
     """Of a format that holds the whole study."""
-
-
-def _table_file(contents: Contents, name: str, writer: writers.Writer) -> Write:
-    return partial(writer, TABLES[name].columns, contents.meter.rows(TABLES[name].rows(contents)))
-
-
-def _dataset(contents: Contents) -> Files:
-    # `datasets` refuses a configuration that has no rows.
-    filled = [name for name, table in TABLES.items() if next(table.rows(contents), None)]
-    yield "README.md", lambda out: out.write(dataset_card(contents, filled).encode())
-    for name in filled:
-        yield f"data/{name}.parquet", _table_file(contents, name, writers.write_parquet)
+    names: bool = True
+    """Whether it may give raters' user names."""
+    warning: str = ""
 
 
 def _workbook(contents: Contents, out: IO[bytes]) -> None:
@@ -93,8 +81,16 @@ FORMATS = {
     "huggingface": Format(
         "Hugging Face data set",
         "Every table as Parquet, with a card that gives the provenance, the guideline and the "
-        "agreement. Unzip it and open the folder with datasets.load_dataset.",
-        folder=_dataset,
+        "agreement. Unzip it and open it with datasets.load_dataset, or with mlcroissant.",
+        folder=dataset_files,
+    ),
+    "site": Format(
+        "Static site",
+        "The report, the methods, every task and the data, for readers with no Keylore. Unzip it "
+        "and open index.html, or put it on any static host.",
+        folder=site_files,
+        names=False,
+        warning=WARNING,
     ),
     "archive": Format(
         "Study archive",
@@ -121,6 +117,8 @@ class Export:
             )
         if self.table and not FORMATS[self.format].table:
             raise UserError(f"The format “{self.format}” holds the whole study. Name no table.")
+        if self.names and not FORMATS[self.format].names:
+            raise UserError(f"The format “{self.format}” is public, so it has pseudonyms only.")
         if self.table not in ("", ALL, *TABLES):
             raise UserError(
                 f"There is no table “{self.table}”. Choose from {', '.join(TABLES)} or {ALL}."
@@ -157,7 +155,7 @@ class Export:
                         with open_member(archive, name) as member:
                             write(member)
             elif chosen.table:
-                _table_file(contents, self._table, chosen.table)(out)
+                table_file(contents, self._table, chosen.table)(out)
             elif chosen.file:
                 chosen.file(contents, out)
 
@@ -178,4 +176,4 @@ class Export:
             yield from chosen.folder(contents)
         elif chosen.table:
             for name in TABLES:
-                yield f"{name}.{self.format}", _table_file(contents, name, chosen.table)
+                yield f"{name}.{self.format}", table_file(contents, name, chosen.table)

@@ -1,7 +1,5 @@
 """The pages of a study's report, and the page that compares studies."""
 
-from typing import Any
-
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.http import content_disposition_header
@@ -11,102 +9,67 @@ from annotate.figures import render_with_figures
 from annotate.reports import reading
 from annotate.reports.carelessness import FLAG_RULES, signs_in_results
 from annotate.reports.comparison import MOST_STUDIES, chosen_studies, compare
+from annotate.reports.contexts import common_context, report_page
 from annotate.reports.pages import comparison
-from annotate.reports.pages.agreement import layer_links, pair_table
 from annotate.reports.pages.parts import WITHOUT_PATTERNS, address
-from annotate.reports.pages.questions import sections
-from annotate.reports.pages.sources import gap_table
-from annotate.reports.pages.stand_in import category_table, people_table
-from annotate.reports.selection import Selection
 from annotate.runs.models import Key
 from annotate.scheme import CATEGORY_NAMES
-from annotate.stats.alternative_annotator import EPSILON
 from annotate.studies.models import Study
 from annotate.studies.revealed import study_results, study_totals
 from annotate.web.paging import page_of
 from annotate.web.reveals import reveals
 
 _PAPER_FILES = {"table.tex": "latex_table", "text.tex": "latex_text"}
-_LEFT_OUT = {
-    "surplus": "beyond a key’s number of people",
-    "superseded": "since revised",
-    "later": "made after unblinding",
-    "model": "by model raters",
-    "excluded": "excluded",
-}
 
 
 @researchers
 @reveals(study_totals, check_again=True)
 def results(request: HttpRequest, study_id: int) -> HttpResponse:
-    study = reading.reported_study(study_id)
-    part = reading.read_results(study, request.GET)
-    flagged = address("keys", study.pk, part.selection, flagged="true")
-    left_out = [f"{n:,} {_LEFT_OUT[why]}" for why, n in part.result.left_out.items() if n]
-    return _page(request, "results", study, part, flagged=flagged, left_out=left_out)
+    return _page(request, "results", study_id)
 
 
 @researchers
 @reveals(study_totals, check_again=True)
 def sources(request: HttpRequest, study_id: int) -> HttpResponse:
-    study = reading.reported_study(study_id)
-    part = reading.read_sources(study, request.GET)
-    return _page(request, "sources", study, part, gaps=gap_table(part.result.gaps))
+    return _page(request, "sources", study_id)
 
 
 @researchers
 @reveals(study_results)
 def questions(request: HttpRequest, study_id: int) -> HttpResponse:
-    study = reading.reported_study(study_id)
-    part = reading.read_questions(study, request.GET)
-    shown, keys = (
-        sections(study, part.result, part.selection),
-        address("keys", study_id, part.selection),
-    )
-    return _page(request, "questions", study, part, sections=shown, keys=keys)
+    return _page(request, "questions", study_id)
 
 
 @researchers
 @reveals(study_results)
 def experts(request: HttpRequest, study_id: int) -> HttpResponse:
-    study = reading.reported_study(study_id)
-    return _page(request, "experts", study, reading.read_experts(study, request.GET))
+    return _page(request, "experts", study_id)
 
 
 @researchers
 @reveals(study_results)
 def agreement(request: HttpRequest, study_id: int) -> HttpResponse:
-    study = reading.reported_study(study_id)
-    part = reading.read_agreement(study, request.GET)
-    unit = study.source(part.selection.run).run.unit_name
-    models, layers = pair_table(part.result.model_pairs, unit), layer_links(study, part.selection)
-    return _page(request, "agreement", study, part, models=models, layers=layers)
+    return _page(request, "agreement", study_id)
 
 
 @researchers
 @reveals(study_results)
 def sensitivity(request: HttpRequest, study_id: int) -> HttpResponse:
-    study = reading.reported_study(study_id)
-    return _page(request, "sensitivity", study, reading.read_sensitivity(study, request.GET))
+    return _page(request, "sensitivity", study_id)
 
 
 @researchers
 @reveals(study_results)
 def model(request: HttpRequest, study_id: int) -> HttpResponse:
-    study = reading.reported_study(study_id)
-    part = reading.read_stand_in(study, request.GET)
-    tables = {"categories": category_table(part.result), "left_out": people_table(part.result)}
-    run_id = study.source(part.selection.run).run.pk
-    return _page(request, "stand_in", study, part, **tables, epsilons=EPSILON, run_id=run_id)
+    return _page(request, "model", study_id)
 
 
 @researchers
 @reveals(study_results)
 def paper(request: HttpRequest, study_id: int) -> HttpResponse:
-    study = reading.reported_study(study_id)
-    part = reading.read_paper(study, request.GET)
     if (name := request.GET.get("file")) is None:
-        return _page(request, "paper", study, part)
+        return _page(request, "paper", study_id)
+    part = reading.read_paper(reading.reported_study(study_id), request.GET)
     if name not in _PAPER_FILES:
         raise Http404("This page has no such file.")
     return HttpResponse(
@@ -121,7 +84,7 @@ def paper(request: HttpRequest, study_id: int) -> HttpResponse:
 def keys(request: HttpRequest, study_id: int) -> HttpResponse:
     study = reading.reported_study(study_id)
     found = reading.KeyList(study, request.GET)
-    context = _context(study, found.selection) | {
+    context = common_context(study, found.selection) | {
         "page": page_of(request, found, 20),
         "filters": found.filters,
         "layers": range(found.layers),
@@ -156,14 +119,9 @@ def compare_studies(request: HttpRequest) -> HttpResponse:
     return render_with_figures(request, "reports/compare.html", context, comparison.figures(result))
 
 
-def _context(study: Study, selection: Selection) -> dict[str, Any]:
-    return {"study": study, "selection": selection, "recomputed": selection != Selection()}
-
-
-def _page(
-    request: HttpRequest, name: str, study: Study, part: reading.Part, **more: Any
-) -> HttpResponse:
+def _page(request: HttpRequest, name: str, study_id: int) -> HttpResponse:
+    study = reading.reported_study(study_id)
+    page = report_page(name, study, request.GET)
     if not study.asks_patterns and name not in WITHOUT_PATTERNS:
-        return redirect(address("questions", study.pk, part.selection))
-    context = _context(study, part.selection) | {"result": part.result, **more}
-    return render_with_figures(request, f"reports/{name}.html", context, part.figures)
+        return redirect(address("questions", study.pk, page.context["selection"]))
+    return render_with_figures(request, *page)

@@ -8,8 +8,8 @@ from django.db import connection, transaction
 
 @contextmanager
 def snapshot() -> Iterator[None]:
-    """Only read inside it. It holds no lock that would keep an annotator waiting."""
-    if connection.in_atomic_block:
+    """Only read inside it. It holds no lock that would keep an annotator waiting, and may nest."""
+    if connection.in_atomic_block or getattr(connection.connection, "in_transaction", False):
         yield
     elif connection.vendor == "sqlite":
         # `atomic` would begin an immediate transaction, which shuts writers out.

@@ -12,7 +12,7 @@ from annotate.cli.django import setup
 @click.option("--job", type=click.IntRange(1, 2**62), help="A run's or an analysis's number.")
 @click.option(
     "--format",
-    help="csv, jsonl, parquet, xlsx, huggingface or archive. Default: by --out's ending.",
+    help="csv, jsonl, parquet, xlsx, huggingface, site or archive. Default: by --out's ending.",
 )
 @click.option("--table", default="", help="labels (the default), patterns, ratings… or all.")
 @click.option("--names", is_flag=True, help="Give raters' user names in place of pseudonyms.")

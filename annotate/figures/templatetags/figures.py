@@ -18,6 +18,9 @@ def figure_head() -> dict[str, Any]:
 
 @register.inclusion_tag("figures/figure.html", takes_context=True)
 def figure(context: template.Context, shown: Figure, open_table: bool = False) -> dict[str, Any]:
+    # A static site has no server to ask, so it draws the figure now and says where its files are.
+    if place := context.get("place_figure"):
+        return {"figure": shown, "open_table": open_table, **place(shown)}
     query = context["request"].GET.copy()
 
     def address(form: str) -> str:

@@ -1,3 +1,7 @@
+import json
+from datetime import datetime
+from hashlib import sha256
+
 import pytest
 from huggingface_hub import DatasetCard, constants
 from markdown_it import MarkdownIt
@@ -38,6 +42,37 @@ def test_datasets_opens_every_table(study, folder_of, load):
     assert load(folder).to_list() == rows_of(study, "labels")
     for name in TABLES:
         assert len(load(folder, name)) == len(rows_of(study, name))
+
+
+def test_mlcroissant_validates_and_loads_every_table(study, folder_of):
+    def plain(value):
+        if isinstance(value, list):
+            return [plain(each) for each in value]
+        if isinstance(value, datetime):
+            return value.isoformat()
+        return value.decode() if isinstance(value, bytes) else value
+
+    study.name = 'A "study" / 海 <b>'
+    study.save()
+    folder = folder_of(study)
+    with reaching_only():
+        import mlcroissant
+
+        dataset = mlcroissant.Dataset(folder / "croissant.json")
+        assert dataset.metadata.name == study.name
+        assert all("is recommended" in each for each in dataset.metadata.ctx.issues.warnings)
+        loaded = {
+            table.id: [
+                {name.partition("/")[2]: plain(value) for name, value in record.items()}
+                for record in dataset.records(table.id)
+            ]
+            for table in dataset.metadata.record_sets
+        }
+    expected = {name: rows for name in TABLES if (rows := rows_of(study, name))}
+    # As JSON, in which 1, 1.0 and true differ.
+    assert json.dumps(loaded, indent=0) == json.dumps(expected, indent=0)
+    for file in dataset.metadata.distribution:
+        assert file.sha256 == sha256((folder / file.content_url).read_bytes()).hexdigest()
 
 
 def test_an_unlabelled_study_opens_as_its_keys(db, folder_of, load):

@@ -47,6 +47,10 @@ def serve(
 
         from annotate.cli.web_server import start_web
 
+        if demo:
+            from annotate.cli.demo import load_example, start_demo
+
+            load_example()
         web = start_web(listener)
         address = _announce(host, listener.getsockname()[1])
         steady = [web_process(listener) for _ in range(processes - 1)]
@@ -54,12 +58,7 @@ def serve(
         probing = [worker_process("probes", device)] if device else []
         for child in steady + probing:
             stack.callback(child.stop)
-        chores = []
-        if demo:
-            from annotate.cli.demo import start_demo
-
-            chores.append(start_demo(address))
-        _supervise(web, steady, probing, chores)
+        _supervise(web, steady, probing, [start_demo(address)] if demo else [])
 
 
 def _listen(host: str, port: int) -> socket.socket:

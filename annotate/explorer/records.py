@@ -3,10 +3,11 @@
 from dataclasses import fields
 from typing import Any
 
-from django.db.models import Count, F
+from django.db.models import Count, F, Model
 from django.shortcuts import get_object_or_404
 
 from annotate.runs.models import Key, Run, Trigger
+from annotate.runs.own_keys import own_keys
 from annotate.runs.stores import open_store
 from annotate.studies.key_labels import Address
 from annotate.web.errors import Conflict
@@ -15,8 +16,13 @@ from mining import records
 
 
 def run_keys(request: AnyRequest, run_id: int, **_: Any) -> list[Run]:
-    """What every route of the explorer reveals."""
+    """What a route reveals that can reach any key of the run's model."""
     return [explorable_run(run_id)]
+
+
+def mined_keys(request: AnyRequest, run_id: int, **_: Any) -> list[Model]:
+    """What a route reveals that shows only the keys that the run mined."""
+    return own_keys(explorable_run(run_id))
 
 
 def explorable_run(run_id: int) -> Run:

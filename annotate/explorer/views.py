@@ -9,7 +9,7 @@ from annotate.accounts.access import researchers
 from annotate.explorer.activity import activity_figure
 from annotate.explorer.forms import SearchForm
 from annotate.explorer.promotions import promotions_for
-from annotate.explorer.records import Records, explorable_run, run_keys
+from annotate.explorer.records import Records, explorable_run, mined_keys, run_keys
 from annotate.explorer.search import Search, find_keys, rows_for
 from annotate.explorer.triggers import shown
 from annotate.figures import render_with_figures
@@ -23,7 +23,7 @@ from annotate.web.reveals import reveals
 
 
 @researchers
-@reveals(run_keys)
+@reveals(mined_keys)
 def keys(request: HttpRequest, run_id: int) -> HttpResponse:
     run = explorable_run(run_id)
     form = SearchForm(request.GET)
@@ -43,7 +43,7 @@ def keys(request: HttpRequest, run_id: int) -> HttpResponse:
 
 
 @researchers
-@reveals(run_keys)
+@reveals(mined_keys)
 def key(request: HttpRequest, run_id: int, layer: int, index: int) -> HttpResponse:
     run = explorable_run(run_id)
     found = get_object_or_404(Key, run=run, layer=layer, index=index)

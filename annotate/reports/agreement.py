@@ -1,6 +1,7 @@
 """How far a study's annotators agree, on prefixes and on patterns.
 
-Decoys and adjudicated answers never enter it, and model raters are compared apart.
+Decoys and adjudicated answers never enter it, and model raters are compared apart. Only the shipped
+example, which no person has labelled, has its model raters' agreement in people's place.
 """
 
 from collections import defaultdict
@@ -13,7 +14,7 @@ import numpy as np
 
 from annotate.reports.labels import Label, Labels, StudyData
 from annotate.reports.questions import QuestionAgreement, question_agreement
-from annotate.reports.selection import Selection, Source
+from annotate.reports.selection import Selection, Source, own_result
 from annotate.stats.agreement import Agreement, PairAgreement, agreement, pair_agreements
 from annotate.stats.estimate import NO_OVERLAP, UNDEFINED, Estimate
 from annotate.stats.matching import MatchTally, PatternAgreement, match_tally, pattern_agreement
@@ -48,6 +49,8 @@ class DisputedKey:
 
 @dataclass(frozen=True)
 class StudyAgreement:
+    model_labelled: bool
+    """Every figure is among model raters, and none among people."""
     prefixes: Agreement
     patterns: PatternAgreement
     chance_f1: Estimate
@@ -64,11 +67,12 @@ class StudyAgreement:
 def study_agreement(
     data: StudyData, rule: dict[str, str] | None = None, only_layer: int | None = None
 ) -> StudyAgreement:
-    selection = Selection(rule=rule or {}, layer=only_layer)
+    selection = replace(own_result(data.study), rule=rule or {}, layer=only_layer)
     people = data.select(selection)
     ratings, matched = people.ratings, _Matched(people)
     rated_layer, matched_layer = data.layer[ratings.key], data.layer[matched.keys]
     return StudyAgreement(
+        model_labelled=selection.model_labelled,
         prefixes=agreement(ratings),
         patterns=pattern_agreement(matched.keys, matched.tallies),
         chance_f1=chance_f1(people),
@@ -82,7 +86,7 @@ def study_agreement(
             if only_layer in (None, layer)
         ],
         pairs=_pairs(people, matched),
-        model_pairs=_model_pairs(people, selection),
+        model_pairs=[] if selection.model_labelled else _model_pairs(people, selection),
         disputed=_disputed(people),
         questions=question_agreement(data, only_layer),
     )

@@ -48,7 +48,7 @@ def escape(text: str) -> str:
 
 def distribution_table(used: Labels, result: Overview, selection: Selection) -> str:
     run, unit = used.data.run, used.data.unit
-    shares, alpha = result.distribution, result.agreement.krippendorff_alpha
+    shares, alpha = result.distribution, result.own_agreement.krippendorff_alpha
     end = "lowest-scoring" if run.sign == "negative" else "top"
     caption = [
         f"Patterns in the {end} prefixes of {full_unit_name(run)}s of {run.model}: percent of "
@@ -59,8 +59,8 @@ def distribution_table(used: Labels, result: Overview, selection: Selection) -> 
         caption.append(f"Computed from: {selection.describe()}.")
     if alpha.value is not None:
         caption.append(
-            f"Agreement among annotators: Krippendorff’s α = {alpha.text()}, observed "
-            f"{result.agreement.observed.text('.0%')}."
+            f"Agreement among {result.agreeing}: Krippendorff’s α = {alpha.text()}, observed "
+            f"{result.own_agreement.observed.text('.0%')}."
         )
     head = _line("Layer", f"{unit.capitalize()}s", *_wide(*CATEGORY_NAMES.values()), "Patterns")
     layers = [_row(str(layer.layer), layer) for layer in shares.layers]

@@ -1,7 +1,7 @@
 """Text for a paper: methods and results, filled in from what the study recorded."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from annotate.reports import latex
 from annotate.reports.agreement import chance_f1, pattern_summary
@@ -13,7 +13,7 @@ from annotate.reports.methods.wording import counted, with_interval
 from annotate.reports.overview import Overview, overview
 from annotate.reports.question_text import findings
 from annotate.reports.questions import for_questions, question_results
-from annotate.reports.selection import Selection
+from annotate.reports.selection import Selection, own_result
 from annotate.reports.sources import SourceGap, compare_sources
 
 
@@ -41,8 +41,8 @@ def paper_text(data: StudyData, selection: Selection) -> PaperText:
         missing += [*heading, *result.missing] if result.missing else []
         if not data.study.asks_patterns:
             continue
-        people = one.select(Selection(rule=selection.rule))
-        sentences += [*heading, *_results(result, people, selection)]
+        raters = one.select(replace(own_result(data.study), rule=selection.rule))
+        sentences += [*heading, *_results(result, raters, selection)]
         tables.append(latex.distribution_table(one.select(selection), result, selection))
         if result.assisted:
             tables.append(latex.assisted_table(one, result.assisted, selection))
@@ -80,8 +80,8 @@ def _compared(gap: SourceGap) -> Iterator[str]:
             yield f"The difference in {name} was {with_interval(estimate, '+.2f')}."
 
 
-def _results(result: Overview, people: Labels, selection: Selection) -> Iterator[str]:
-    shares, agreement, unit = result.distribution.overall, result.agreement, people.data.unit
+def _results(result: Overview, raters: Labels, selection: Selection) -> Iterator[str]:
+    shares, agreement, unit = result.distribution.overall, result.own_agreement, raters.data.unit
     if not shares.keys:
         yield "There are no results yet."
         return
@@ -99,10 +99,10 @@ def _results(result: Overview, people: Labels, selection: Selection) -> Iterator
     if agreement.shared_keys:
         yield (
             f"On {counted(agreement.shared_keys, 'shared ' + unit)}, Krippendorff’s α among "
-            f"annotators was {with_interval(agreement.krippendorff_alpha, '.2f')}, observed "
+            f"{result.agreeing} was {with_interval(agreement.krippendorff_alpha, '.2f')}, observed "
             f"agreement {agreement.observed.text('.0%')} and Gwet’s AC1 "
             f"{agreement.gwet_ac1.text()}; F1 over patterns matched at a Jaccard overlap of 0.5 "
-            f"was {with_interval(pattern_summary(people).f1, '.2f')}{_by_chance(people)}."
+            f"was {with_interval(pattern_summary(raters).f1, '.2f')}{_by_chance(raters)}."
         )
     else:
         yield f"No {unit} was labelled by two annotators, so agreement was not measured."
@@ -129,8 +129,9 @@ def _results(result: Overview, people: Labels, selection: Selection) -> Iterator
         )
 
 
-def _by_chance(people: Labels) -> str:
-    if (chance := chance_f1(people)).value is None:
+def _by_chance(raters: Labels) -> str:
+    if (chance := chance_f1(raters)).value is None:
         return ""
-    others = f"different {people.data.unit}s"
-    return f", against {chance.text()} between the same people’s answers to {others}"
+    whose = "raters’" if raters.data.study.rated_by_models else "people’s"
+    others = f"different {raters.data.unit}s"
+    return f", against {chance.text()} between the same {whose} answers to {others}"

@@ -25,6 +25,7 @@ from annotate.reports.remembered import remembered
 from annotate.reports.selection import (
     AgreementQuerySerializer,
     Selection,
+    Source,
     read_query,
     read_rule,
     read_selection,
@@ -89,7 +90,8 @@ def read_sensitivity(study: Study, query: Any) -> Part:
 
 
 def read_stand_in(study: Study, query: Any) -> Part:
-    selection, asked = read_rule(study, query), read_query(StandInQuerySerializer, query)
+    selection = replace(read_rule(study, query), source=Source.PEOPLE.value)
+    asked = read_query(StandInQuerySerializer, query)
     rater, annotators = asked["rater"], asked["annotators"]
     name = f"stand-in {rater!r} {annotators}"
     result = _result(name, study, selection, lambda d: stand_in(d, selection, rater, annotators))

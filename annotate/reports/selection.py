@@ -26,7 +26,7 @@ class Source(models.TextChoices):
 
 @dataclass(frozen=True)
 class Selection:
-    """With no arguments, the study's own result."""
+    """With no arguments, people's answers as they were given."""
 
     source: str = Source.PEOPLE.value
     rater: str = ""
@@ -48,6 +48,11 @@ class Selection:
     @property
     def model_labelled(self) -> bool:
         return self.source == Source.MODELS
+
+    @property
+    def role(self) -> str:
+        """What one of its raters is called."""
+        return "model rater" if self.model_labelled else "annotator"
 
     def describe(self) -> str:
         if self.rater:
@@ -76,6 +81,11 @@ class Selection:
             "run": "" if self.run is None else str(self.run),
         }
         return {name: value for name, value in chosen.items() if value} | self.rule
+
+
+def own_result(study: Study) -> Selection:
+    """What a report shows unless it is asked for something else."""
+    return Selection(Source.MODELS.value) if study.rated_by_models else Selection()
 
 
 def describe_rule(rule: Mapping[str, str], scheme: Scheme) -> str:
@@ -113,8 +123,9 @@ class AgreementQuerySerializer(CountingSerializer):
 
 class SelectionSerializer(CountingSerializer):
     answers = serializers.CharField(
-        default=Source.PEOPLE.value,
-        help_text=f"One of {', '.join(Source.values)}, or one rater’s pseudonym.",
+        default="",
+        help_text=f"One of {', '.join(Source.values)}, or one rater’s pseudonym. Left out, "
+        "people or, in the shipped example, models.",
     )
     many_documents = serializers.BooleanField(
         default=False, help_text="Leave out patterns drawn from fewer than 3 documents."
@@ -136,7 +147,8 @@ def read_query(
 def read_source(study: Study, query: Mapping[str, Any]) -> Selection:
     """The study's own result. A mixed study has one for each source."""
     run, name = study.source(read_query(SourceQuerySerializer, query)["run"])
-    return Selection(run=run.pk, source_name=name) if study.is_mixed else Selection()
+    own = own_result(study)
+    return replace(own, run=run.pk, source_name=name) if study.is_mixed else own
 
 
 def read_rule(study: Study, query: Mapping[str, Any]) -> Selection:
@@ -152,7 +164,7 @@ def read_rule(study: Study, query: Mapping[str, Any]) -> Selection:
 
 def read_selection(study: Study, query: Mapping[str, Any]) -> Selection:
     asked = read_query(SelectionSerializer, query, scheme=study.scheme)
-    source, rater = asked["answers"] or Source.PEOPLE.value, ""
+    source, rater = asked["answers"] or own_result(study).source, ""
     if source not in Source.values:
         member = study.members.filter(pseudonym=source).select_related("user").first()
         if member is None:

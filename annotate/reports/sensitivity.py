@@ -7,7 +7,7 @@ import numpy as np
 
 from annotate.reports.distribution import Distribution, distribution
 from annotate.reports.labels import Labels, StudyData
-from annotate.reports.selection import Selection, Source, describe_rule
+from annotate.reports.selection import Selection, Source, describe_rule, own_result
 from annotate.scheme import KINDS
 from annotate.stats.categories import SEMANTIC, SHALLOW
 from annotate.stats.estimate import signed
@@ -46,15 +46,16 @@ class Sensitivity:
 
 
 def sensitivity(data: StudyData) -> Sensitivity:
-    main, source = data.select(), data.run.pk if data.study.is_mixed else None
+    chosen = own_result(data.study)
+    main, source = data.select(chosen), data.run.pk if data.study.is_mixed else None
     variants = []
-    for group, label, selection in _selections(main):
+    for group, label, selection in _selections(main, chosen):
         labels = data.counting(selection).select(selection)
         if len(labels.labelled):
             variants.append(
                 Variant(
                     group=group,
-                    label=label or selection.describe(),
+                    label=label if label and not selection.model_labelled else selection.describe(),
                     model_labelled=selection.model_labelled,
                     query=replace(selection, run=source).query(),
                     distribution=distribution(labels),
@@ -62,22 +63,24 @@ def sensitivity(data: StudyData) -> Sensitivity:
                 )
             )
     own = distribution(main)
-    return Sensitivity(own, variants, _summary(own, variants))
+    return Sensitivity(own, variants, _summary(own, variants, chosen.model_labelled))
 
 
-def _selections(main: Labels) -> Iterator[tuple[str, str, Selection]]:
+def _selections(main: Labels, own: Selection) -> Iterator[tuple[str, str, Selection]]:
     data = main.data
     if standing_exclusions(data.study).exists():
-        yield "exclusions", "With nobody and no key excluded", Selection(with_excluded=True)
+        yield "exclusions", "With nobody and no key excluded", replace(own, with_excluded=True)
     if len(main.raters) > 1:
         for rater in main.raters:
-            yield "annotator", "", Selection(rater=rater)
-    if data.adjudicated:
+            yield "annotator", "", replace(own, rater=rater)
+    if data.adjudicated and not own.model_labelled:
         for source in (Source.ADJUDICATED, Source.ADJUDICATED_ONLY):
             yield "adjudication", "", Selection(source.value)
     for rule in _other_rules(main):
-        yield "rule", describe_rule(rule, data.study.scheme).capitalize(), Selection(rule=rule)
-    yield "documents", "Only patterns from 3 or more documents", Selection(many_documents=True)
+        yield "rule", describe_rule(rule, data.study.scheme).capitalize(), replace(own, rule=rule)
+    yield "documents", "Only patterns from 3 or more documents", replace(own, many_documents=True)
+    if own.model_labelled:
+        return
     for rater in data.select(Selection(Source.MODELS)).raters:
         yield "model", "", Selection(Source.MODELS.value, rater)
 
@@ -113,9 +116,9 @@ def shift(labels: Labels, main: Labels) -> Shift | None:
     return Shift(len(keys), overall[SHALLOW], overall[SEMANTIC], largest[layer], layer)
 
 
-def _summary(main: Distribution, variants: list[Variant]) -> str:
-    results = [main, *(one.distribution for one in variants if not one.model_labelled)]
-    unit = main.unit
+def _summary(main: Distribution, variants: list[Variant], by_models: bool) -> str:
+    results = [main, *(one.distribution for one in variants if one.model_labelled == by_models)]
+    unit, whose = main.unit, "model-labelled" if by_models else "people’s"
     if not main.overall.keys:
         if len(results) > 1 and any(one.group == "exclusions" for one in variants):
             return "Every annotator’s answer is excluded, so the study has no result of its own."
@@ -127,11 +130,11 @@ def _summary(main: Distribution, variants: list[Variant]) -> str:
         return f"stays at {low}" if low == high else f"runs from {low} to {high}"
 
     if len(results) == 1:
-        return "People’s answers so far can be counted in only one way."
+        return f"{whose.capitalize()} answers so far can be counted in only one way."
     shallow = span([result.overall.shallow.value for result in results], ".0%")
     semantic = span([result.overall.semantic.value for result in results], ".0%")
     sentence = (
-        f"Over these {len(results)} ways of counting people’s answers, the shallow-only share "
+        f"Over these {len(results)} ways of counting {whose} answers, the shallow-only share "
         f"{shallow} and the semantic-only share {semantic}."
     )
     if main.trend.rho.value is not None:

@@ -15,3 +15,5 @@ PROBES: dict[str, str] = {
     "fact_waterfall": "mining.probes.recall:fact_waterfall",
 }
 """Name → `module:function`."""
+OF_ONE_KEY = ("key_on_text", "value_tokens", "token_coefficients", "scale_key")
+"""These tell of no key but the one that `layer` and `index` name."""

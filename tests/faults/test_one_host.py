@@ -56,7 +56,9 @@ def lab(demo):
 
 
 def test_the_demo_makes_a_run_and_a_study_with_no_labels(lab):
-    [run] = lab.admin().call("GET", f"runs/?model={MODEL}")["results"]
+    run, example = lab.admin().call("GET", f"runs/?model={MODEL}")["results"]
+    assert example["name"].startswith("Example")
+    assert "A finished example" in lab.admin().get("/studies/").text
     assert (run["state"], run["revision"], run["header"]["top"]) == ("done", "a" * 40, 25)
     assert "American Presidency Project" in lab.admin().get(f"/runs/{run['id']}/").text
     study = lab.admin().call("GET", f"studies/{lab.demo_study}/")
@@ -82,7 +84,7 @@ def test_the_server_is_killed_and_started_again(lab, clean, with_its_worker):
 
     assert lab.server.says(r"ready to label: \S+/studies/(\d+)/")[1] == lab.demo_study
     assert "/join/" not in lab.server.output
-    assert lab.admin().call("GET", f"runs/?model={MODEL}")["count"] == 1
+    assert lab.admin().call("GET", f"runs/?model={MODEL}")["count"] == 2
     wait_for(lambda: not list(lab.home.glob("broker/*.jobs.msg")), "every nudge to be taken")
     shards = sorted(shard for shard, _ in lab.mined())
     assert shards == list(range(len(shards)))

@@ -113,7 +113,7 @@ def _statistics(result: Overview, unit: str) -> Iterator[str]:
     overall, trend, agreement = (
         result.distribution.overall,
         result.distribution.trend,
-        result.agreement,
+        result.own_agreement,
     )
     if not overall.keys:
         return
@@ -133,7 +133,9 @@ def _statistics(result: Overview, unit: str) -> Iterator[str]:
     if agreement.shared_keys:
         *some, last = (name.lower() for name in CATEGORY_NAMES.values())
         resampled = f", with intervals from {RESAMPLES:,} bootstrap resamples of {unit}s"
+        among = "all annotators’ own answers that count"
+        among = "the model raters’ answers" if result.model_agreement else among
         yield (
-            f"Agreement is among all annotators’ own answers that count, on each prefix’s category "
+            f"Agreement is among {among}, on each prefix’s category "
             f"({', '.join(some)} or {last}){'' if agreement.observed.low is None else resampled}."
         )

@@ -20,8 +20,7 @@ _SHOWN_NAMES = {
 
 
 def sentences(used: Labels, selection: Selection, result: Overview) -> Iterator[str]:
-    role = "model rater" if selection.model_labelled else "annotator"
-    labels, unit = _behind(used, selection), used.data.unit
+    labels, unit, role = _behind(used, selection), used.data.unit, selection.role
     if not labels.of_real_keys:
         yield f"No {role}’s answer enters these figures."
         return
@@ -41,6 +40,8 @@ def sentences(used: Labels, selection: Selection, result: Overview) -> Iterator[
         "shuffled order, without its layer or anyone else’s answer"
         f"{written if used.data.study.asks_patterns else ''}."
     )
+    if used.data.study.example and selection.model_labelled:
+        yield from _claude(labels.raters)
     yield from asking.sentences(labels)
     made = Annotation.objects.filter(assignment__task__study=used.data.study).order_by("id")
     fields = ("assignment__member__pseudonym", "assignment__task__practice", "guideline__version")
@@ -54,6 +55,15 @@ def sentences(used: Labels, selection: Selection, result: Overview) -> Iterator[
         total = counted(len(rows), "answer")
         yield f"Selection aids, such as search, were used in {aided:,} of {total}."
     yield from controls.sentences(used, result)
+
+
+def _claude(raters: list[str]) -> Iterator[str]:
+    """No rating job recorded the example's raters. Any that are added later are called model-N."""
+    if shipped := [name for name in raters if name.startswith("claude-")]:
+        yield (
+            f"The answers of {listed(shipped)} are by Claude, Anthropic’s model, which read all of "
+            "a rater’s tasks as text in one conversation, and a separate one for each rater."
+        )
 
 
 def _behind(used: Labels, selection: Selection) -> Labels:

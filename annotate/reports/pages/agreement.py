@@ -39,7 +39,8 @@ def figures(study: Study, result: StudyAgreement, selection: Selection) -> list[
         return []
     keys, unit = keys_address(study.pk, selection), study.source(selection.run).run.unit_name
     found = [_by_layer(result, keys, unit)] if selection.layer is None else []
-    found += [_confusion(result.prefixes), _by_pair(result.pairs, keys, unit)]
+    role = selection.role
+    found += [_confusion(result.prefixes, role), _by_pair(result.pairs, keys, unit, role)]
     return [stamped(figure, selection) for figure in found]
 
 
@@ -117,19 +118,19 @@ def _by_layer(result: StudyAgreement, keys: Callable[..., str], unit: str) -> Fi
     )
 
 
-def _confusion(result: Agreement) -> Figure:
+def _confusion(result: Agreement, role: str) -> Figure:
     names = [CATEGORY_NAMES[category] for category in result.categories]
     counted = zip(names, result.confusion, result.prevalence.values(), strict=True)
     shares = [[count / sum(row) if any(row) else None for count in row] for row in result.confusion]
     return Figure(
         "confusion",
         "Which categories are confused",
-        "When one annotator put a prefix in a row’s category, where the other put it. The table "
+        f"When one {role} put a prefix in a row’s category, where the other put it. The table "
         "counts every two ratings of a prefix once in each order, so that nobody comes first. "
         "Prevalence is a category’s share of all labelled prefixes.",
         Table(
             [
-                Column("One annotator"),
+                Column(f"One {role}"),
                 *(Column(n, ",") for n in names),
                 Column("Prevalence", SHARE),
             ],
@@ -139,8 +140,8 @@ def _confusion(result: Agreement) -> Figure:
             shares,
             names,
             names,
-            "The other annotator",
-            "One annotator",
+            f"The other {role}",
+            f"One {role}",
             "Share of the row",
             ".0%",
             domain=(0, 1),
@@ -150,7 +151,7 @@ def _confusion(result: Agreement) -> Figure:
     )
 
 
-def _by_pair(pairs: list[RaterPair], keys: Callable[..., str], unit: str) -> Figure:
+def _by_pair(pairs: list[RaterPair], keys: Callable[..., str], unit: str, role: str) -> Figure:
     drawn = nlargest(_PAIRS_DRAWN, pairs, key=lambda pair: pair.prefixes.shared_keys)
     names = [_name(pair) for pair in drawn]
     links = [keys(labelled_by=[one.prefixes.first, one.prefixes.second]) for one in drawn]
@@ -164,7 +165,7 @@ def _by_pair(pairs: list[RaterPair], keys: Callable[..., str], unit: str) -> Fig
     return Figure(
         "agreement_by_pair",
         "Agreement by pair",
-        f"Each pair of annotators, on the {unit}s that both answered. {_bootstrap(unit)}{cut}",
+        f"Each pair of {role}s, on the {unit}s that both answered. {_bootstrap(unit)}{cut}",
         pair_table(pairs, unit),
         lambda: charts.bars(series, "", "", ".2f", domain=domain, horizontal=True, width=400),
     )

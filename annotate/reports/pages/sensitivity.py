@@ -26,7 +26,8 @@ def figures(study: Study, result: Sensitivity, selection: Selection) -> list[Fig
         return []
     page, unit = reverse("reports:results", args=[study.pk]), result.main.unit
     source = selection.source_name
-    names = ["The study’s own result", *(one.label for one in result.variants)]
+    own = "The study’s own result" + " (model-labelled)" * selection.model_labelled
+    names = [own, *(one.label for one in result.variants)]
     links = [address("results", study.pk, selection)]
     links += [f"{page}?{urlencode(one.query)}" for one in result.variants]
     results = [result.main, *(one.distribution for one in result.variants)]

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.db.models import Model
 from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -12,6 +13,7 @@ from rest_framework.views import APIView
 from annotate.accounts.access import Researchers, person
 from annotate.runs import probes
 from annotate.runs.models import Job, Probe, Queue
+from annotate.runs.own_keys import probed
 from annotate.runs.progress import has_worker
 from annotate.web.reveals import AnyRequest, reveals
 from annotate.web.serializers import validated
@@ -48,13 +50,15 @@ def _awaited(probe: Probe) -> Response:
 _RESPONSES = {200: ProbeSerializer, 202: ProbeSerializer}
 
 
-def _questioned(request: AnyRequest, job_id: int) -> list[Job]:
-    """A probe can find the layer that a prefix triggers, so it is as telling as the explorer."""
-    return [get_object_or_404(Job, pk=job_id)]
+def _questioned(request: AnyRequest, job_id: int) -> list[Model]:
+    assert isinstance(request, Request)
+    job, asked = get_object_or_404(Job, pk=job_id), AskSerializer(data=request.data)
+    return probed(job, **asked.validated_data) if asked.is_valid() else [job]
 
 
-def _answered(request: AnyRequest, probe_id: int) -> list[Job]:
-    return [get_object_or_404(Probe, pk=probe_id, asked_by=person(request)).job]
+def _answered(request: AnyRequest, probe_id: int) -> list[Model]:
+    probe = get_object_or_404(Probe, pk=probe_id, asked_by=person(request))
+    return probed(probe.job, probe.name, probe.arguments)
 
 
 class Ask(APIView):

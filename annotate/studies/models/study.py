@@ -104,6 +104,8 @@ class Study(models.Model):
         default=False, help_text="Closed, and hidden from the lists. Reopening brings it back."
     )
     importing = models.BooleanField(default=False, editable=False)
+    example = models.BooleanField(default=False, editable=False)
+    """It came from the shipped example's archive, and its answers are Claude's."""
 
     objects: ClassVar[WholeOnly[Self]] = WholeOnly()
 
@@ -130,6 +132,13 @@ class Study(models.Model):
         """They are fixed when the study is made."""
         others = self.other_runs.select_related("run") if self.pk else ()
         return [self.run, *(other.run for other in others)]
+
+    @cached_property
+    def rated_by_models(self) -> bool:
+        """The example's own result is its model raters', unless people have since labelled it."""
+        if not self.example:
+            return False
+        return not self.members.filter(user__is_model=False, assignments__state="submitted")
 
     @property
     def is_mixed(self) -> bool:

@@ -30,13 +30,16 @@ _READY_RUNS = Run.objects.filter(state=Job.State.DONE, archived=False)
 @reveals_nothing
 def studies(request: HttpRequest) -> HttpResponse:
     archived = option(request, "archived", Flag())
-    page = page_of(request, Study.objects.filter(archived=archived).select_related("run"), 20)
+    listed = Study.objects.filter(archived=archived).select_related("run")
+    example = None if archived else listed.filter(example=True).last()
+    page = page_of(request, listed.exclude(pk=example.pk) if example else listed, 20)
     context = {
         "page": page,
         "archived": archived,
         "archive_size": Study.objects.filter(archived=True).count(),
         "rows": [(study, *answer_counts(study)) for study in page],
-        "has_runs": _READY_RUNS.exists(),
+        "example": example,
+        "has_runs": _READY_RUNS.exclude(studies__example=True).exists(),
         "mining": Run.objects.filter(state__in=[Job.State.QUEUED, Job.State.RUNNING]).first(),
     }
     return render(request, "studies/list.html", context)

@@ -41,6 +41,13 @@ class Trigger:
     role: Role = ""
     """In a conversation, whose turn the last token is in."""
 
+    def pieces(self, first: int = 0) -> list[str]:
+        """The text of each token from the `first`. A split character goes with its last token."""
+        starts = [start for start, _ in self.offsets[first:]]
+        starts[0] *= bool(first)
+        ends = [*starts[1:], len(self.prefix)]
+        return [self.prefix[a:b] for a, b in zip(starts, ends, strict=True)]
+
 
 @dataclass(frozen=True, slots=True)
 class Activity:

@@ -12,7 +12,6 @@ import click
 
 from annotate.analyses.reading import report_of, shows_keys
 from annotate.cli.blinding import warn_of_unblinding
-from annotate.cli.progress import progress_display
 from annotate.exports.formats import FORMATS, Export
 from annotate.figures.figure import DOWNLOADS
 from annotate.runs.models import Job
@@ -20,6 +19,7 @@ from annotate.runs.stores import read_result, result_path
 from annotate.studies.models import Study
 from mining.errors import UserError
 from mining.files import atomic_path
+from mining.progress import progress_display
 from mining.triggers.runfile import write_run_file
 
 

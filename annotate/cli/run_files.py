@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from annotate.cli.progress import progress_display
+from mining.progress import progress_display
 
 
 @contextmanager

@@ -33,11 +33,7 @@ class TriggerLayout:
 
     @property
     def pieces(self) -> list[str]:
-        """One for each token that is shown. A split character goes with its last."""
-        prefix = self.trigger.prefix
-        starts = [start for start, _ in self.trigger.offsets[self.hidden :]]
-        starts[0] *= bool(self.hidden)
-        return [prefix[a:b] for a, b in zip(starts, [*starts[1:], len(prefix)], strict=True)]
+        return self.trigger.pieces(self.hidden)
 
     @property
     def token_texts(self) -> list[str]:

@@ -80,8 +80,9 @@ class TriggerStore:
     def decoy(self, number: int) -> KeyRecord:
         return self._record(int(np.flatnonzero(self._keys.kind)[number]))
 
-    def keys(self) -> Iterator[KeyRecord]:
-        return map(self._record, np.flatnonzero(self._keys.kind == 0).tolist())
+    def keys(self, *, top_only: bool = False) -> Iterator[KeyRecord]:
+        rows = np.flatnonzero(self._keys.kind == 0).tolist()
+        return (self._record(row, top_only) for row in rows)
 
     def decoys(self) -> Iterator[KeyRecord]:
         return map(self._record, np.flatnonzero(self._keys.kind).tolist())

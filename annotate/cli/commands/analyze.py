@@ -17,10 +17,10 @@ from annotate.cli.options import (
     paths_flag,
     values_of,
 )
-from annotate.cli.progress import progress_display
 from annotate.paths import FIXTURES
 from mining.catalog import ANALYSES, SETTLED_BY_RUN, Kind
 from mining.corpus import CorpusOptions
+from mining.progress import progress_display
 from mining.work import Request
 
 _CORPUS = "Files, folders, hf:<data set>[:<configuration>[:<split>]] or wikitext-103."

@@ -15,10 +15,10 @@ from annotate.cli.options import (
     out_flag,
     values_of,
 )
-from annotate.cli.progress import progress_display
 from annotate.cli.run_files import writing_run
 from mining.catalog import MiningOptions
 from mining.corpus import CorpusOptions
+from mining.progress import progress_display
 from mining.work import Request
 
 

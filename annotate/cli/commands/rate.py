@@ -6,10 +6,10 @@ import click
 
 from annotate.cli.django import setup
 from annotate.cli.options import flags_of, values_of
-from annotate.cli.progress import progress_display
 from annotate.rating.options import Options, Order
 from mining.errors import UserError
 from mining.options import parse_options
+from mining.progress import progress_display
 
 
 @click.command("rate")

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from annotate.cli.django import setup
-from annotate.cli.progress import progress_display
+from mining.progress import progress_display
 
 
 @click.command("restore")

@@ -2,8 +2,8 @@ import pytest
 from django.utils import timezone
 
 from annotate.labelling import verification
-from annotate.reports.controls import verification_scores
 from annotate.reports.labels import StudyData
+from annotate.reports.verification import verification_scores
 from annotate.studies import blinding
 from annotate.studies.answers import counted_answers
 from annotate.studies.disputes import disputes

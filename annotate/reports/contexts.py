@@ -11,7 +11,7 @@ from annotate.reports.pages.questions import sections
 from annotate.reports.pages.sources import gap_table
 from annotate.reports.pages.stand_in import category_table, people_table
 from annotate.reports.reading import Part
-from annotate.reports.selection import Selection
+from annotate.reports.selection import Selection, own_result
 from annotate.stats.alternative_annotator import EPSILON
 from annotate.studies.models import Study
 
@@ -40,13 +40,20 @@ def report_page(name: str, study: Study, query: Any) -> Page:
 
 
 def common_context(study: Study, selection: Selection) -> Context:
-    return {"study": study, "selection": selection, "recomputed": selection != Selection()}
+    own = own_result(study)
+    return {
+        "study": study,
+        "selection": selection,
+        "recomputed": selection != own,
+        "role": own.role,
+    }
 
 
 def _results(study: Study, part: Part) -> Context:
+    left_out = part.result.left_out | ({"model": 0} if study.rated_by_models else {})
     return {
         "flagged": address("keys", study.pk, part.selection, flagged="true"),
-        "left_out": [f"{n:,} {_LEFT_OUT[why]}" for why, n in part.result.left_out.items() if n],
+        "left_out": [f"{n:,} {_LEFT_OUT[why]}" for why, n in left_out.items() if n],
     }
 
 

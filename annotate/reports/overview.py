@@ -1,6 +1,6 @@
 """A study's result on one page: the distribution, its controls, and what is still missing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from annotate.reports.assisted import Assisted, assisted
 from annotate.reports.controls import (
@@ -12,7 +12,7 @@ from annotate.reports.controls import (
 from annotate.reports.distribution import Distribution, distribution
 from annotate.reports.findings import Findings, findings, models_instead
 from annotate.reports.labels import StudyData
-from annotate.reports.selection import MIN_DOCUMENTS, Selection
+from annotate.reports.selection import MIN_DOCUMENTS, Selection, own_result
 from annotate.reports.sensitivity import Shift, shift
 from annotate.reports.verification import VerificationScore, verification_scores
 from annotate.stats.agreement import Agreement, agreement
@@ -41,6 +41,8 @@ class Overview:
     """How far this is from the study's own result. None for that result itself."""
     agreement: Agreement
     """Always among people, whichever answers the rest is computed from."""
+    model_agreement: Agreement | None
+    """Among model raters, where theirs is the study's own result: in the shipped example."""
     controls: list[Control]
     verification: list[VerificationScore]
     last_token_baseline: list[LayerBaseline]
@@ -50,9 +52,18 @@ class Overview:
     left_out: dict[str, int]
     """Answers that are kept, but enter none of people's figures, by status."""
 
+    @property
+    def own_agreement(self) -> Agreement:
+        return self.model_agreement or self.agreement
+
+    @property
+    def agreeing(self) -> str:
+        """Whom `own_agreement` is among."""
+        return "model raters" if self.model_agreement else "annotators"
+
 
 def overview(data: StudyData, selection: Selection | None = None) -> Overview:
-    own = Selection()
+    own = own_result(data.study)
     selection = selection or own
     of_people = Selection(rule=selection.rule, with_excluded=selection.with_excluded)
     labels = data.select(selection)
@@ -75,6 +86,9 @@ def overview(data: StudyData, selection: Selection | None = None) -> Overview:
         not_assisted=not_assisted,
         shift=None if selection == own else shift(labels, data.counting(own).select()),
         agreement=among_people,
+        model_agreement=agreement(data.select(replace(own, rule=selection.rule)).ratings)
+        if own.model_labelled
+        else None,
         controls=controls,
         verification=verified,
         last_token_baseline=last_token_baseline(data),
@@ -86,9 +100,9 @@ def overview(data: StudyData, selection: Selection | None = None) -> Overview:
 
 def still_missing(data: StudyData, verified: list[VerificationScore] | None = None) -> list[str]:
     """Verification is spoken of only when its scores are given."""
-    people, unit = data.answered(), data.unit
+    raters, unit = data.answered(own_result(data.study)), data.unit
     units = f"{unit.capitalize()}s"
-    keys = list(zip(data.keys, people.answers.tolist(), strict=True))
+    keys = list(zip(data.keys, raters.answers.tolist(), strict=True))
     real = [(key, answers) for key, answers in keys if not key.decoy]
     missing = []
     if bare := sum(not answers for _, answers in real):

@@ -5,6 +5,7 @@
 
 import gzip
 import json
+import re
 import shutil
 from dataclasses import asdict
 from pathlib import Path
@@ -26,6 +27,17 @@ KNOWN = json.loads(gzip.decompress((HERE / "known.json.gz").read_bytes()))
 STUDY = f"studies/{KNOWN['study']}/"
 
 
+def _drop_the_interval_of_rho(node):
+    """Release 1 gave none: its fields were there, and empty."""
+    if isinstance(node, dict) and "trend_sentence" in node:
+        node["trend"]["rho"] |= {"low": None, "high": None, "approximate": False}
+        interval = r"(approximate )?95% interval \S+ to \S+, "
+        node["trend_sentence"] = re.sub(interval, "", node["trend_sentence"])
+    if isinstance(node, dict | list):
+        for child in node.values() if isinstance(node, dict) else node:
+            _drop_the_interval_of_rho(child)
+
+
 def changed(get, routes):
     """`routes` maps release 1's routes to today's."""
     wrong = {}
@@ -34,6 +46,7 @@ def changed(get, routes):
         assert response.status_code == 200, route
         body = b"".join(response)
         found = list(map(json.loads, body.splitlines())) if "jsonl" in old else json.loads(body)
+        _drop_the_interval_of_rho(found)
         different = differences(found, KNOWN["answers"][old], rel=1e-9)
         wrong |= {old + path: pair for path, pair in different.items()}
     return wrong

@@ -138,7 +138,7 @@ def test_a_study_draws_rescored_keys_first_and_precision_is_shown(
     unblind(admin, [study])
     drawn = set(study.tasks.exclude(key=None).values_list("key", flat=True))
     rescored = run.keys.filter(decoy="", scored_in="float32")
-    alive = {key.pk for key in rescored if "dead" not in key.flags}
+    alive = {key.pk for key in rescored if key.size == 25 and not key.inactive}
     assert (len(drawn), alive < drawn, len(alive) > 15) == (22, True, True)
 
     rough = run.keys.filter(pk__in=drawn, scored_in="bfloat16").first()

@@ -49,8 +49,9 @@ def test_a_person_is_asked_first_whether_or_not_they_rate(world, bare_pages, rat
     for route in readable():
         response = client.get(world.address(route), headers=BROWSER)
         assert not response.streaming or declaration(route.view, "GET") is nothing, route.name
-        assert SECRET not in response.getvalue().decode(errors="replace"), route.name
-        if is_asked(response) or b"Unblind yourself first" in response.content:
+        body = response.getvalue().decode(errors="replace")
+        assert SECRET not in body, route.name
+        if is_asked(response) or "Unblind yourself first" in body:
             asked.add(route.name)
     assert not Unblinding.objects.exists() and not Look.objects.exists()
     # A profile hides its labels instead, and attention heads have nothing to do with keys.

@@ -93,7 +93,8 @@ def test_what_saelens_saves_after_training(gpt2, tmp_path, kind):
     gpt2.assert_encodes(tmp_path / "final", final.encode(x))
     # A checkpoint of BatchTopK has no activation for one token alone.
     if kind != "BatchTopK":
-        gpt2.assert_encodes(tmp_path / "checkpoint", trained.encode(x))
+        # These thresholds are random. One below 0 passes negative numbers until training ends.
+        gpt2.assert_encodes(tmp_path / "checkpoint", trained.encode(x).relu())
 
 
 @pytest.mark.parametrize("generation", [2, 3])

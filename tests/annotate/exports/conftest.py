@@ -11,7 +11,10 @@ from tests.annotate.exports.made_up import QUESTION, full_study
 
 @pytest.fixture
 def study(db):
-    return full_study(questions=[QUESTION])
+    made = full_study(questions=[QUESTION])
+    link = made.links.create(places=1, consent="Made up")
+    link.participants.create(consented=False, stage="declined")
+    return made
 
 
 @pytest.fixture

@@ -40,9 +40,7 @@ def load(monkeypatch, tmp_path):
 def test_datasets_opens_every_table(study, folder_of, load):
     folder = folder_of(study)
     assert load(folder).to_list() == rows_of(study, "labels")
-    # It refuses a table with no rows. This study has no crowd.
-    assert not rows_of(study, "participants")
-    for name in TABLES.keys() - {"participants"}:
+    for name in TABLES:
         assert len(load(folder, name)) == len(rows_of(study, name))
 
 

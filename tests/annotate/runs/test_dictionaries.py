@@ -61,6 +61,7 @@ def test_an_upload_reaches_a_study_its_exports_and_a_backup(allowed, admin, page
     assert {task.key.size for task in studies.decoy_tasks(study)} == {25}
     for task in study.tasks.all():
         studies.submit(task, admin, studies.pattern())
+    client.post(f"/studies/{study.pk}/unblind/")
     methods = client.get(f"/studies/{study.pk}/report/paper/").text
     dead = features.filter(size=0).count()
     assert f"never active on the corpus were left out: {dead} of the 96" in methods

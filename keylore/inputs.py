@@ -46,7 +46,8 @@ def corpus_paths(corpus: Any, folder: Path) -> tuple[str, ...]:
     items = list(corpus)
     if items and all(isinstance(item, os.PathLike) for item in items):
         return tuple(map(_at_home, items))
-    if items and all(isinstance(item, str) and Path(item).is_file() for item in items):
+    # `Path.is_file` would raise on a text that is too long to be a name.
+    if items and all(isinstance(item, str) and os.path.isfile(item) for item in items):  # noqa: PTH113
         raise UserError("A list of strings is taken as texts, and these name files. Give Paths.")
     with (path := folder / "texts.jsonl").open("w", encoding="ascii") as file:
         for item in items:

@@ -51,7 +51,7 @@ def _mark(item):
     uses = set(item.fixturenames)
     if uses & {"db", "transactional_db"} or item.get_closest_marker("django_db"):
         item.add_marker("database")
-    if "chromium" in uses:
+    if "browsers" in uses:
         item.add_marker("browser")
     if "reference" in uses:
         item.add_marker("reference")

@@ -10,6 +10,7 @@ REFERENCE = Path(os.environ.get("KEYLORE_REFERENCE_DATA") or ROOT / "reference-d
 _REMEDIES = {
     "Chromium": "apt install chromium-headless-shell, or name a Chrome in KEYLORE_CHROMIUM",
     "Docker Compose": "apt install docker-compose; no engine is needed",
+    "Firefox": "apt install firefox-esr",
     "PostgreSQL": "apt install postgresql, or brew install postgresql",
     "Redis": "apt install redis-server, or brew install redis",
 }

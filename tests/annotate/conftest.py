@@ -6,7 +6,7 @@ from django.test import Client
 from rest_framework.test import APIClient
 
 from tests.support import factories
-from tests.support.browser import chromium, new_page  # noqa: F401
+from tests.support.browser import browsers, engine, new_page  # noqa: F401
 from tests.support.unblinding import agree, is_asked
 
 # Playwright's event loop makes Django believe that tests are asynchronous.

@@ -1,7 +1,9 @@
-"""Driving Chromium."""
+"""Driving Chromium and, for the main tests, Firefox."""
 
 import os
 import shutil
+from contextlib import ExitStack
+from functools import cache
 
 import pytest
 
@@ -33,25 +35,44 @@ def launch(playwright, *flags):
     )
 
 
-@pytest.fixture(scope="session")
-def chromium():
-    from playwright.sync_api import sync_playwright
+def _launch_firefox(playwright):
+    """The one that people install, driven by WebDriver BiDi. Playwright's own is a patched copy."""
+    if not (program := shutil.which("firefox-esr") or shutil.which("firefox")):
+        missing("Firefox")
+    return playwright.firefox.launch(channel="moz-firefox", executable_path=program)
 
+
+def _launch_chromium(playwright):
     if not find_chromium():
         missing("Chromium")
-    with sync_playwright() as playwright:
-        browser = launch(playwright, f"--disable-features={','.join(_UNWANTED)}")
-        yield browser
-        browser.close()
+    return launch(playwright, f"--disable-features={','.join(_UNWANTED)}")
+
+
+@pytest.fixture(scope="session")
+def browsers():
+    """`browsers(engine)` is that browser, started when it is first wanted."""
+    from playwright.sync_api import sync_playwright
+
+    launchers = {"chromium": _launch_chromium, "firefox": _launch_firefox}
+    with sync_playwright() as playwright, ExitStack() as started:
+        yield cache(lambda engine: started.enter_context(launchers[engine](playwright)))
 
 
 @pytest.fixture
-def new_page(chromium):
+def engine():
+    return os.environ.get("KEYLORE_TEST_BROWSER", "chromium")
+
+
+in_firefox_too = pytest.mark.parametrize("engine", ["chromium", "firefox"])
+
+
+@pytest.fixture
+def new_page(browsers, engine):
     """`new_page(url, username)` opens a fresh browser profile, signed in if a name is given.
 
     The test fails if a page throws an error or breaks the content security policy.
     """
-    contexts, faults = [], []
+    browser, contexts, faults = browsers(engine), [], []
 
     def note(message):
         if "Content Security Policy" in message.text:
@@ -59,7 +80,7 @@ def new_page(chromium):
 
     def open_page(url, username=None, **options):
         options.setdefault("viewport", {"width": 1440, "height": 900})
-        contexts.append(chromium.new_context(base_url=url, **options))
+        contexts.append(browser.new_context(base_url=url, **options))
         page = contexts[-1].new_page()
         page.on("pageerror", lambda error: faults.append(str(error)))
         page.on("console", note)

@@ -46,7 +46,8 @@ def _shaded(trigger: Trigger, strongest: float) -> str:
     *pieces, last = trigger.pieces(first)
     texts = [*map(escape, pieces), f"<b>{escape(_visible(last))}</b>"]
     # A run of all keys keeps only the last token's.
-    values = (trigger.coefficients or [*[None] * (count - 1), trigger.coefficient])[first:]
+    known: Sequence[float | None] = trigger.coefficients or [trigger.coefficient]
+    values = [*(None for _ in range(count - len(known))), *known][first:]
     spans = (
         text
         if value is None

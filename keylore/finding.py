@@ -45,7 +45,7 @@ def mine(
     With `out` the run is also saved there, and with a named model an interrupted run resumes.
     """
     loading, mining, reading = _sorted(options)
-    named, target = isinstance(model, str | os.PathLike), out and Path(out).expanduser()
+    named, target = isinstance(model, str | os.PathLike), Path(out).expanduser() if out else None
     if named and tokenizer is not None:
         raise UserError("A model given by name uses its own tokenizer. Leave tokenizer= out.")
     names = [dictionary] if isinstance(dictionary, str | os.PathLike) else dictionary

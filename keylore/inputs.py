@@ -22,7 +22,7 @@ def saved_model(model: Any, tokenizer: Any, folder: Path) -> dict[str, Any]:
     if not hasattr(tokenizer, "save_pretrained"):
         raise UserError("A loaded model needs its tokenizer too: give tokenizer=.")
     # Saving writes the model's class and dtype into its config.
-    stand_in = copy.copy(model)
+    stand_in: Any = copy.copy(model)
     stand_in.config = copy.deepcopy(model.config)
     stand_in.generation_config = type(model.generation_config)() if model.can_generate() else None
     stand_in.save_pretrained(folder)

@@ -100,7 +100,7 @@ class Contents:
         ]
         return keys + decoys + practice
 
-    def key_name(self, source: KeySource, layer: int, index: int) -> str:
+    def key_name(self, source: KeySource, layer: int, index: int | None) -> str:
         mark = f"S{self.study.sources.index(source) + 1}" if self.study.is_mixed else ""
         return f"{mark}L{layer}N{index}"
 

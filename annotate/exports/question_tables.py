@@ -1,6 +1,7 @@
 """The rows of the tables about a study's questions."""
 
 from collections.abc import Iterator
+from itertools import zip_longest
 from typing import Any
 
 from annotate.exports.contents import Contents, Item
@@ -53,7 +54,8 @@ def wordings(contents: Contents, _: list[Item]) -> Rows:
     stages.append((study.scheme, None))
     for place in range(len(study.questions)):
         worded = [(scheme.questions[place], until) for scheme, until in stages]
-        for (one, until), (later, _) in zip(worded, [*worded[1:], (None, None)], strict=True):
+        following = [question for question, _until in worded[1:]]
+        for (one, until), later in zip_longest(worded, following):
             if later is None or one.as_data() != later.as_data():
                 values, labels = map(str, one.values), map(one.label, one.values)
                 yield one.name, one.type, one.required, one.text, [*values], [*labels], until

@@ -47,7 +47,7 @@ def study_plan(
     spreads = None if blind or "spread" in given else _spreads(study, run)
     found = {"spread": spreads and spreads.score, "seconds_per_key": progress.median_seconds}
     own = {name: value for name, value in found.items() if value and name not in given}
-    assumed, overlap = Assumptions(**own, **given), overlap_of(study)
+    assumed, overlap = Assumptions(**{**given, **own}), overlap_of(study)
     sample, plan, addition = sample_of(study, run), None, None
     if study.asks_patterns:
         shallow = spreads.shallow if spreads else None

@@ -40,7 +40,7 @@ class ModelJobOrderSerializer(serializers.Serializer[Any]):
 
 class ModelJobSerializer(serializers.ModelSerializer[RatingJob]):
     rater = serializers.CharField(source="member.pseudonym", read_only=True)
-    state = serializers.ChoiceField(RatingJob.State, source="outcome.state", read_only=True)
+    state = serializers.ChoiceField(RatingJob.State.choices, source="outcome.state", read_only=True)
     error = serializers.CharField(source="outcome.error", read_only=True)
 
     class Meta:

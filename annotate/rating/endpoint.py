@@ -97,7 +97,8 @@ class Endpoint:
         import openai
 
         said = {"system": instructions, "user": prompt}
-        body = self._settings | {"messages": [{"role": r, "content": c} for r, c in said.items()]}
+        body = dict(self._settings)
+        body["messages"] = [{"role": role, "content": text} for role, text in said.items()]
         if self._options.json_schema:
             shape = {"name": "answer", "schema": schema, "strict": True}
             body["response_format"] = {"type": "json_schema", "json_schema": shape}
@@ -145,7 +146,7 @@ class Endpoint:
         return reply
 
     def _clean(self, text: str) -> str:
-        text = storable(text)
+        text = str(storable(text))
         return text.replace(self._key, "[key]") if len(self._key) >= _SHORTEST_SECRET else text
 
     def _redacted(self, error: str) -> str:

@@ -171,8 +171,8 @@ class Labelling:
         """A cancelled job's last reply may come after the next job's, which stands."""
         if self._own.filter(key=key, state=State.ANSWERED).exists():
             return None
-        whose = {"member": self.member, "key_id": key}
-        return ModelAnswer.objects.update_or_create(values | {"job": job}, **whose)[0]
+        values = values | {"job": job}
+        return ModelAnswer.objects.update_or_create(values, member=self.member, key_id=key)[0]
 
     def _hand_in(self, answer: ModelAnswer) -> None:
         """Submit it as any rater would, if its key is a task. A closed study gets it later."""

@@ -82,7 +82,7 @@ def assisted(labels: Labels, selection: Selection) -> tuple[Assisted | None, lis
         sample = random_sample(labels)
     except NotRandom as refusal:
         return None, [str(refusal)]
-    reasons = []
+    reasons: list[str] = []
     for predictions in _predictors(labels, selection, sample):
         try:
             return _estimates(labels, sample, predictions), reasons

@@ -95,8 +95,8 @@ class Contrast:
 def contrasts(ours: KeyShares, first: KeyShares, same_space: bool) -> Iterator[Contrast]:
     """No key enters both: one that the studies share is not an independent observation."""
     if same_space:
-        names = (each.layer << 32 | each.index for each in (ours, first))
-        shared, here, there = np.intersect1d(*names, return_indices=True)
+        our_keys, their_keys = (each.layer << 32 | each.index for each in (ours, first))
+        shared, here, there = np.intersect1d(our_keys, their_keys, return_indices=True)
         if len(shared):
             yield _paired(ours.take(here), first.take(there))
         ours, first = ours.without(here), first.without(there)

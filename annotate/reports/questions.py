@@ -160,7 +160,8 @@ class _Tallies:
     @property
     def means(self) -> Floats:
         """[real keys that have a response]: of a scale, in points above its first."""
-        return responses.key_means(self.real) * (self.real.shape[1] - 1)
+        means: Floats = responses.key_means(self.real) * (self.real.shape[1] - 1)
+        return means
 
 
 def _result(question: Question, chosen: list[Labels]) -> QuestionResult:

@@ -98,7 +98,8 @@ def _skipped(data: StudyData) -> set[Address]:
     )
     if not data.with_excluded:
         skips = skips.filter(member__excluded=False)
-    return set(skips.values_list("task__key__layer", "task__key__index"))
+    places = skips.values_list("task__key__layer", "task__key__index")
+    return {(layer, index) for layer, index in places if index is not None}
 
 
 def _taken_back(data: StudyData) -> set[Address]:

@@ -183,7 +183,8 @@ def _prefixes(labels: Labels) -> int:
 
 def _coverage(labels: Labels) -> Floats:
     """[labelled keys]"""
-    return 1 - labels.shares[labels.labelled, NOT_COVERED]
+    covered: Floats = 1 - labels.shares[labels.labelled, NOT_COVERED]
+    return covered
 
 
 def _coverage_by_layer(labels: Labels) -> dict[int, Floats]:

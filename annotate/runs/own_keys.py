@@ -23,7 +23,7 @@ def own_keys(job: Job) -> list[Model]:
 
 def probed(job: Job, name: str, arguments: Mapping[str, Any]) -> list[Model]:
     """Any other probe can find the layer that a prefix triggers, whichever run has the key."""
-    layer, index = arguments.get("layer"), arguments.get("index")
+    layer, index = arguments.get("layer", -1), arguments.get("index", -1)
     named = name in OF_ONE_KEY and all(type(n) is int and 0 <= n < 2**31 for n in (layer, index))
     if named and Key.objects.filter(run=job.pk, layer=layer, index=index).exists():
         return own_keys(job)

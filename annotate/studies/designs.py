@@ -46,7 +46,7 @@ class DesignSerializer(SchemeSerializer):
     keys_per_layer = serializers.IntegerField(
         min_value=1, max_value=2**31 - 1, allow_null=True, default=None
     )
-    settings = _SettingsSerializer(default=dict)
+    settings = _SettingsSerializer(default=dict)  # type: ignore[arg-type]
     guideline = serializers.CharField(
         allow_blank=True, default="", help_text="Left out, the shipped one."
     )

@@ -45,7 +45,7 @@ class _Line(CharField):
 
 class _Flag(serializers.BooleanField):
     # DRF reads a form that lacks it as an unticked box.
-    default_empty_html = empty  # type: ignore[assignment]
+    default_empty_html = empty
 
 
 class BasisSerializer(serializers.Serializer[Any]):

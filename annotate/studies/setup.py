@@ -113,7 +113,8 @@ def add_keys(
         draw = draw_keys(study, held, keys_per_layer, layers, keys, run)
         _load_triggers(study, draw.everything)
         drawn = (Key.objects.filter(pk__in=batch) for batch in batches(draw.keys))
-        places = (key for some in drawn for key in some.values_list("run", "layer", "index"))
+        rows = (key for some in drawn for key in some.values_list("run", "layer", "index"))
+        places = ((source, layer, index) for source, layer, index in rows if index is not None)
         return draw, written_places(study, places)
 
     with _prepared(study, prepare) as (study, (draw, addresses)):

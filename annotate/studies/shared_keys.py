@@ -20,8 +20,8 @@ Place = tuple[int, int, int]
 """A key's run's id, its layer and its index."""
 
 
-def drawing_on(jobs: Iterable[Job] | Iterable[int]) -> Q:
-    """On studies: one of `jobs` is among its runs."""
+def drawing_on(jobs: Iterable[Any]) -> Q:
+    """On studies: one of `jobs`, which may be ids, is among its runs."""
     return Q(run__in=jobs) | Q(pk__in=OtherRun.objects.filter(run__in=jobs).values("study"))
 
 
@@ -48,7 +48,7 @@ class SharedKeys:
         """The others that may have some of its keys."""
         return Study.objects.filter(drawing_on(list(self.twins))).exclude(pk=self._study.pk)
 
-    def tasks(self, places: Iterable[Place]) -> set[int]:
+    def tasks(self, places: Iterable[tuple[int, int, int | None]]) -> set[int]:
         """Ids of the study's tasks that have these keys."""
         ours = ((own, *key) for run, *key in places for own in self.twins.get(run, ()))
         return {self._places[place] for place in ours if place in self._places}

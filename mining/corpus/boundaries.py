@@ -13,7 +13,7 @@ _NEXT_ITEM = re.compile(r"([:.!?]) (\d{1,2})\.\s*$")
 _AFTER_NO = re.compile(r" no\. +(?=[A-Z][a-z ])")
 # It misses an end before a number or a month, and between two apostrophes, as in French.
 _AFTER_LONG_WORD = re.compile(r"[.!?](?<=[^\W\d_]{5}.)\)? +(?=\w)")
-_BRACKETS = ("()", "[]", "«»")
+_BRACKETS = (("(", ")"), ("[", "]"), ("«", "»"))
 _ORDINAL = re.compile(r"\d{1,3}|[IVX]+")
 _WORD = re.compile(r"\w{0,30}")
 

@@ -18,7 +18,7 @@ from annotate.exports.archive.staging import Counts, Ids, Staged, checked_rows, 
 from annotate.exports.meter import Progress
 from annotate.exports.packages import Damaged, PackageReader, read_package
 from annotate.exports.unfinished import discard_import
-from annotate.runs.models import Corpus, Job, Key, Trigger
+from annotate.runs.models import Corpus, Job, Key, Run, Trigger
 from annotate.runs.results import Prepare
 from annotate.storage import files
 from annotate.studies.exposure import carry_to_new_study
@@ -141,7 +141,8 @@ def _reveal(study: Study, name: str) -> None:
     study.name = name.strip()[:200] or study.name
     if study.state == Study.State.OPEN:
         study.state = Study.State.PAUSED
-    for row in (study, *study.runs):
+    imported: list[Study | Run] = [study, *study.runs]
+    for row in imported:
         row.importing = False
         row.save()
     carry_to_new_study(study)

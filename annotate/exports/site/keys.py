@@ -176,7 +176,9 @@ def _title(item: Item) -> str:
 
 
 def _summary(key: ReportedKey | None) -> dict[str, Any] | None:
-    return key and {
+    if key is None:
+        return None
+    return {
         "shares": key.shares,
         "percents": {name: f"{share:.0%}" for name, share in key.shares.items()},
         "raters": [answer.rater for answer in key.answers],

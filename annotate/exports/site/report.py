@@ -36,7 +36,7 @@ def report_files(site: Site) -> Files:
 def _report_page(site: Site, file: str, name: str, query: Query) -> Files:
     request = HttpRequest()
     request.path = reverse(f"reports:{name}", args=[site.study.pk])
-    request.GET = QueryDict(urlencode(query))  # type: ignore[assignment]
+    request.GET = QueryDict(urlencode(query))
     page = report_page(name, site.study, request.GET)
     selection, figures = page.context["selection"], _Figures(file.removesuffix(".html"))
     context = page.context | site.frame(selection)

@@ -44,10 +44,8 @@ def gap_table(gaps: list[SourceGap]) -> Table:
             return []
         return [[f"{name}, in points", in_points(gap.difference), gap.p_value]]
 
-    rows: list[list[Cell]] = [
-        [f"{gap.source} less {gap.less}", *row]
-        for gap in gaps
-        for row in (
+    def measures(gap: SourceGap) -> list[list[Cell]]:
+        return [
             *share("Coverage", gap.coverage),
             *share("Coverage within layers", gap.coverage_within_layers),
             *share(CATEGORY_NAMES["shallow"], gap.shallow),
@@ -55,7 +53,10 @@ def gap_table(gaps: list[SourceGap]) -> Table:
             *share(CATEGORY_NAMES["semantic"], gap.semantic),
             ["Krippendorff’s α", gap.krippendorff_alpha, None],
             ["Balanced accuracy in verification", gap.balanced_accuracy, None],
-        )
+        ]
+
+    rows: list[list[Cell]] = [
+        [f"{gap.source} less {gap.less}", *row] for gap in gaps for row in measures(gap)
     ]
     return Table([Column("Sources"), Column("Measure"), Column("Difference", "+.2f"), _P], rows)
 

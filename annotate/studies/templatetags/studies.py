@@ -47,7 +47,7 @@ def study_tabs(context: template.RequestContext, study: Study) -> list[Tab]:
         Tab(label, root + opens.get(part, part), below.startswith(part) if part else not below)
         for part, label in _TABS.items()
         if (study.asks_patterns or part not in _OF_PATTERNS)
-        and (part != "crowd/" or context.request.user.is_admin)
+        and (part != "crowd/" or getattr(context.request.user, "is_admin", False))
     ]
 
 

@@ -23,6 +23,7 @@ from mining.models import hub
 from mining.models.dictionaries.description import Dictionary, Shapes
 from mining.models.dictionaries.formats import WEIGHTS_FILES, format_of
 from mining.models.spec import DictionarySpec
+from mining.storable import storable
 
 _HUB_ID = re.compile(r"([\w][\w.-]*/[\w][\w.-]*)(?:/([^@]*))?(?:@([\w./-]+))?")
 _PICKLES = (".pt", ".pth", ".bin", ".pkl", ".pickle", ".ckpt", ".pkl.gz")
@@ -91,7 +92,8 @@ def refusing(name: str) -> Iterator[None]:
     except PassingError:
         raise
     except UserError as error:
-        raise UserError(f"The dictionary “{name}” cannot be used: {error}") from error
+        # It may quote a setting, and so hold what no database takes.
+        raise UserError(storable(f"The dictionary “{name}” cannot be used: {error}")) from error
 
 
 def _pinned(name: str, model_width: int) -> Iterator[DictionarySpec]:

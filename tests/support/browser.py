@@ -91,7 +91,7 @@ def new_page(browsers, engine):
     yield open_page
     for context in contexts:
         context.close()
-    assert not faults
+    assert not faults, faults
 
 
 def sign_in(page, username, password=PASSWORD):

@@ -8,6 +8,7 @@ import pytest
 
 from annotate.studies.answers import counted_answers
 from tests.support import factories, studies
+from tests.support.browser import in_firefox_too
 from tests.support.screen import Screen
 
 
@@ -30,6 +31,7 @@ def press(page, name):
     page.get_by_role("button", name=name).click()
 
 
+@in_firefox_too
 def test_the_whole_way(transactional_db, live_server, new_page, admin, panel):
     study = studies.study(factories.run(layers=1, keys=2), practice=True)
     study.practice_keys.exclude(answer=[]).update(active=False)
@@ -40,7 +42,9 @@ def test_the_whole_way(transactional_db, live_server, new_page, admin, panel):
     typed |= {"Pass mark": "0.9", "Attention checks": "1", "Code for finishing": "WELLDONE"}
     typed["Where to send people at the end"] = panel + "/?cc={code}"
     for label, value in typed.items():
-        desk.get_by_label(label, exact=True).fill(value)
+        # Through BiDi, `fill` adds to a number field and does not replace it.
+        desk.get_by_label(label, exact=True).press("Control+a")
+        desk.keyboard.insert_text(value)
     press(desk, "Make the link")
     address = desk.get_by_label("Address").input_value().replace("{{%PROLIFIC_PID%}}", "5f3ab")
 

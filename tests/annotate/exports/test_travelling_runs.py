@@ -138,8 +138,10 @@ def test_a_study_draws_rescored_keys_first_and_precision_is_shown(
     unblind(admin, [study])
     drawn = set(study.tasks.exclude(key=None).values_list("key", flat=True))
     rescored = run.keys.filter(decoy="", scored_in="float32")
-    alive = {key.pk for key in rescored if key.size == 25 and not key.inactive}
-    assert (len(drawn), alive < drawn, len(alive) > 15) == (22, True, True)
+    alive = {key.pk for key in rescored if not key.flags and not key.inactive}
+    # The others of the 20 cannot fill their rows with active prefixes.
+    assert drawn & {key.pk for key in rescored} == alive
+    assert (len(drawn), len(alive) > 10) == (22, True)
 
     rough = run.keys.filter(pk__in=drawn, scored_in="bfloat16").first()
     shown = {(row["key"], row["scored_in"]) for row in rows_of(study, "triggers") if row["shown"]}

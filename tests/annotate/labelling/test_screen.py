@@ -8,7 +8,7 @@ from annotate.studies.models import Annotation, Assignment, Verification
 from mining.records import KeyRecord
 from tests.annotate.labelling.stored import answers, covered_texts
 from tests.support import factories, studies
-from tests.support.browser import serious_findings
+from tests.support.browser import in_firefox_too, serious_findings
 from tests.support.raters import pattern
 
 pytestmark = [pytest.mark.browser, pytest.mark.django_db(transaction=True)]
@@ -37,6 +37,7 @@ def key(screen, **fields):
     session.send("Input.dispatchKeyEvent", {"type": "keyDown"} | fields)
 
 
+@in_firefox_too
 def test_every_way_to_select_and_its_record(screen_for):
     screen = screen_for(known_study())
     texts = screen.texts()
@@ -103,6 +104,7 @@ def test_with_the_aids_off_rows_go_one_at_a_time(screen_for):
     assert Annotation.objects.get().aids == []
 
 
+@in_firefox_too
 def test_a_whole_answer_from_the_keyboard_with_undo_and_redo(screen):
     texts = screen.texts()
     screen.press("Space", "j", "1", "2", "ArrowDown", "1", "2", "End", "2", "t", *"Sea", "Enter")
@@ -173,6 +175,7 @@ def test_shortcuts_on_azerty_and_cyrillic_keyboards(screen):
     expect(screen.page.locator("#help-dialog")).to_be_visible()
 
 
+@in_firefox_too
 def test_skipping_no_pattern_all_done_and_revising(screen, study):
     page = screen.page
     screen.cell(0).click()

@@ -6,7 +6,7 @@ import pytest
 
 from mining.records import KeyRecord
 from tests.support import factories, studies
-from tests.support.browser import serious_findings
+from tests.support.browser import in_firefox_too, serious_findings
 
 pytestmark = [pytest.mark.browser, pytest.mark.django_db(transaction=True)]
 
@@ -45,6 +45,7 @@ def overflowing(screen):
     )
 
 
+@in_firefox_too
 def test_rows_line_up_clip_and_unwrap_in_any_script(screen_for):
     screen = screen_for(odd_study())
     drawn = boxes(screen)

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from annotate.studies.models import Assignment, Study
 from tests.annotate.labelling.stored import answers, break_saving, draft
-from tests.support.browser import serious_findings, sign_in
+from tests.support.browser import in_firefox_too, serious_findings, sign_in
 from tests.support.processes import Installation
 from tests.support.raters import pattern
 from tests.support.screen import Screen
@@ -55,6 +55,7 @@ def deliver(screen, request):
     return send(request.url, method=request.method, headers=headers, data=request.post_data).status
 
 
+@in_firefox_too
 def test_a_draft_saves_itself_and_opens_in_another_browser(screen, screen_for, study):
     says(screen, "#status", "Nothing to save")
     screen.add(RIVERS)
@@ -67,6 +68,7 @@ def test_a_draft_saves_itself_and_opens_in_another_browser(screen, screen_for, s
     assert screen.page.evaluate("Object.keys(localStorage).filter(k => /draft/.test(k))") == []
 
 
+@in_firefox_too
 def test_a_failed_save_is_shown_survives_a_reload_and_is_tried_again(screen, monkeypatch):
     break_saving(monkeypatch)
     screen.add(RIVERS)

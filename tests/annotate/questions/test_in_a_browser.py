@@ -5,10 +5,12 @@ from playwright.sync_api import expect
 
 from annotate.studies.models import Annotation, Study
 from tests.support import factories, studies
+from tests.support.browser import in_firefox_too
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
 
+@in_firefox_too
 def test_questions_are_written_previewed_and_answered(live_server, new_page, pages, admin):
     study = studies.study(factories.run(layers=2, keys=1))
     page, session = new_page(live_server.url), pages(admin).cookies["sessionid"].value

@@ -19,6 +19,9 @@ def test_a_run_is_sent_and_its_study_comes_back_as_a_data_frame(live_server, tmp
     made = server.call("POST", "studies/", run=sent, name="A study", keys_per_layer=2)
     task = studies.key_tasks(Study.objects.get(pk=made["id"]))[0]
     studies.submit(task, factories.user("rater"), studies.pattern(description="=1+1"))
+    with pytest.raises(keylore.UserError, match="Unblind yourself first"):
+        server.table(made["id"])
+    server.call("POST", f"studies/{made['id']}/unblind/")
     assert server.table(made["id"], "patterns")["description"].tolist() == ["=1+1"]
     assert len(server.table(made["id"])) == 25
 

@@ -58,6 +58,8 @@ def recompute(
     sources = [
         one for one in Source.choices if patterns or one[0] in (Source.PEOPLE, Source.MODELS)
     ]
+    if study.rated_by_models:
+        sources = [(Source.MODELS.value, Source.MODELS.label)]
     answered = study.members.filter(assignments__state="submitted").distinct()
     if not selection.with_excluded:
         answered = answered.filter(excluded=False)

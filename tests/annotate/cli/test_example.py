@@ -70,7 +70,7 @@ def test_its_report_is_full_and_never_passes_for_people_s(example, admin, bare_p
     assert agreed["patterns"]["f1"]["value"] == pytest.approx(f1)
     assert "model-labelled" in results["findings"]["found"]
     assert client.get(f"{api}?answers=people").json()["distribution"]["overall"]["keys"] == 0
-    assert client.get(f"{api}model/").json()["shared_keys"] == 0
+    assert client.get(f"{api}model/").json()["overall"] is None
 
     paper = client.get(f"{api}paper/").json()
     assert "by Claude, Anthropic’s model" in paper["methods"]

@@ -11,7 +11,7 @@ from annotate.exports.backup.making import make_backup
 from annotate.exports.importing import import_file
 from annotate.runs import corpora, probes
 from annotate.runs.engine.worker import Labourer
-from annotate.runs.models import Job, Run
+from annotate.runs.models import Job, Queue, Run
 from annotate.runs.queueing import queue_job
 from annotate.runs.stores import read_result
 from annotate.studies.models import Study
@@ -82,6 +82,7 @@ def test_an_upload_reaches_a_study_its_exports_and_a_backup(allowed, admin, page
     probe = probes.ask(Job.objects.get(pk=brought.pk), "key_on_text", asked)
     values = queue_job("values", source_run=run)
     Labourer(device="cpu").drain()
+    Labourer(Queue.PROBES, "cpu").drain()
     assert probes.wait(probe, 0).state == "done"
     assert read_result(Job.objects.get(pk=values.pk))["dictionaries"][0]["layer"] == 1
     assert "feature" in client.get(f"/analyses/{values.pk}/").context["finding"]

@@ -54,9 +54,11 @@ def test_a_person_is_asked_first_whether_or_not_they_rate(world, bare_pages, rat
         if is_asked(response) or "Unblind yourself first" in body:
             asked.add(route.name)
     assert not Unblinding.objects.exists() and not Look.objects.exists()
-    # A profile hides its labels instead, and attention heads have nothing to do with keys.
+    # A profile hides its labels instead, and a plan its spread. Heads have nothing to do with keys.
     unasked = {r.name for r in readable() if declaration(r.view, "GET") is not nothing} - asked
-    assert {name.removeprefix("api:") for name in unasked} == {"analyses:profile", "analyses:head"}
+    assert {name.removeprefix("api:") for name in unasked} == {
+        *("analyses:profile", "analyses:head", "planning:plan", "planning:study")
+    }
 
 
 def test_a_script_of_a_blind_rater_is_refused_even_once_the_study_is_closed(world):

@@ -5,7 +5,7 @@ Importing this package never imports torch: the web process relies on that.
 
 import os
 
-__version__ = "1.0.0"
+__version__ = "2.0.0"
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 # Or, on loading pickled weights, transformers has a bot open a pull request on their repository.

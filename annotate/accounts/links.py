@@ -73,7 +73,7 @@ def password_reset(user: User, by: User | None) -> tuple[Link, str]:
     if user.is_participant:
         raise UserError(
             f"{user} came by a study’s link, and has no password. Make them a new return address "
-            "on that study’s Crowd tab."
+            "on that study’s Crowd page."
         )
     if not user.is_active:
         raise UserError(f"{user} is deactivated. Reactivate them first.")

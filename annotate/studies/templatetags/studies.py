@@ -13,42 +13,58 @@ register.simple_tag(key_name)
 
 # By address, not by route name: the report and the export belong to apps above this one.
 _TABS = {
-    "": "Progress",
-    "report/": "Report",
-    "plan/": "Plan",
-    "adjudicate/": "Adjudication",
-    "export/": "Export",
-    "raters/": "Raters",
-    "crowd/": "Crowd",
-    "model/": "Model rater",
-    "exclusions/": "Exclusions",
-    "design/": "Design",
-    "guideline/": "Guideline",
-    "practice/": "Practice",
-    "settings/": "Settings",
-    "history/": "History",
+    "Progress": {"": "Progress", "plan/": "Plan", "history/": "History"},
+    "Design": {
+        "design/": "Questions and bases",
+        "guideline/": "Guideline",
+        "practice/": "Practice",
+        "settings/": "Settings",
+    },
+    "Raters": {
+        "raters/": "Raters",
+        "crowd/": "Crowd",
+        "model/": "Model rater",
+        "exclusions/": "Exclusions",
+    },
+    "Adjudication": {"adjudicate/": "Adjudication"},
+    "Report": {"report/": "Report"},
+    "Export": {"export/": "Export"},
 }
+"""A tab → its pages. It opens on the first."""
 _OF_PATTERNS = ("adjudicate/", "practice/")
 
 
-class Tab(NamedTuple):
+class Link(NamedTuple):
     label: str
     url: str
     current: bool
 
 
+class Navigation(NamedTuple):
+    tabs: list[Link]
+    pages: list[Link]
+    """Of the current tab, if it has several."""
+
+
 @register.simple_tag(takes_context=True)
-def study_tabs(context: template.RequestContext, study: Study) -> list[Tab]:
+def study_navigation(context: template.RequestContext, study: Study) -> Navigation:
     root = f"/studies/{study.pk}/"
     below = context.request.path.removeprefix(root)
     # No source comes first in a mixed study, so its report opens on their comparison.
     opens = {"report/": "report/sources/"} if study.is_mixed else {}
-    return [
-        Tab(label, root + opens.get(part, part), below.startswith(part) if part else not below)
-        for part, label in _TABS.items()
-        if (study.asks_patterns or part not in _OF_PATTERNS)
-        and (part != "crowd/" or getattr(context.request.user, "is_admin", False))
-    ]
+    found = Navigation([], [])
+    for name, parts in _TABS.items():
+        pages = [
+            Link(label, root + opens.get(part, part), below.startswith(part) if part else not below)
+            for part, label in parts.items()
+            if (study.asks_patterns or part not in _OF_PATTERNS)
+            and (part != "crowd/" or getattr(context.request.user, "is_admin", False))
+        ]
+        if pages:
+            current = any(page.current for page in pages)
+            found.tabs.append(Link(name, pages[0].url, current))
+            found.pages.extend(pages if current and pages[1:] else ())
+    return found
 
 
 @register.filter

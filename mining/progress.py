@@ -60,7 +60,7 @@ class _Meter:
         status = f"{done:,} {unit}" if total is None else f"{done:,} of {total:,} {unit}"
         if done > self.first and now > self.began:
             rate = (done - self.first) / (now - self.began)
-            status += f", {rate:,.0f} a second" if rate >= 10 else f", {rate:.1f} a second"
+            status += f", {rate:,.0f} a second" if rate >= 10 else f", {rate:.2g} a second"
             if total is not None:
                 status += f", {timedelta(seconds=round(max(total - done, 0) / rate))} left"
         return status

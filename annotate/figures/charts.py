@@ -332,7 +332,7 @@ def _value_channel(
 ) -> Any:
     scale: dict[str, Any] = {"type": "log"} if log else {}
     if domain:
-        scale["domain"] = list(domain)
+        scale |= {"domain": list(domain), "zero": False}
     # Ticks are round numbers, so they take only as many digits as they need.
     ticks = ".4~%" if style.endswith("%") else ",.6~r"
     axis = {"format": ticks, "tickCount": 5, "grid": True}

@@ -11,12 +11,23 @@ from annotate.reports.questions import QuestionResult, ResponseGap, SourceRespon
 
 
 def findings(question: QuestionResult) -> Iterator[str]:
+    yield from _between_sources(question)
+    for source in question.sources:
+        yield _overall(question, source)
+        yield from _tests(question, source)
+
+
+def headline(question: QuestionResult) -> Iterator[str]:
+    """What raters responded. A choice has a comparison for every option, which is too many."""
+    yield from (_overall(question, source) for source in question.sources)
+    if question.type == QuestionType.SCALE:
+        yield from _between_sources(question)
+
+
+def _between_sources(question: QuestionResult) -> Iterator[str]:
     for pair in question.between_sources:
         for gap in pair.gaps:
             yield _compared(question, gap, f"in “{pair.source}”", f"in “{pair.less}”")
-    for source in question.sources:
-        where = f" in “{source.name}”" if len(question.sources) > 1 else ""
-        yield from _of_source(question, source, where)
 
 
 def large_enough(question: QuestionResult) -> Iterator[str]:
@@ -35,22 +46,27 @@ def large_enough(question: QuestionResult) -> Iterator[str]:
         yield could_show(what, None if least is None else f"{least:.2f}")
 
 
-def _of_source(question: QuestionResult, source: SourceResponses, where: str) -> Iterator[str]:
+def _overall(question: QuestionResult, source: SourceResponses) -> str:
     overall, unit = source.overall, source.unit
+    where = f" in “{source.name}”" if len(question.sources) > 1 else ""
     if not overall.keys:
-        yield f"No {unit}{where} has a response."
-        return
+        return f"No {unit}{where} has a response."
     over = f"Over {counted(overall.keys, unit)}{where}"
     if overall.mean:
-        yield f"{over}, the mean was {with_interval(overall.mean, '.2f')}."
-    elif overall.shares:
-        shares = [
-            f"“{question.labels[choice]}” {with_interval(share, '.0%')}"
-            for choice, share in overall.shares.items()
-        ]
-        yield f"{over}, the shares were {listed(shares)}."
-    else:
-        yield f"{over}, raters wrote {counted(overall.responses, 'response')}."
+        return f"{over}, the mean was {with_interval(overall.mean, '.2f')}."
+    if not overall.shares:
+        return f"{over}, raters wrote {counted(overall.responses, 'response')}."
+    shares = [
+        f"“{question.labels[choice]}” {with_interval(share, '.0%')}"
+        for choice, share in overall.shares.items()
+    ]
+    return f"{over}, the shares were {listed(shares)}."
+
+
+def _tests(question: QuestionResult, source: SourceResponses) -> Iterator[str]:
+    if not source.overall.keys:
+        return
+    unit = source.unit
     if source.trend and source.trend.p_value is not None:
         rho = with_interval(source.trend.rho, "+.2f")
         yield f"Spearman’s ρ with the layer was {rho}, {p_text(source.trend.p_value)}."

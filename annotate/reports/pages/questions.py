@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from annotate.figures import Column, Figure, Link, Series, Table, charts
 from annotate.figures.table import Cell
 from annotate.reports.pages.parts import LAYER, SHARE, address, stamped
-from annotate.reports.question_text import findings, large_enough
+from annotate.reports.question_text import findings, headline, large_enough
 from annotate.reports.questions import (
     QuestionReport,
     QuestionResult,
@@ -22,6 +22,7 @@ _TASKS, _RESPONSES = Column("Tasks", ","), Column("Responses", ",")
 
 class Section(NamedTuple):
     question: QuestionResult
+    headline: list[str]
     findings: list[str]
     figures: list[Figure]
 
@@ -31,6 +32,7 @@ def sections(study: Study, report: QuestionReport, selection: Selection) -> list
     return [
         Section(
             question,
+            list(headline(question)),
             [*findings(question), *large_enough(question)],
             [stamped(one, selection) for one in _figures(study, question, number, selection)],
         )
@@ -134,7 +136,7 @@ def _by_task(question: QuestionResult, name: str) -> Figure:
     return Figure(
         name,
         f"“{question.name}” {'by source' if mixed else 'against decoys'}",
-        "Raters could not tell which was which. Whiskers are 95% intervals over tasks.",
+        "Raters were not told which was which. Whiskers are 95% intervals over tasks.",
         Table([Column("Kind of task"), *_columns(question)], rows),
         chart,
     )

@@ -68,7 +68,7 @@ class SparsifyHooks:
 
 def speed(args: argparse.Namespace, folder: Path) -> Figures:
     """In a middle layer, and in the last, where stopping early saves nothing."""
-    options = CorpusOptions(max_sentences=args.sentences or (8 if args.quick else 400))
+    options = CorpusOptions(max_sentences=args.sentences or (8 if args.quick else 150))
     wikitext = str(data_file(args, "wikitext/wiki.valid.raw"))
     texts = [sentence.text for sentence in read_sentences([wikitext], options)]
     return {f"layer_{layer}": _race(args, folder, texts, f"h.{layer}.mlp") for layer in (2, 5)}
@@ -99,7 +99,7 @@ def _race(args: argparse.Namespace, folder: Path, texts: list[str], hookpoint: s
 
 def memory(args: argparse.Namespace, folder: Path) -> Figures:
     """Peak MB with a million features on a narrow model, each size in a fresh process."""
-    features, few = (2**14, 4) if args.quick else (2**20, 100)
+    features, few = (2**14, 4) if args.quick else (2**20, 25)
     model, dictionary = str(tiny_model(folder / "model")), folder / "h.1.mlp"
     _saved_coder(dictionary, 32, features)
     size = (dictionary / "sae.safetensors").stat().st_size
@@ -132,7 +132,7 @@ def main() -> None:
     parts = {"speed": speed, "memory": memory}
     parser = arguments(__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
-    parser.add_argument("--sentences", type=int, help="for speed (400)")
+    parser.add_argument("--sentences", type=int, help="for speed (150)")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--cpu-time", action="store_true", help="with OMP_NUM_THREADS=1")
     args = parser.parse_args()

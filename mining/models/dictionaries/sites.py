@@ -7,8 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from mining.errors import UserError
-from mining.models.blocks import Block, is_projection
+from mining.models.blocks import Block
 from mining.models.hooks import Site, hooked, traced
+from mining.models.mixture import Mixture
 from mining.models.norms import Norm
 
 _TRIAL_TOKENS = 3
@@ -82,7 +83,12 @@ def _site(base: nn.Module, block: Block, name: str) -> Site:
         case "mlp.hook_in":
             return Site(block.up, "input")
         case "hook_mlp_out" | "mlp.hook_out":
-            return Site(block.norm_after or _writer(block), "output")
+            if not (writer := block.norm_after or _writer(block)):
+                raise UserError(
+                    f"in this model, no one module gives “{name}”: the layer itself adds its "
+                    "shared expert to the others."
+                )
+            return Site(writer, "output")
     raise UserError(f"Keylore does not know its hook, “{name:.100}”. It knows {_HOOKS}.")
 
 
@@ -91,9 +97,13 @@ def _holder(block: Block) -> nn.Module | None:
     return next((own for own in block.layer.children() if block.down in own.modules()), None)
 
 
-def _writer(block: Block) -> nn.Module:
-    """Some models' holders add the residual to the block's output themselves."""
-    return block.down if is_projection(block.down) else _holder(block) or block.down
+def _writer(block: Block) -> nn.Module | None:
+    """The module that gives the block's whole output, if one does."""
+    # Some dense blocks' holders add the residual to that themselves.
+    if not isinstance(block, Mixture):
+        return block.down
+    parts = {block.up, block.shared.down} if block.shared else {block.up}
+    return next((own for own in block.layer.children() if parts <= set(own.modules())), None)
 
 
 def _norm_before(base: nn.Module, block: Block, name: str) -> nn.Module:

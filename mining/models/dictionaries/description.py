@@ -157,6 +157,11 @@ def hook_point(setting: str, name: str) -> tuple[int, str]:
     return place[0], f"{place[1]}:{side}"
 
 
+def array_name(name: str) -> str:
+    """Gemma Scope's matrices are named `W_enc` in most archives, and `w_enc` in some."""
+    return re.sub(r"^w_", "W_", name.removesuffix(".npy"))
+
+
 def folders_of(weights: PurePosixPath) -> list[str]:
     """The nearest first. The Hugging Face cache spells a repository `models--owner--name`."""
     return [part.rpartition("--")[2] for part in reversed(weights.parts[:-1])]

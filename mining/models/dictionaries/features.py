@@ -12,7 +12,7 @@ from torch.nn.functional import rms_norm
 
 from mining.errors import UserError
 from mining.models.blocks import Block, Hooks, See
-from mining.models.dictionaries.description import Dictionary
+from mining.models.dictionaries.description import Dictionary, array_name
 from mining.models.dictionaries.encoder import Encoder
 from mining.models.dictionaries.locating import damaged, open_dictionary, refusing, wrong_width
 from mining.models.dictionaries.sites import Tap, find_tap
@@ -152,7 +152,7 @@ def _tensors(about: Dictionary, path: Path) -> dict[str, Tensor]:
     with damaged(path):
         if path.suffix == ".npz":
             with np.load(path, allow_pickle=False) as arrays:
-                stored = {name: torch.from_numpy(array) for name, array in arrays.items()}
+                stored = {array_name(name): torch.from_numpy(arrays[name]) for name in arrays}
         else:
             stored = load_file(path)
     about.check_shapes({name: tuple(tensor.shape) for name, tensor in stored.items()})

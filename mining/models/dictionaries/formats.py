@@ -50,7 +50,7 @@ def _sparsify(weights: PurePosixPath, beside: Beside) -> Dictionary:
         trainer = Settings.read("../" * (1 + seeded) + "config.json", beside, required=False)
         transcodes = skips or trainer.take("transcode", False)
     settings.take("signed", False, [False])
-    width, expansion = settings.count("d_in", 0), settings.take("expansion_factor", 32)
+    width = settings.count("d_in", 0)
     activations: tuple[Activation, ...] = ("topk", "groupmax")
     described = Dictionary(
         "sparsify",
@@ -65,25 +65,29 @@ def _sparsify(weights: PurePosixPath, beside: Beside) -> Dictionary:
         k=settings.count("k", 32),
         subtracts_bias=is_old or not transcodes,
         width=width,
-        features=settings.take("num_latents", 0) or width * expansion,
+        features=settings.take("num_latents", 0) or width * settings.take("expansion_factor", 32),
     )
-    settings.finish("multi_topk normalize_decoder")
+    settings.finish("dtype expansion_factor multi_topk normalize_decoder")
     return described
 
 
 def _gemma_scope(weights: PurePosixPath, beside: Beside) -> Dictionary:
     folders = folders_of(weights)
-    words = (re.split(r"[-_]", name) if "scope" in name.lower() else [name] for name in folders)
-    kind = next((word for each in words for word in each if word in _SCOPE_1_SITES), None)
-    if kind is None or (layer := _layer_in(folders)) is None:
+    # The repository holds the layer's folder, except in the Hugging Face cache.
+    near = next((at + 2 for at, name in enumerate(folders) if _layer_in([name]) is not None), 0)
+    telling = folders[:near] + [name for name in folders[near:] if "scope" in name.lower()]
+    named = ({*re.split(r"[-_]", name.lower())} & {*_SCOPE_1_SITES} for name in telling)
+    kinds = next(filter(None, named), set[str]())
+    if len(kinds) != 1 or (layer := _layer_in(folders)) is None:
         raise UserError(
             "Gemma Scope records what a dictionary reads only in its folders' names. Keep those "
             "of the repository and the layer, as in gemma-scope-2b-pt-res/layer_12."
         )
-    reads, writes = _SCOPE_1_SITES[kind]
+    reads, writes = _SCOPE_1_SITES[kinds.pop()]
     tensors = {"encoder": "W_encᵀ", "decoder": "W_dec", "threshold": "threshold", **_BIASES}
+    tensors["ones"] = "scaling_factor"
     site = f"blocks.{layer}.{reads}"
-    return Dictionary("Gemma Scope", layer, site, reads, writes, "jumprelu", tensors)
+    return Dictionary("Gemma Scope", layer, site, reads, writes, "jumprelu", tensors, ("ones",))
 
 
 def _gemma_scope_2(weights: PurePosixPath, beside: Beside) -> Dictionary:
@@ -132,7 +136,11 @@ def _circuit_tracer(weights: PurePosixPath, beside: Beside) -> Dictionary:
     writes = settings.take("feature_output_hook", "hook_mlp_out")
     if not reads:
         raise UserError("its config.yaml gives no “feature_input_hook”.")
-    named = settings.take("activation", "jump_relu", ["jump_relu", "relu", "topk"])
+    named = settings.take("activation", "jump_relu", ["jump_relu", "jumprelu", "relu", "topk"])
+    # A file's place in this list is its layer, whatever its name says.
+    for at, listed in enumerate(settings.take("transcoders", list[Any]())):
+        if str(listed).partition("?")[0].rpartition("/")[2] == weights.name and at != layer:
+            raise UserError(f"its config.yaml lists it under “transcoders” as layer {at}'s.")
     described = Dictionary(
         "circuit-tracer",
         layer,

@@ -20,7 +20,7 @@ import numpy as np
 
 from mining.errors import PassingError, UserError
 from mining.models import hub
-from mining.models.dictionaries.description import Dictionary, Shapes
+from mining.models.dictionaries.description import Dictionary, Shapes, array_name
 from mining.models.dictionaries.formats import WEIGHTS_FILES, format_of
 from mining.models.spec import DictionarySpec
 from mining.storable import storable
@@ -208,7 +208,7 @@ def _shapes(path: Path) -> Shapes:
                     shape, _, dtype = np.lib.format.read_array_header_1_0(member)
                 if dtype.hasobject:
                     raise UserError(f"its “{name}” is a pickle, which can run code.")
-                shapes[name.removesuffix(".npy")] = shape
+                shapes[array_name(name)] = shape
         return shapes
 
 

@@ -26,16 +26,18 @@ _ARCHITECTURES: dict[str, Activation] = {
     "jumprelu_transcoder": "jumprelu",
     "jumprelu_skip_transcoder": "jumprelu",
 }
+_LOADING = "model_from_pretrained_kwargs"
 _AVERAGE = "expected_average_only_in"
 _NORMALISATIONS = ("none", "constant_norm_rescale", "layer_norm", _AVERAGE)
 
-# What SAELens 6.57's pretrained_saes.yaml adds to these repositories' own files.
-_CENTRED = (
-    "GPT2-Small-SAEs-Reformatted",
-    "GPT2-Small-Feature-Splitting-Experiment-Layer-8",
-    "gpt2-small-mlp-out-saes",
-)
-_RESCALED = "Mistral-7B-Residual-Stream-SAEs"
+# What SAELens 6.57's pretrained_saes.yaml adds to these repositories' own files. A folder may be
+# named after the repository or after its release.
+_CENTRED = {
+    *("gpt2-small-saes-reformatted", "gpt2-small-res-jb"),
+    *("gpt2-small-feature-splitting-experiment-layer-8", "gpt2-small-res-jb-feature-splitting"),
+    *("gpt2-small-mlp-out-saes", "gpt2-small-mlp-tm"),
+}
+_RESCALED = {"mistral-7b-residual-stream-saes", "mistral-7b-res-wg"}
 _FACTORS = {
     "sae_group_gpt2_blocks.0.hook_mlp_out_24576:v1": 1.049317316132615,
     "sae_group_gpt2_blocks.1.hook_mlp_out_24576:v0": 2.3693984005104283,
@@ -74,9 +76,14 @@ _HARMLESS = """
     use_sparse_activations verbose wandb_entity wandb_id wandb_log_frequency wandb_project
     store_batch_size jumprelu_sparsity_loss_mode jumprelu_ste_to_input jumprelu_tanh_scale k_aux
     l0_coefficient l0_warm_up_steps num_dead_features pre_act_loss_coefficient target_l0
-    training_architecture training_architecture_details
+    training_architecture training_architecture_details matryoshka_widths topk_threshold_lr
+    use_matryoshka_aux_loss n_batches_for_norm_estimate log_weights_to_wandb tokenized
 """
-_HARMLESS_LOADING = "center_unembed device device_map dtype fold_value_biases n_ctx torch_dtype"
+_HARMLESS_LOADING = """
+    attn_implementation cache_dir center_unembed default_padding_side device device_map dtype
+    fold_value_biases local_files_only low_cpu_mem_usage move_to_device n_ctx n_devices
+    refactor_factored_attn_matrices torch_dtype trust_remote_code
+"""
 
 
 def describe(weights: PurePosixPath, beside: Beside) -> Dictionary:
@@ -99,7 +106,11 @@ def describe(weights: PurePosixPath, beside: Beside) -> Dictionary:
     settings.take("reshape_activations", "none", ["none"])
     settings.take("finetuning_scaling_factor", False, [False])
     normalisation, input_scale = _normalisation(settings, folders)
-    centred, notes = _centring(settings, folders, is_old)
+    loading = Settings(settings.file, settings.take(_LOADING, dict[str, Any]()))
+    centred, notes = _centring(loading, folders, is_old)
+    # Folding moves a norm's gain into the next weights, and changes no other site.
+    loading.take("fold_ln", False, [False] if reads == "mlp.hook_in" else ())
+    loading.finish(_HARMLESS_LOADING)
     if not settings.take("prepend_bos", True):
         notes.append("was trained with no start token, and Keylore runs every text after one")
 
@@ -141,6 +152,7 @@ def _architecture(settings: Settings) -> tuple[str, int]:
     function = settings.take("activation_fn_str", function, functions)
     given = Settings(settings.file, settings.take("activation_fn_kwargs", dict[str, Any]()))
     k = given.take("k", 0)
+    given.take("signed", False, [False])
     given.finish()
     return (
         ("topk", settings.count("k", k))
@@ -167,7 +179,7 @@ def _normalisation(settings: Settings, folders: list[str]) -> tuple[str, float]:
         settings.left["normalize_activations"] = _AVERAGE if given else "none"
     normalisation = settings.take("normalize_activations", "none", _NORMALISATIONS)
     factor = settings.take("norm_scaling_factor", _FACTORS.get(folders[0], 0.0))
-    if _RESCALED in folders:
+    if _is_among(_RESCALED, folders):
         return "constant_norm_rescale", 1.0
     if normalisation != _AVERAGE:
         return normalisation, 1.0
@@ -179,17 +191,18 @@ def _normalisation(settings: Settings, folders: list[str]) -> tuple[str, float]:
     return "none", factor
 
 
-def _centring(settings: Settings, folders: list[str], is_old: bool) -> tuple[bool, list[str]]:
-    name = "model_from_pretrained_kwargs"
-    loading = Settings(settings.file, settings.take(name, dict[str, Any]()))
+def _centring(loading: Settings, folders: list[str], is_old: bool) -> tuple[bool, list[str]]:
     is_stated = "center_writing_weights" in loading.left
-    centred = loading.take("center_writing_weights", False) or bool({*_CENTRED} & {*folders})
-    loading.take("fold_ln", False, [False])
-    loading.finish(_HARMLESS_LOADING)
+    centred = loading.take("center_writing_weights", False) or _is_among(_CENTRED, folders)
     if centred or is_stated or not is_old:
         return centred, []
     return False, [
         "does not say whether TransformerLens centred its inputs, as it did in models with layer "
         "norms until September 2024. They were not centred here: set “center_writing_weights” "
-        f"under “{name}” to choose"
+        f"under “{_LOADING}” to choose"
     ]
+
+
+def _is_among(releases: set[str], folders: list[str]) -> bool:
+    """A download may put the owner first, as in `jbloom_GPT2-Small-SAEs-Reformatted`."""
+    return any(folder.lower().endswith(tuple(releases)) for folder in folders)

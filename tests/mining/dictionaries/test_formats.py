@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,7 +11,8 @@ import torch
 from mining.errors import UserError
 from mining.models.loading import load_model
 from mining.models.preflight import check_model
-from tests.mining.dictionaries.plain import jumprelu
+from tests.mining.dictionaries.plain import PlainModel, jumprelu
+from tests.support.architectures import tiny_architecture
 from tests.support.dictionaries import saelens_dictionary, sparsify_dictionary, weights, write
 
 W = weights()
@@ -38,7 +40,7 @@ def test_sites_in_a_model_with_rms_norms_are_never_centred(gemma, tmp_path, hook
     gemma.assert_encodes(saelens_dictionary(tmp_path, hook, **CENTRED), jumprelu(x - W["b_dec"], W))
 
 
-@pytest.mark.parametrize("repository", ["mine", "GPT2-Small-SAEs-Reformatted"])
+@pytest.mark.parametrize("repository", ["mine", "GPT2-Small-SAEs-Reformatted", "gpt2-small-res-jb"])
 def test_centring_is_that_of_weights_that_write_with_no_mean(gpt2, tmp_path, repository):
     """As TransformerLens has it, and for the repositories that SAELens knows to need it."""
     folder = saelens_dictionary(
@@ -58,6 +60,14 @@ def test_gemma_scope(gemma, tmp_path, kind):
     modules = {"res": "layers.1", "mlp": "layers.1.post_feedforward_layernorm"}
     x = gemma.passing(modules[kind]) if kind in modules else before_gain(gemma)
     gemma.assert_encodes(tmp_path, jumprelu(x, W))
+
+
+def test_gemma_scope_under_another_name_and_in_lower_case(gemma, tmp_path):
+    tensors = {name.lower(): array for name, array in W.items()} | {"scaling_factor": np.ones(96)}
+    write(tmp_path / "res/tiny-mlp/layer_1/width_16k", "params.npz", tensors)
+    gemma.assert_encodes(
+        tmp_path, jumprelu(gemma.passing("layers.1.post_feedforward_layernorm"), W)
+    )
 
 
 @pytest.mark.parametrize("has_config", [True, False])
@@ -135,6 +145,10 @@ REFUSED = {
         sparsify_dictionary(at / n) for n in ("h.1", "h.1.mlp")
     ],
     "folders' names": lambda at: write(at, "params.npz", W),
+    "Keep those of the repository": lambda at: write(at / "scope-mlp-res/layer_1", "params.npz", W),
+    "“fold_ln”": lambda at: saelens_dictionary(
+        at, "blocks.1.mlp.hook_in", model_from_pretrained_kwargs={"fold_ln": True}
+    ),
     "is a pickle": lambda at: write(
         at / "res/layer_1", "params.npz", W | {"b_enc": np.array([{}])}
     ),
@@ -166,3 +180,15 @@ def test_a_dictionary_is_its_content(gpt2, tmp_path):
     saelens_dictionary(tmp_path / "copy", tensors=nudged)
     with pytest.raises(UserError, match="has changed since its run began"):
         load_model(pinned)
+
+
+def test_the_output_of_experts_is_that_of_the_routed_and_the_shared_together(tmp_path):
+    tiny_architecture(tmp_path / "model", "deepseek_v3", num_hidden_layers=2)
+    plain = PlainModel(tmp_path / "model")
+    folder = saelens_dictionary(tmp_path / "given", "blocks.1.hook_mlp_out")
+    plain.assert_encodes(folder, jumprelu(plain.passing("layers.1.mlp").numpy() - W["b_dec"], W))
+
+    layers = {"num_hidden_layers": 2, "layer_types": ["full_attention"] * 2}
+    tiny_architecture(tmp_path / "apart", "granitemoehybrid", **layers)
+    with pytest.raises(UserError, match="no one module gives “hook_mlp_out”"):
+        load_model(replace(plain.spec(folder), name=str(tmp_path / "apart")))

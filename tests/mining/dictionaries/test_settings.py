@@ -49,6 +49,24 @@ def test_how_settings_were_saved_changes_nothing(settings_file):
         assert pinned(settings_file) == wanted
 
 
+def test_settings_that_change_nothing_are_taken(settings_file):
+    wanted, given = pinned(settings_file), json.loads(settings_file.read_bytes())
+    if "num_latents" in given:
+        given |= {"expansion_factor": 3.0, "dtype": "float32"}
+    if "hook_name" in given:
+        given["model_from_pretrained_kwargs"] = {"fold_ln": True, "trust_remote_code": True}
+        given["activation_fn_kwargs"] = {"signed": False}
+    if "model_kind" in given:
+        given["transcoders"] = ["layer_0.safetensors", "layer_1.safetensors"]
+        settings_file.write_text(
+            json.dumps(given | {"transcoders": given["transcoders"][1:]}), "utf-8"
+        )
+        with pytest.raises(UserError, match="as layer 0's"):
+            pinned(settings_file)
+    settings_file.write_text(json.dumps(given), "utf-8")
+    assert pinned(settings_file) == wanted
+
+
 def test_damaged_settings_are_refused_in_words(settings_file):
     rng, sound, refusals = random.Random(0), settings_file.read_bytes(), []
     given = json.loads(sound)

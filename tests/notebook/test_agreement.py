@@ -27,3 +27,41 @@ def test_a_file_and_data_frames_long_or_wide_give_the_alpha_of_another_package(l
         found = keylore.agreement(table, level=level, **columns)
         assert found.krippendorff_alpha.value == pytest.approx(expected)
         assert (found.ratings, sorted(found.annotators)) == (len(rows), ["a", "b", "c"])
+
+
+def test_a_data_frames_names_are_never_taken_for_ratings():
+    rng = random.Random(0)
+    rows = [[(item + (rng.random() < 0.3)) % 3 for _ in range(3)] for item in range(20)]
+    numbered = pandas.DataFrame(rows)
+    expected = krippendorff.alpha(numbered.to_numpy().T, level_of_measurement="nominal")
+    named = numbered.map(["yes", "no", "maybe"].__getitem__).set_axis(["ann", "bo", "cy"], axis=1)
+    long = named.stack().rename_axis(["item", "annotator"]).rename("label")
+    for table, options in [
+        (numbered, {}),
+        (named, {}),
+        (named.T, {"layout": "transposed"}),
+        (numbered.T, {"layout": "transposed", "annotator": None}),
+        (named.assign(extra="no"), {"annotator": ["ann", "bo", "cy"]}),
+        (long.to_frame(), {}),
+        (long.to_frame().unstack(), {}),
+        (pandas.DataFrame([row.count(n) for n in range(3)] for row in rows), {"layout": "counts"}),
+    ]:
+        found = keylore.agreement(table, **options)
+        assert (found.krippendorff_alpha.value, found.ratings) == (pytest.approx(expected), 60)
+
+
+def test_a_confusion_matrix_is_matched_by_its_index():
+    matrix = pandas.DataFrame([[10, 2], [3, 15]])
+    named = matrix.set_axis(["y", "n"], axis=0).set_axis(["y", "n"], axis=1)
+    for table in (matrix, matrix[::-1], named[["n", "y"]]):
+        (pair,) = keylore.agreement(table, layout="confusion").pairs
+        assert pair.cohen_kappa.value == pytest.approx((25 * 30 - 462) / (900 - 462))
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "cause"),
+    [([[1, 2]], {}, "a data frame, not list"), ("a.csv", {"rater": "a"}, "no option “rater”")],
+)
+def test_a_mistake_is_named(table, options, cause):
+    with pytest.raises(keylore.UserError, match=cause):
+        keylore.agreement(table, **options)

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable
 from contextlib import nullcontext
 from dataclasses import fields
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,7 @@ def mine(
     corpus: Any,
     *,
     tokenizer: Any = None,
-    dictionary: StrPath | Iterable[StrPath] = (),
+    dictionary: StrPath | Iterable[StrPath] | None = None,
     out: StrPath | None = None,
     progress: bool = True,
     **options: Any,
@@ -48,7 +49,7 @@ def mine(
     named, target = isinstance(model, str | os.PathLike), Path(out).expanduser() if out else None
     if named and tokenizer is not None:
         raise UserError("A model given by name uses its own tokenizer. Leave tokenizer= out.")
-    names = [dictionary] if isinstance(dictionary, str | os.PathLike) else dictionary
+    names = [dictionary] if isinstance(dictionary, str | os.PathLike) else dictionary or ()
     loading["dictionaries"] = tuple(DictionarySpec(os.fspath(name)) for name in names)
     folder = new_folder()
 
@@ -75,6 +76,10 @@ def mine(
         try:
             with progress_display("prefixes") if progress else nullcontext() as show:
                 run_locally(request, result, show, keep)
+        except UserError as error:
+            if not named:
+                error.args = (str(error).replace(str(place), type(model).__name__),)
+            raise
         finally:
             unload_model()
     run = Run(folder)
@@ -88,9 +93,12 @@ def _sorted(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any], di
     given = {
         name: value.item() if isinstance(value, np.generic) else value
         for name, value in options.items()
+        if value is not None
     }
     if not isinstance(given.get("keys", ""), str):
-        given["keys"] = ",".join(":".join(map(str, np.ravel(key))) for key in given["keys"])
+        keys = list(given["keys"])
+        keys = [keys] if keys and all(isinstance(each, Integral) for each in keys) else keys
+        given["keys"] = ",".join(":".join(map(str, np.ravel(key))) for key in keys)
     for name in given.keys() & {"keys_per_layer", "column", "splitter", "dtype", "device"}:
         given[name] = str(given[name]).removeprefix("torch." if name == "dtype" else "")
     groups = (

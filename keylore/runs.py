@@ -39,7 +39,17 @@ class Key(KeyRecord):
         return f"<{self.title}: {len(self.triggers)} triggers>"
 
     def _repr_html_(self) -> str:
-        drawn = key_html(self.title, self.triggers, -1 if self.sign == "negative" else 1)
+        share = self.activity and self.activity.active_share
+        title = (
+            self.title
+            if share is None
+            else f"{self.title}, active on {100 * share:.3g}% of prefixes"
+        )
+        drawn = key_html(
+            title if self.triggers else self.title,
+            self.triggers,
+            -1 if self.sign == "negative" else 1,
+        )
         return drawn + link_html("On Neuronpedia", self.neuronpedia) * bool(self.neuronpedia)
 
 
@@ -104,6 +114,7 @@ class Run:
             "Corpus": ", ".join(f"{n:,} {name}" for name, n in counts.items() if n is not None),
             "Layers": ", ".join(map(str, sorted({layer for layer, _ in keys}))),
             "Ranked": f"The {self.header['top']} most {stated.sign} coefficients",
+            **{f"Layer {one.layer}'s dictionary": one.fit for one in stated.dictionaries},
             "Notes": " ".join(stated.notes),
             "To see one": "run[{}, {}]".format(*keys[0]) if keys else "",
         }

@@ -1,15 +1,17 @@
 import json
 from html.parser import HTMLParser
+from pathlib import Path
 
 import pandas
 import pytest
 import torch
 from datasets import Dataset, DatasetDict
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer
 
 import keylore
+from keylore.inputs import corpus_paths
 from tests.mining.triggers.plain import Plain
-from tests.support.tiny import tiny_model, tiny_sentences
+from tests.support.tiny import tiny_model, tiny_sentences, tiny_tokenizer
 
 MARKUP = "The <img src=x onerror=alert(1)> & $ship$ </table>."
 TEXTS = [*tiny_sentences(40), MARKUP]
@@ -51,8 +53,30 @@ def test_a_list_of_texts_gives_the_triggers_of_a_plain_pass(folder, run):
 def test_a_path_a_data_set_and_a_data_frame_give_the_same(folder, run, tmp_path):
     (path := tmp_path / "corpus.txt").write_text("\n".join(TEXTS), "utf-8")
     columns = {"text": TEXTS}
-    for corpus in (str(path), [path], Dataset.from_dict(columns), pandas.DataFrame(columns)):
+    frame = pandas.DataFrame({"abstract": TEXTS, "mixed": [1, *"a" * 40]}, index=TEXTS[::-1])
+    for corpus in (str(path), [path], Dataset.from_dict(columns), frame):
         assert found(keylore.mine(folder, corpus, **OPTIONS)) == found(run)
+
+
+def test_columns_and_conversations_are_read_in_each_form(tmp_path):
+    def read(corpus):
+        return [each.text for each in keylore.read_sentences(corpus_paths(corpus, tmp_path))]
+
+    turns = [{"role": "user", "content": "Why?"}, {"role": "assistant", "content": "So."}]
+    data = Dataset.from_dict({"messages": [turns]})
+    for corpus in (turns, [turns], data[:1], data.to_pandas(), data.to_pandas()["messages"]):
+        assert read(corpus) == ["user: Why?\nassistant: So."]
+    assert read(pandas.Series(["One.", None, "Two."])) == ["One.", "Two."]
+
+
+def test_a_model_with_no_head_is_mined_and_none_is_an_options_default(tmp_path):
+    model = AutoModel.from_pretrained(tiny_model(tmp_path, "llama"))
+    options = OPTIONS | {"keys": (1, 7), "device": None, "dictionary": None}
+    run = keylore.mine(model, TEXTS, tokenizer=tiny_tokenizer(), **options)
+    Plain(tmp_path).check(run, TEXTS, keys=[run[1, 7]])
+    assert not model.config.tie_word_embeddings
+    share = run[1, 7].activity.active_share
+    assert f"active on {100 * share:.3g}% of prefixes" in run[1, 7]._repr_html_()
 
 
 def test_a_loaded_model_is_mined_as_it_stands_and_left_as_it_was(folder, run):
@@ -126,6 +150,8 @@ def test_a_key_draws_its_text_as_text_and_shades_the_end_that_was_ranked(folder,
         ({"keys": "9:1"}, "layer"),
         ({"corpus": DatasetDict(train=Dataset.from_dict({"text": TEXTS}))}, "Choose one of train"),
         ({"corpus": iter([__file__])}, "these name files"),
+        ({"corpus": [["The", "ship"]]}, "Item 0 of the corpus is of type list"),
+        ({"corpus": ["A ship.", Path(__file__)]}, "Item 1 of the corpus is of type .*Path"),
         ({"corpus": []}, "corpus"),
         ({"corpus": 7}, "must be a path"),
         ({"model": torch.nn.Linear(1, 1)}, "not Linear"),

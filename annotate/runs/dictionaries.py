@@ -19,6 +19,7 @@ from annotate.storage import files
 from mining.corpus import limits
 from mining.errors import UserError
 from mining.models.dictionaries.formats import SETTINGS_FILES, WEIGHTS_FILES, format_of
+from mining.models.dictionaries.locating import walk_dictionaries
 from mining.models.spec import DictionarySpec
 
 MOST_NAMED = 200
@@ -32,8 +33,17 @@ def confine_dictionary(name: str) -> str:
     # `lexists` never raises, whatever the name holds.
     here = next((base / name for base in bases if os.path.lexists(base / name)), None)
     if name.startswith(("/", ".", "~")) or ".." in name or "/" not in name:
-        return str(confine_path(name))
-    return str(confine_path(str(here))) if here else name
+        return _confined_folder(name)
+    return _confined_folder(str(here)) if here else name
+
+
+def _confined_folder(name: str) -> str:
+    """Links to folders are followed, so each must stay inside too."""
+    path = confine_path(name)
+    for parent, folders, _ in walk_dictionaries(path):
+        for link in filter(Path.is_symlink, (Path(parent, each) for each in folders)):
+            confine_path(str(link))
+    return str(path)
 
 
 @contextmanager

@@ -27,6 +27,7 @@ from mining.storable import storable
 
 _HUB_ID = re.compile(r"([\w][\w.-]*/[\w][\w.-]*)(?:/([^@]*))?(?:@([\w./-]+))?")
 _PICKLES = (".pt", ".pth", ".bin", ".pkl", ".pickle", ".ckpt", ".pkl.gz")
+_EMBEDDINGS = ("embed_tokens", "embed_in", "wte")
 _MOST_SETTINGS_BYTES = 2**20
 
 
@@ -104,7 +105,9 @@ def _pinned(name: str, model_width: int) -> Iterator[DictionarySpec]:
             f"“{name}” holds no dictionary: Keylore looks for {WEIGHTS_FILES}."
             + (" Pickled weights can run code, and are never read." if pickles else "")
         )
-    for file in weights:
+    # sparsify's sets may begin with one for the embeddings, which are no layer.
+    in_layers = [file for file in weights if PurePosixPath(file).parent.name not in _EMBEDDINGS]
+    for file in in_layers or weights:
         described = _describe(file, commit)
         if not commit:
             with refusing(file):
@@ -142,9 +145,18 @@ def _listing(name: str) -> tuple[str, Mapping[str, str]]:
 def _files_under(path: Path) -> Iterator[str]:
     if not path.is_dir():
         yield str(path)
-    for parent, folders, names in os.walk(path):
-        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
+    for parent, _, names in walk_dictionaries(path):
         yield from (str(Path(parent, name)) for name in names)
+
+
+def walk_dictionaries(path: Path) -> Iterator[tuple[str, list[str], list[str]]]:
+    """Like `os.walk`, over the folders that are searched."""
+    # A set is often gathered as links to its layers' folders. One may lead back up.
+    for parent, folders, names in os.walk(path, followlinks=True):
+        above = {each.resolve() for each in (Path(parent), *Path(parent).parents)}
+        shown = (name for name in folders if not name.startswith((".", "__MACOSX")))
+        folders[:] = [name for name in shown if Path(parent, name).resolve() not in above]
+        yield parent, folders, names
 
 
 def _describe(name: str, commit: str) -> Dictionary:

@@ -10,6 +10,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from annotate.exports.backup.making import make_backup
 from annotate.exports.importing import import_file
 from annotate.runs import corpora, probes
+from annotate.runs.dictionaries import confine_dictionary
 from annotate.runs.engine.worker import Labourer
 from annotate.runs.models import Job, Queue, Run
 from annotate.runs.queueing import queue_job
@@ -126,3 +127,14 @@ def test_what_is_refused_leaves_no_job_and_no_file(send, allowed, tmp_path, sett
         assert (answer.status_code, message in str(answer.json())) == (400, True), answer.json()
     assert not Job.objects.exists()
     assert not list((settings.KEYLORE_FILES / "dictionaries").iterdir())
+
+
+def test_a_link_to_a_folder_must_stay_in_the_allowed_ones(settings, tmp_path):
+    settings.KEYLORE_ALLOWED_PATHS = [allowed := tmp_path.resolve() / "allowed"]
+    for folder in (allowed / "set", allowed / "one", tmp_path / "outside"):
+        folder.mkdir(parents=True)
+    (allowed / "set/layers.0").symlink_to(allowed / "one")
+    assert confine_dictionary("set") == str(allowed / "set")
+    (allowed / "one/further").symlink_to(tmp_path / "outside")
+    with pytest.raises(UserError, match="is outside the folders"):
+        confine_dictionary("set")

@@ -81,3 +81,13 @@ def test_damaged_settings_are_refused_in_words(settings_file):
             refusals.append(str(error).encode())
     assert len(refusals) > 0.7 * len(damaged)
     assert all(str(settings_file.parent).encode() in each for each in refusals)
+
+
+def test_a_set_may_hold_links_and_a_dictionary_of_the_embeddings(tmp_path):
+    for name in ("set/embed_tokens", "set/layers.0", "elsewhere"):
+        sparsify_dictionary(tmp_path / name)
+    (tmp_path / "set/layers.1").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "elsewhere/back").symlink_to(tmp_path / "set")
+    assert [one.layer for one in pinned(tmp_path / "set/layers.0")] == [0, 1]
+    with pytest.raises(UserError, match="“embed_tokens” is not a place in a layer"):
+        pinned(tmp_path / "set/embed_tokens/cfg.json")

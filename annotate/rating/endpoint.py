@@ -18,13 +18,26 @@ _SHORTEST_SECRET = 8
 """Local servers take a word such as “none”, which a reply may well hold by chance."""
 _TELLING_PART = 6
 """So many of the key's characters in a row."""
+_NO_SCHEMA = re.compile("response_format|json_schema")
+_FOR_REASONING = re.compile("Unsupported (parameter|value): .{0,2}(max_tokens|temperature)")
 
 _Count = Annotated[int, Field(ge=0, lt=2**31)] | None
 
 
+class _Part(BaseModel):
+    type: str = "text"
+    text: str = ""
+
+
 class _Message(BaseModel):
-    content: str | None = None
+    content: str | list[_Part] | None = None
     refusal: str | None = None
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.content, list):
+            return "".join(part.text for part in self.content if part.type == "text")
+        return self.content or self.refusal or ""
 
 
 class _Choice(BaseModel):
@@ -40,7 +53,15 @@ class _Usage(BaseModel):
 class _Completion(BaseModel):
     choices: list[_Choice] = Field(min_length=1)
     model: str | None = None
-    usage: _Usage | None = None
+    usage: Any = None
+
+    @property
+    def counts(self) -> _Usage:
+        """Counts that make no sense are unknown, and must not cost a reply that was paid for."""
+        try:
+            return _Usage.model_validate(self.usage)
+        except ValidationError:
+            return _Usage()
 
 
 @dataclass
@@ -57,6 +78,8 @@ class Reply:
     """Why the model gave no reply, in words that quote nothing from the endpoint."""
     fatal: bool = False
     """No other key would fare better."""
+    garbled: bool = False
+    """It came as a success, so the client has not tried again."""
 
 
 class Endpoint:
@@ -80,6 +103,7 @@ class Endpoint:
             http_client=http,
         )
         self._key, self._options = api_key, options
+        self.sends_schema, self._has_replied = options.json_schema, False
         self._settings: dict[str, Any] = {"model": model}
         if not api_key:
             self._settings["extra_headers"] = {"Authorization": openai.omit}
@@ -99,13 +123,19 @@ class Endpoint:
         said = {"system": instructions, "user": prompt}
         body = dict(self._settings)
         body["messages"] = [{"role": role, "content": text} for role, text in said.items()]
-        if self._options.json_schema:
+        if self.sends_schema:
             shape = {"name": "answer", "schema": schema, "strict": True}
             body["response_format"] = {"type": "json_schema", "json_schema": shape}
         try:
             raw = self._client.chat.completions.with_raw_response.create(**body).text
         except openai.APIStatusError as error:
-            return self._refused(error.status_code, str(error.body or ""))
+            status, why = error.status_code, str(error.body or "")
+            if "response_format" in body and status in (400, 422) and _NO_SCHEMA.search(why):
+                # The instructions give the shape too. Once the schema is taken, it is not at fault.
+                self.sends_schema = self.sends_schema and self._has_replied
+                if not self.sends_schema:
+                    return self.ask(instructions, prompt, schema)
+            return self._refused(status, why)
         except openai.APITimeoutError:
             return _outage(f"No reply came within {self._options.timeout:g} seconds.")
         except openai.APIConnectionError as error:
@@ -115,12 +145,13 @@ class Endpoint:
             return self._read(_Completion.model_validate_json(raw))
         except ValidationError:
             reply = _outage("What the endpoint sent is not a chat completion.")
-            reply.text = self._redacted(raw)[:MAX_REPLY]
+            reply.text, reply.garbled = self._redacted(raw)[:MAX_REPLY], True
             return reply
 
     def _read(self, completion: _Completion) -> Reply:
-        choice, usage = completion.choices[0], completion.usage or _Usage()
-        text = self._clean(choice.message.content or choice.message.refusal or "")
+        self._has_replied = True
+        choice, usage = completion.choices[0], completion.counts
+        text = self._clean(choice.message.text)
         reason = "length" if len(text) > MAX_REPLY else self._clean(choice.finish_reason or "")
         served_by = self._clean(completion.model or "")[:200]
         counts = usage.prompt_tokens, usage.completion_tokens
@@ -139,6 +170,8 @@ class Endpoint:
             )
         elif status == 404:
             remedy = " Check the model’s name, and that the endpoint ends in /v1."
+        elif status == 400 and not self._options.reasoning and _FOR_REASONING.search(body):
+            remedy = " This is a reasoning model: turn on that setting, or give --reasoning."
         elif status < 400:
             remedy = " Redirects are not followed: name the endpoint’s own address."
         reply = _outage(f"The endpoint answered {status}.{remedy}", self._redacted(body)[:500])

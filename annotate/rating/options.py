@@ -28,7 +28,9 @@ class Options:
     temperature: float = option(0.0, "Above 0, the study’s seed is sent too.", low=0, high=2)
     timeout: float = option(300.0, "Seconds to wait for a reply.", low=0.01, high=3600)
     attempts: int = option(3, "Replies to ask for before a key counts as failed.", low=1, high=10)
-    json_schema: bool = option(True, "Send the answer’s JSON schema. A few endpoints refuse it.")
+    json_schema: bool = option(
+        True, "Send the answer’s JSON schema, unless the endpoint refuses it."
+    )
     reasoning: bool = option(
         False, "For OpenAI’s reasoning models: send max_completion_tokens, and no temperature."
     )

@@ -156,6 +156,8 @@ class _Run:
                 return outcome
             reply = self.endpoint.ask(self.work.instructions, prompt, self.work.schema)
             outcome.exchanges.append((prompt, reply))
+            if reply.garbled:
+                continue
             if reply.outage:
                 # The client has already tried again.
                 outcome.failed = not reply.fatal
@@ -223,6 +225,8 @@ class _Run:
             "completion_tokens": sum(reply.completion_tokens or 0 for reply in replies),
         }
         self.row.update(**{name: F(name) + int(more) for name, more in added.items()})
+        if self.options.json_schema and not self.endpoint.sends_schema:
+            self.row.update(options=self.job.options | {"json_schema": False})
 
     def _finish(self) -> None:
         job = self.job

@@ -111,6 +111,8 @@ def test_a_bad_turn_of_each_kind_is_survived(db, endpoint, rate):
         lambda asked: never.wait(5) or None,
         lambda asked: completion('{"patterns": []}', "length"),
         lambda asked: completion(None),
+        lambda asked: Raw(body=completion("{}").body[:40]),
+        lambda asked: Raw(body='{"error": {"message": "Overloaded"}}'),
         lambda asked: "As a language model, I like ships.",
         lambda asked: '{"patterns": [{"description": "x", "basis": "topic", "rows": [1, 2, 99]}]}',
     ]
@@ -123,7 +125,7 @@ def test_a_bad_turn_of_each_kind_is_survived(db, endpoint, rate):
         else first[asked.texts](asked)
     )
     job = rate(study, timeout=1.0, concurrency=8)
-    assert (job.state, job.answered, job.failed) == ("done", 8, 0)
+    assert (job.state, job.answered, job.failed) == ("done", 10, 0)
     for key, rated in zip(keys, read_superset(study, job.member).answered, strict=True):
         prefixes = list(key.triggers.values_list("prefix", flat=True)[:25])
         assert {p.description: p.ranks for p in rated.patterns} == plainly(prefixes)
@@ -153,6 +155,7 @@ def test_a_failure_is_bounded_recorded_and_taken_up_again(small, endpoint, rate)
     ("response", "failed", "said"),
     [
         (Raw(404), 0, "Check the model’s name"),
+        (Raw(400, "Unsupported parameter: 'max_tokens'"), 0, "give --reasoning"),
         (Raw(400), running.OUTAGES_IN_A_ROW, "in a row"),
         (Raw(body="<html>Sign in</html>"), running.OUTAGES_IN_A_ROW, "not a chat completion"),
         (completion("No."), 9, "No request gave a usable answer"),
@@ -163,6 +166,25 @@ def test_an_endpoint_that_is_no_use_fails_the_job(db, endpoint, rate, response, 
     job = rate(studies.study(factories.run(layers=1, keys=9)), concurrency=1, attempts=1)
     assert (job.state, job.failed, len(endpoint.asked)) == ("failed", failed, failed or 1)
     assert said in job.error
+
+
+def test_a_reply_in_parts_or_with_senseless_counts_is_kept(small, endpoint, rate):
+    parts = [{"type": "thinking", "text": "{"}, {"type": "text", "text": '{"patterns": []}'}]
+    sent = {"choices": [{"message": {"content": parts}}], "usage": {"prompt_tokens": -1}}
+    endpoint.answer = lambda asked: Raw(body=json.dumps(sent))
+    job = rate(small, trial=1)
+    kept = job.exchanges.get()
+    assert (job.answered, kept.reply, kept.prompt_tokens) == (1, '{"patterns": []}', None)
+
+
+def test_a_schema_is_dropped_only_if_it_was_never_taken(small, endpoint, rate):
+    refusal = Raw(400, '{"error": "This response_format type is unavailable"}')
+    replies = [refusal, '{"patterns": []}', '{"patterns": []}', refusal]
+    endpoint.answer = lambda asked: replies.pop(0)
+    dropped, taken = rate(small, trial=1), rate(small, concurrency=1)
+    assert (dropped.answered, dropped.options["json_schema"]) == (1, False)
+    assert (taken.answered, taken.failed, taken.options["json_schema"]) == (1, 1, True)
+    assert ["response_format" in one.body for one in endpoint.asked] == [True, False, True, True]
 
 
 def test_requests_run_together_up_to_the_limit(db, endpoint, rate):

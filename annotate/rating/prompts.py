@@ -1,12 +1,16 @@
 """What a model rater is told: what people are, and nothing of a key's layer or rank."""
 
 import json
+import re
 from collections.abc import Iterable
 from typing import Any
 
 from annotate.labelling.rows import Row
 from annotate.questions import Question, QuestionType
 from annotate.scheme import KINDS, MIN_PREFIXES, Scheme
+
+_BREAKS_OUT = re.compile(r"<(?=[|\uff5c]|/?s>|\w+_of_turn>)|[\x85\u2028\u2029]")
+"""What JSON leaves bare, but a server would read as the end of a turn, or a model as a line's."""
 
 _ROWS = """\
 Each line of the list is one prefix, as JSON. `row` is its number, counted from 0, and \
@@ -121,7 +125,8 @@ def _response(question: Question) -> dict[str, Any]:
 
 
 def _quoted(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
+    text = json.dumps(value, ensure_ascii=False)
+    return _BREAKS_OUT.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def _object(**properties: Any) -> dict[str, Any]:

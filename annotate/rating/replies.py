@@ -13,6 +13,7 @@ from mining.json_depth import check_depth
 from mining.storable import storable
 
 _OPENING = re.compile(r'\{\s*"')
+_STRING_VALUE = re.compile(r'"\s*:\s*"(?:[^"\\\n]|\\.)*"')
 
 
 class Answer(NamedTuple):
@@ -60,7 +61,9 @@ def _checked_rows(rows: Any, size: int) -> list[int]:
 def _answer_in(reply: str, *fields: str) -> dict[str, Any]:
     """The one JSON object that has any of `fields`: bare, in a code fence or among chatter."""
     # A reasoning model drafts before it answers, and some servers leave that in the reply.
-    text = reply.rpartition("</think>")[2].partition("<think>")[0]
+    # A description may quote the same tags, so there they are spelt out of the way.
+    text = _STRING_VALUE.sub(lambda value: value[0].replace("<", r"\u003c"), reply)
+    text = text.rpartition("</think>")[2].partition("<think>")[0]
     check_depth(text, "The reply")
     found: list[dict[str, Any]] = []
     decoder, at = json.JSONDecoder(), 0

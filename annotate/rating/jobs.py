@@ -79,6 +79,11 @@ def estimate(study: Study, order: Order) -> Estimate:
         )
     if order.verify:
         notes.append("People’s descriptions are sent too, without their names.")
+    if left.extra and not study.asks_patterns:
+        notes.append(
+            "Assisted estimates are of patterns, and this study asks for none. Its report will "
+            "not use the keys beyond its own."
+        )
     if 0 < (cap := order.options.token_cap) < requests * (each + reply):
         keys = max(1, round(cap / (each + reply)))
         notes.append(f"The cap will stop it after about {keys:,} request{pluralize(keys)}.")

@@ -28,7 +28,7 @@ def model_rater(request: HttpRequest, study_id: int) -> HttpResponse:
     """A POST estimates. Only the estimate's own buttons start anything."""
     study = get_object_or_404(Study, pk=study_id)
     rows = list(jobs.jobs_of(study).select_related("member").order_by("-id"))
-    form = OrderForm(posted(request), initial=_initial(rows))
+    form = OrderForm(posted(request), initial=_initial(study, rows))
     context: dict[str, Any] = {"study": study, "form": form, "jobs": rows}
     if form.is_valid():
         with errors_on(form):
@@ -61,10 +61,11 @@ def replies(request: HttpRequest, study_id: int, job_id: int) -> HttpResponse:
     return render(request, "rating/replies.html", context)
 
 
-def _initial(newest_first: list[RatingJob]) -> dict[str, Any]:
+def _initial(study: Study, newest_first: list[RatingJob]) -> dict[str, Any]:
     """The last job's settings, less its trial, so that going on takes no typing."""
     if not newest_first:
-        return {"endpoint": keyed_endpoint(), "keys_per_layer": _USUAL_KEYS_PER_LAYER}
+        wanted = _USUAL_KEYS_PER_LAYER if study.asks_patterns else 0
+        return {"endpoint": keyed_endpoint(), "keys_per_layer": wanted}
     last = newest_first[0]
     return {
         **last.options,

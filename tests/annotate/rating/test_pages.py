@@ -51,6 +51,16 @@ def test_the_page_estimates_first_and_leaves_its_admin_blind(db, admin, bare_pag
     assert not is_unblinded(admin, study)
 
 
+def test_a_study_of_questions_is_not_led_to_pay_for_keys_in_vain(admin, bare_pages, endpoint):
+    question = {"name": "clarity", "text": "How clear?", "type": "scale", "min": 1, "max": 5}
+    run, browser = factories.run(1, 2), bare_pages(admin)
+    study = studies.study(run, keys_per_layer=1, questions=[question], asks_patterns=False)
+    address = f"/studies/{study.pk}/model/"
+    assert browser.get(address).context["form"].initial["keys_per_layer"] == 0
+    asked = {"endpoint": endpoint.url, "model": "tiny", "keys_per_layer": 2}
+    assert "will not use the keys beyond its own" in browser.post(address, asked).text
+
+
 def test_the_api_does_the_same(small, admin, api, endpoint):
     client, route = api(admin), f"/api/v1/studies/{small.pk}/model-jobs/"
     body = {"endpoint": endpoint.url, "model": "tiny", "trial": 2}

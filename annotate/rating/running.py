@@ -28,7 +28,7 @@ from annotate.studies.models import Annotation, Member, Study
 from mining.errors import UserError
 
 OUTAGES_IN_A_ROW = 8
-"""So many keys with no reply at all, one after another, end the job."""
+"""So many new keys with no reply at all, one after another, end the job."""
 _BEAT_SECONDS = 0.5
 
 
@@ -94,6 +94,7 @@ class _Run:
         self.scheme = member.study.scheme.version
         self.endpoint = Endpoint(job.endpoint, job.model, api_key, self.options, member.study.seed)
         self.outcomes: SimpleQueue[_Outcome | BaseException] = SimpleQueue()
+        self.tried = set(Exchange.objects.filter(job__member=member).values_list("key", flat=True))
         self.stopped = threading.Event()
         self.spent = self.outages = 0
         self.fault, self.last_outage, self.beaten = "", "", 0.0
@@ -184,7 +185,9 @@ class _Run:
             self.spent += reply.prompt_tokens or guess
             self.spent += reply.completion_tokens or estimated_tokens(reply.text)
         last = outcome.exchanges[-1][1]
-        self.outages = self.outages + 1 if last.outage else 0
+        # Keys that failed before come last. Some always will, and must not keep out the others.
+        is_new = outcome.question.key not in self.tried
+        self.outages = self.outages + is_new if last.outage else 0
         self.last_outage = last.outage
         if last.fatal:
             self._stop(last.outage)

@@ -94,7 +94,7 @@ def test_nor_if_an_error_quotes_it_short_masked_or_escaped(
     small, endpoint, rate, key, status, quoted
 ):
     endpoint.answer = lambda asked: Raw(status, f'{{"error": "No quota for {quoted} today"}}')
-    job = rate(small, key, trial=1)
+    job = rate(small, key, trial=1, attempts=1)
     [kept] = job.exchanges.all()
     assert "No quota for [key] today" in kept.error + kept.reply
     assert job.answers.get().error == kept.error

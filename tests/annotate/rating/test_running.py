@@ -151,6 +151,16 @@ def test_a_failure_is_bounded_recorded_and_taken_up_again(small, endpoint, rate)
     assert Counter(asked.texts for asked in endpoint.asked) == {down: 1, chatty: 1}
 
 
+def test_keys_that_always_fail_do_not_keep_out_the_rest(small, endpoint, rate, monkeypatch):
+    endpoint.answer = lambda asked: Raw(400)
+    assert rate(small, concurrency=1).failed == 3
+    last = endpoint.asked[-1].texts
+    endpoint.answer = lambda asked: by_last_token(asked) if asked.texts == last else Raw(400)
+    monkeypatch.setattr(running, "OUTAGES_IN_A_ROW", 2)
+    again = rate(small, concurrency=1)
+    assert (again.state, again.answered, again.failed) == ("done", 1, 2)
+
+
 @pytest.mark.parametrize(
     ("response", "failed", "said"),
     [

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from annotate.questions import Question, QuestionType
+from annotate.reports.controls import KINDS
 from annotate.reports.findings import models_instead
 from annotate.reports.labels import Labels, StudyData
 from annotate.reports.overview import still_missing
@@ -218,7 +219,7 @@ def _decoys(tallies: _Tallies) -> Iterator[DecoyResponses]:
         if len(found := tallies.of(kinds == decoy.value)):
             gaps = _gaps(question, tallies.real, found) if len(tallies.real) else []
             summary = vars(_summary(question, found))
-            yield DecoyResponses(**summary, decoy=decoy.value, label=str(decoy.label), gaps=gaps)
+            yield DecoyResponses(**summary, decoy=decoy.value, label=KINDS[decoy.value], gaps=gaps)
 
 
 def _summary(question: Question, tallies: Integers) -> ResponseSummary:

@@ -21,7 +21,8 @@ def sentences(assisted: Assisted | None, unit: str) -> Iterator[str]:
         f"Assisted estimates of what annotators would say of {predicted} use a regression "
         f"estimator: each layer’s mean over those labelled ({labelled:,} in all, sampled at "
         f"random) is corrected by {assisted.helper}, with one slope for each category pooled "
-        "within layers and leave-one-out residuals, and a layer’s shares are scaled to sum to 1."
+        "within layers and leave-one-out residuals, and a layer’s shares are scaled to sum to 1. "
+        "Their Wilson intervals are at the effective sample size that its variance implies."
     )
     if assisted.rise.p_value is not None:
         yield (

@@ -44,8 +44,8 @@ def _sources(used: Labels, selection: Selection) -> Iterator[str]:
     elif (models := data.answered(Selection(Source.MODELS))).raters:
         yield (
             f"In addition, {counted(len(models.raters), 'model rater')} labelled "
-            f"{counted(len(models.labelled), unit)}; those model-labelled answers enter neither "
-            f"the {shares} nor the agreement."
+            f"{counted(len(models.labelled), unit)} of the study’s own; those model-labelled "
+            f"answers enter neither the {shares} nor the agreement."
         )
     settled = sum(bool(data.real[label.key]) for label in data.adjudicated)
     if settled and selection.source in (Source.ADJUDICATED, Source.ADJUDICATED_ONLY):

@@ -197,6 +197,7 @@ def test_a_study_of_questions_only(db, admin, api, pages, tmp_path):
     assert results["distribution"]["overall"]["not_covered"]["value"] is None
     assert results["agreement"]["observed"]["value"] is None
     assert [one["name"] for one in agreement["questions"]] == ["clarity", "sort"]
+    assert "for random directions (n = " in paper["results"]
     for word in ("pattern", "shallow", "semantic", "cover"):
         assert word not in json.dumps(paper).lower()
     for address, page in visit_everything(pages(admin), study).items():

@@ -79,7 +79,8 @@ def expected(log, source, everyone=False):
     if source == "models":
         said["model-labelled"] = "The shares are model-labelled: no person’s answer enters them."
     elif rated := {a.task.pk for a in models if a.task.pk in log.picked}:
-        said["models apart"] = f"In addition, 1 model rater labelled {n(len(rated), 'key')}; .*"
+        keys = f"{n(len(rated), 'key')} of the study’s own"
+        said["models apart"] = f"In addition, 1 model rater labelled {keys}; .*"
     if settled and "adjudicated" in source:
         said["adjudicated"] = f"For {n(len(settled), 'key')}, the shares use the answer of an adj.*"
     elif settled:

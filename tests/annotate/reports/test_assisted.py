@@ -90,6 +90,7 @@ def test_a_model_is_corrected_by_people_and_changes_none_of_their_figures(
     assert found.rise.size.interval_text("+.2f") in paper["results"]
     assert "of 120 keys use a regression estimator" in paper["methods"]
     assert f"(21 in all, sampled at random) is corrected by {name} (" in paper["methods"]
+    assert "Their Wilson intervals are at the effective sample size" in paper["methods"]
     assert found.rise.size.low > 0 and "layers to be more semantic (p" in after["findings"]["found"]
     own, assisted = paper["latex_table"].split(r"\end{table}")[:2]
     assert f"2 & 7 & 40 & {100 * found.layers[2].shallow.value:.1f}" in assisted

@@ -69,6 +69,10 @@ def idle(link: StudyLink) -> QuerySet[Participant]:
     """Those who stopped midway, and whose places are no longer kept. The longest gone first."""
     now = timezone.now()
     since = now - timedelta(minutes=link.idle_minutes)
+    # A pause keeps everyone from their work, so the time starts anew when it ends.
+    reopened = link.study.events.filter(at__gt=since, changes__state__1=Study.State.OPEN.value)
+    if link.study.state == Study.State.PAUSED or reopened.exists():
+        return link.participants.none()
     stopped = link.participants.filter(active_at__lt=since).exclude(stage__in=ENDINGS)
     # Saving a draft renews a reservation, so someone who is slow at one key is not among them.
     return stopped.exclude(member__assignments__reserved_until__gt=now).order_by("active_at")

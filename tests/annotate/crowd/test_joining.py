@@ -21,6 +21,7 @@ from annotate.crowd.models import Identity, Participant, StudyLink
 from annotate.crowd.rate_limit import A_MINUTE, is_too_many
 from annotate.labelling import claims
 from annotate.studies.members import add_members
+from annotate.studies.setup import change_settings
 from annotate.web.errors import Conflict
 from mining.errors import UserError
 from tests.annotate.crowd.visitors import WAY, Visitor, walk_away
@@ -122,6 +123,18 @@ def test_the_key_and_then_the_place_of_someone_who_walks_away_go_out_again(link_
     assert newcomer.join().participant.place == 1
     assert "has gone to someone else" in gone.page() and gone.participant.code == ""
     assert gone.claim() is None and gone.submit(held).status_code == 409
+
+
+def test_a_pause_costs_nobody_their_place(link_to):
+    link = link_to(places=1)
+    waiting, newcomer = Visitor(link, "waiting").join(), Visitor(link, "new")
+    change_settings(link.study, state="paused")
+    walk_away(61)
+    assert not joining.idle(StudyLink.objects.get())
+    change_settings(link.study, state="open")
+    assert newcomer.client.get(newcomer.address).status_code == 409
+    link.study.events.update(at=waiting.participant.active_at)
+    assert newcomer.join().participant.place == 1
 
 
 def test_a_participant_rates_in_that_study_alone(link_to, admin, pages):

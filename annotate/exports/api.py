@@ -24,7 +24,9 @@ from annotate.web.serializers import validated
 
 
 class ExportSerializer(serializers.Serializer[Any]):
-    format = serializers.ChoiceField(list(FORMATS))
+    format = serializers.ChoiceField(
+        list(FORMATS), required=False, help_text="With a `table`, the default is `csv`."
+    )
     table = serializers.ChoiceField(
         [*TABLES, ALL],
         required=False,
@@ -34,6 +36,11 @@ class ExportSerializer(serializers.Serializer[Any]):
     names = serializers.BooleanField(
         default=False, help_text="User names in place of pseudonyms. For admins only."
     )
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if not attrs.keys() & {"format", "table"}:
+            raise serializers.ValidationError({"format": "This field is required."}, "required")
+        return {"format": "csv"} | attrs
 
 
 class ImportSerializer(serializers.Serializer[Any]):

@@ -72,6 +72,11 @@ def test_a_wrong_request_is_explained(study, researcher, pages, api):
         assert {each.status_code for each in both(pages, api, researcher, study, **query)} == {400}
 
 
+def test_a_table_alone_comes_as_csv_from_the_api(study, researcher, api):
+    response = api(researcher).get(f"/api/v1/studies/{study.pk}/export/?table=responses")
+    assert response.getvalue() == exported(study, "csv", "responses")
+
+
 def test_the_command_names_a_mistake_and_writes_nothing(study, keylore, tmp_path):
     for words, message in [
         (["nothing", "--format=csv"], f"The studies are: {study.pk} (“Labels"),

@@ -21,14 +21,16 @@ def answers(contents: Contents) -> Rows:
     item_of = _items(contents)
     rows = ModelAnswer.objects.filter(member__study=contents.study)
     in_order = rows.order_by("member", "key__run", "key__layer", "key__index", "id")
-    found = in_order.values_list(*_KEY, "member", "job__model", "state", "error", "answer")
-    for *key, member, model, state, error, answer in found.iterator(2000):
+    columns = ("member", "job__model", "state", "error", "answer", "responses")
+    found = in_order.values_list(*_KEY, *columns)
+    for *key, member, model, state, error, answer, responses in found.iterator(2000):
         item, text, categories = item_of(*key), None, None
-        if answer is not None:
+        if answer is not None and contents.study.asks_patterns:
             masks = masks_of(PatternData(**pattern) for pattern in answer)
             text, categories = _json(answer), categorise(masks, item.size)
         rater = contents.raters[member], model, True
-        yield item, (*rater, bool(item.task_id), state, error or None, text, categories)
+        given = text, categories, _json(responses) if responses else None
+        yield item, (*rater, bool(item.task_id), state, error or None, *given)
 
 
 def requests(contents: Contents) -> Rows:

@@ -386,6 +386,7 @@ TABLES = {
             "error": "text",
             "patterns_json": "text",
             "categories": "texts",
+            "responses_json": "text",
         },
         _keyed(model_tables.answers),
     ),

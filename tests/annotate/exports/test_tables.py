@@ -14,6 +14,8 @@ from annotate.cli.commands.export import command
 from annotate.exports import contents
 from annotate.exports.formats import FORMATS
 from annotate.exports.tables import TABLES
+from annotate.rating.models import ModelAnswer
+from annotate.studies.models import Study
 from tests.annotate.exports.conftest import exported, rows_of
 from tests.annotate.exports.made_up import AWKWARD, DRAFT, PEOPLE, full_study
 from tests.annotate.exports.reporting import all_figures
@@ -170,3 +172,15 @@ def test_random_prefixes_are_given_no_measurements(db):
 def test_the_commands_help_names_every_format():
     (option,) = (each for each in command.params if each.name == "format")
     assert set(FORMATS) <= set(re.findall(r"\w+", option.help))
+
+
+def test_a_models_responses_to_keys_beyond_the_study_are_exported(study):
+    ModelAnswer.objects.filter(state="answered").update(responses={"sort": "topic"})
+
+    def given():
+        rows = rows_of(study, "model_answers")
+        return [(row["responses_json"], bool(row["categories"])) for row in rows]
+
+    assert given() == [('{"sort": "topic"}', True), (None, False)]
+    Study.objects.update(asks_patterns=False)
+    assert given() == [('{"sort": "topic"}', False), (None, False)]

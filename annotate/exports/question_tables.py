@@ -15,7 +15,7 @@ from annotate.reports.questions import (
 from annotate.reports.selection import Selection
 from annotate.scheme import Scheme
 from annotate.stats.estimate import Estimate
-from annotate.studies.models import Event
+from annotate.studies.scheme_changes import wording_events
 
 Rows = Iterator[tuple[Any, ...]]
 
@@ -47,7 +47,7 @@ RESULTS: dict[str, Any] = {
 def wordings(contents: Contents, _: list[Item]) -> Rows:
     """Each question as it stands, after every earlier wording that raters may have read."""
     study = contents.study
-    events = study.events.filter(action=Event.Action.WORDING)
+    events = wording_events(study)
     stages: list[tuple[Scheme, Any]] = [
         (Scheme.of_data(e.changes["scheme"][0]), e.at) for e in events
     ]

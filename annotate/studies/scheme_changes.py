@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from annotate.accounts.models import User
 from annotate.runs.models import Job
@@ -12,7 +12,7 @@ from annotate.scheme import Scheme
 from annotate.studies.guidelines import guideline_under, save_guideline
 from annotate.studies.history import Action, record, record_settings
 from annotate.studies.locks import lock_study
-from annotate.studies.models import Adjudication, Annotation, Study
+from annotate.studies.models import Adjudication, Annotation, Event, Study
 from annotate.studies.models.study import PATTERN_SETTINGS
 from annotate.studies.practice_keys import fit_practice_keys
 from annotate.studies.scheme_reading import read_scheme
@@ -70,6 +70,12 @@ def change_scheme(
     return study
 
 
+def wording_events(study: Study) -> QuerySet[Event]:
+    """The corrections of the scheme that stands. One whose answers were erased can be replaced."""
+    replaced = study.events.filter(action=Action.SCHEME).last()
+    return study.events.filter(action=Action.WORDING, pk__gt=replaced.pk if replaced else 0)
+
+
 def corrections(old: Scheme, new: Scheme) -> Iterator[str]:
     """A sentence for each piece of wording that differs."""
     before, after = _wording(old), _wording(new)
@@ -95,7 +101,7 @@ def _check_meaning(study: Study, old: Scheme, new: Scheme) -> None:
     if new.version != old.version:
         raise Conflict(_FIXED.format(_difference(old, new)))
     # Every wording since the first answer, or a swap could be made in two steps.
-    events = study.events.filter(action=Action.WORDING)
+    events = wording_events(study)
     earlier = [_wording(Scheme.of_data(event.changes["scheme"][0])) for event in events]
     used: dict[tuple[str, str], set[str]] = {}
     for wording in (*earlier, _wording(old)):

@@ -13,7 +13,7 @@ from annotate.scheme import MAX_BASES, Kind, Scheme
 from annotate.studies.designs import design_of
 from annotate.studies.guidelines import current_guideline, default_guideline
 from annotate.studies.models import Study
-from annotate.studies.scheme_changes import is_answered
+from annotate.studies.scheme_changes import is_answered, wording_events
 from annotate.studies.scheme_reading import RESERVED
 from annotate.web.reveals import reveals_nothing
 
@@ -30,7 +30,7 @@ def design(request: HttpRequest, study_id: int) -> HttpResponse:
         "answered": answered,
         "kinds": list(Kind),
         "own_guideline": current_guideline(study).text != default_guideline(scheme),
-        "corrections": study.events.filter(action="wording").count(),
+        "corrections": wording_events(study).count(),
         "editor": {
             "study": study.pk,
             "scheme": scheme.as_data(),

@@ -18,6 +18,7 @@ from annotate.labelling.reading import Sheet
 from annotate.labelling.rows import row_order, task_size
 from annotate.labelling.slots import RESERVATION
 from annotate.labelling.standing import Standing, locked
+from annotate.studies.masking import ids_of, masked
 from annotate.studies.models import Assignment, Guideline, Pattern, Study
 from annotate.studies.models.answer import SHOWN
 from annotate.studies.patterns import check_patterns
@@ -108,6 +109,11 @@ def submit(
         study.basis_rule,
     )
     responses = scheme.check_responses(responses or {})
+    if ids := ids_of(assignment.member):
+        checked = [one._replace(description=masked(one.description, ids)) for one in checked]
+        typed = responses.keys() & {q.name for q in scheme.questions if not q.values}
+        responses |= {name: masked(str(responses[name]), ids) for name in typed}
+        details["note"] = masked(details.get("note", ""), ids)
     finished = {"state": Assignment.State.SUBMITTED, "reserved_until": None}
     _write(assignment, revision, writer, draft=None, skip_reason="", **finished)
     annotation = assignment.annotations.create(
@@ -125,6 +131,7 @@ def skip(
     assignment: Assignment, standing: Standing, revision: int, reason: str, writer: str = ""
 ) -> None:
     """Pass the task on to the others. Its draft stays, since a skipped task can be taken up."""
+    reason = masked(reason, ids_of(assignment.member))
     if assignment.state == Assignment.State.SKIPPED and assignment.skip_reason == reason:
         return
     _refuse_if_closed(standing.study)

@@ -15,6 +15,7 @@ from annotate.runs.inserting import insert_rows
 from annotate.studies.blinding import has_seen
 from annotate.studies.history import Action, record
 from annotate.studies.locks import lock_study
+from annotate.studies.masking import ids_in, masked
 from annotate.studies.models import Assignment, Exclusion, Member, Study, Task
 from annotate.web.errors import Conflict
 from mining.errors import UserError
@@ -97,7 +98,7 @@ def undo_exclusion(exclusion: Exclusion, by: User) -> None:
 
 def _exclude(study: Study, column: str, ids: Collection[int], reason: str, by: User) -> list[int]:
     """`ids` are of members or of tasks, as `column` says. Returns the exclusions' ids."""
-    reason = " ".join(reason.split())
+    reason = masked(" ".join(reason.split()), ids_in(study))
     if not reason:
         raise UserError("Give a reason for the exclusion. The study’s methods will report it.")
     if len(reason) > MAX_REASON:

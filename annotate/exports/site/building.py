@@ -10,8 +10,9 @@ from annotate.exports.tables import TABLES
 from annotate.exports.writers import write_csv
 
 WARNING = (
-    "This site publishes text from the corpus, and raters’ words as they typed them. Before you "
-    "share it, check the corpus’s licence, and that neither holds anything private."
+    "This site publishes text from the corpus, and raters’ words and the reasons for exclusions as "
+    "they were typed. Before you share it, check the corpus’s licence, and that none of those "
+    "holds a name or anything private."
 )
 
 

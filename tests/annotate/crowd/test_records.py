@@ -20,8 +20,10 @@ from annotate.exports.importing import import_file
 from annotate.studies import exclusions, setup
 from annotate.studies.blinding import unblind
 from annotate.studies.models import Study
+from annotate.studies.scheme_changes import change_scheme
 from tests.annotate.crowd.visitors import Visitor, methods, walk_away
-from tests.annotate.exports.conftest import exported
+from tests.annotate.exports.conftest import exported, rows_of
+from tests.annotate.questions.conftest import CLARITY, WHY
 from tests.support import factories
 from tests.support.raters import pattern
 
@@ -174,3 +176,39 @@ def test_erasure_leaves_nothing_of_them(transactional_db, link_to, admin, api, t
     assert "Erasure removed 1 answer; of 1 erasure, none came after" in methods(link.study)
     other = Visitor(link, "other").join()
     assert len(other.label_all()) == 4 and other.participant.member.pseudonym == "annotator-2"
+
+
+def test_an_id_that_is_typed_into_an_answer_or_a_reason_is_masked(link_to, admin):
+    link, given = link_to({"questions": [WHY]}), "5f3ab07c9d"
+    one, short = Visitor(link, given).join(), Visitor(link, "17").join()
+    signed = {"note": f"My ID:{given.upper()}.", "responses": {"why": f"{given} here"}}
+    one.submit(one.claim(), pattern(description=f"Ships {given}"), **signed)
+    held = one.claim()
+    assert [one.skip(held, given).status_code for _ in range(2)] == [200, 200]
+    short.submit(short.claim(), pattern(description="Ends with 17"))
+    exclusions.exclude_rater(link.study, short.participant.member.user, f"17 copied {given}", admin)
+
+    def column(table, name):
+        return [row[name] for row in rows_of(link.study, table)]
+
+    assert column("annotations", "note") == ["My ID:[id].", ""]
+    assert column("patterns", "description") == ["Ships [id]", "Ends with 17"]
+    assert (column("responses", "value"), column("skips", "reason")) == (["[id] here"], ["[id]"])
+    assert column("exclusions", "reason") == ["17 copied [id]"]
+
+
+def test_a_scheme_can_be_replaced_once_its_pilot_is_erased(link_to, admin):
+    link = link_to({"questions": [WHY]})
+    study, pilot = link.study, Visitor(link, "pilot").join()
+    pilot.submit(pilot.claim())
+    change_scheme(study, {"questions": [WHY | {"text": "Why so?"}]})
+    erasure.erase(pilot.participant, admin)
+    change_scheme(study, {"questions": [CLARITY | {"text": "Why?"}, WHY | {"text": "Say more"}]})
+    one = Visitor(link, "first").join()
+    one.submit(one.claim())
+    change_scheme(study, {"questions": [CLARITY, WHY | {"text": "Say more"}]})
+    assert [(row["question"], row["text"]) for row in rows_of(study, "questions")] == [
+        ("clarity", "Why?"),
+        ("clarity", "How clear?"),
+        ("why", "Say more"),
+    ]

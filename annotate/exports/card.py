@@ -32,6 +32,7 @@ _STATUSES = {
     Status.EXCLUDED: "Its author or its key is excluded",
     Status.PRACTICE: "An answer to a practice key",
 }
+_BY_CLAUDE = " The answers are model-labelled by Claude, Anthropic’s model. No person labelled it."
 COLUMN_NOTES = {
     "key": "`L9N652` is layer 9, index 652. Decoys and practice keys are numbered. In a mixed "
     "study, `S2L9N652` is of the second source",
@@ -90,7 +91,8 @@ def dataset_card(contents: Contents, tables: list[str]) -> str:
 
 
 def summary(study: Study) -> str:
-    return f"The prefixes that most activate {_units(study)}, and {_collected(study)}."
+    whose = _BY_CLAUDE if study.rated_by_models else ""
+    return f"The prefixes that most activate {_units(study)}, and {_collected(study)}.{whose}"
 
 
 def _plain(value: Any) -> str:

@@ -10,6 +10,7 @@ from django.utils.html import strip_tags
 
 from annotate.accounts.models import User
 from annotate.cli import demo
+from annotate.exports.croissant import croissant
 from annotate.runs.forms import ROOMY_RUN
 from annotate.runs.models import Corpus
 from annotate.studies.blinding import has_seen
@@ -84,6 +85,9 @@ def test_its_report_is_full_and_never_passes_for_people_s(example, admin, bare_p
     assert client.get(f"{explorer}0/{keys[0]['index']}/").text.count("Model-labelled") == 2
     labels = client.get(f"/api/v1/studies/{example.pk}/export/?format=jsonl").getvalue()
     assert {json.loads(line)["model_labelled"] for line in labels.splitlines()} == {True}
+    assert "Its answers are model-labelled" in client.get(f"/studies/{example.pk}/").text
+    assert "All are model-labelled" in client.get(f"/studies/{example.pk}/export/").text
+    assert b"model-labelled by Claude" in croissant(example, {})
 
 
 def test_looking_costs_no_blinding_in_a_study_of_other_keys(

@@ -1,5 +1,6 @@
 """Starting Django, for the commands that need the database."""
 
+import gc
 import os
 
 
@@ -7,6 +8,8 @@ def setup(*, migrate: bool = False) -> None:
     import django
 
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "annotate.settings")
+    # Rows are millions of objects with no cycles. At Python's 700, an export takes a sixth longer.
+    gc.set_threshold(50_000)
     django.setup()
     if migrate:
         from django.core.management import call_command

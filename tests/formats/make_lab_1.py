@@ -2,18 +2,24 @@
 
 Real processes mined and analysed a tiny random model, and a script labelled half of a study. Never
 make the files again to get a test to pass.
+
+With `--postgres` after DIR it made lab-v1-postgres/, of which the database, the file store and the
+known answers are kept.
 """
 
 import gzip
 import json
 import shutil
 import signal
+import subprocess
 import sys
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 from tests.faults.lab import Lab
 from tests.support.raters import pattern
+from tests.support.servers import Postgres
 from tests.support.tiny import tiny_model, tiny_sentences
 
 MODEL, COMMIT = "tests/tiny", "a" * 40
@@ -65,16 +71,18 @@ def label_half(lab, run):
     return study, rater, route
 
 
-def make(out, lab):
+def make(out, lab, more=None):
+    """`more` adds a later release's work, and gives its known answers."""
     server, admin = lab.serve(), lab.admin()
     corpus, run, jobs = mine_and_analyse(admin)
     study, rater, draft = label_half(lab, run)
+    later = more(out, lab, corpus, run) if more else {}
     admin.call("POST", f"studies/{study}/unblind/")
     reports = ("", "agreement/", "keys/", "sensitivity/")
     routes = [f"studies/{study}/report/{name}" for name in reports]
     routes += [f"analyses/{job}/result/" for job in jobs.values()]
     routes += [f"runs/{run}/keys/", f"runs/{run}/", f"corpora/{corpus}/", f"studies/{study}/"]
-    answers = {route: admin.call("GET", route) for route in routes}
+    answers = later | {route: admin.call("GET", route) for route in routes}
     for table in TABLES:
         route = f"studies/{study}/export/?format=jsonl&table={table}"
         answers[route] = list(map(json.loads, admin.get(f"/api/v1/{route}").content.splitlines()))
@@ -96,12 +104,22 @@ def make(out, lab):
     shutil.make_archive(str(out / "home"), "zip", lab.home)
 
 
-if __name__ == "__main__":
+def main(more=None):
     out, folder = Path(sys.argv[1]).resolve(), Path(tempfile.mkdtemp())
     repository = folder / "hub" / f"models--{MODEL.replace('/', '--')}"
     model = tiny_model(repository / "snapshots" / COMMIT)
     (repository / "refs").mkdir()
     (repository / "refs/main").write_text(COMMIT, encoding="ascii")
     shutil.make_archive(str(out / "hub"), "zip", folder / "hub")
-    with Lab(folder, model, HF_HUB_CACHE=folder / "hub", KEYLORE_SHARD_TOKENS=200) as lab:
-        make(out, lab)
+    with ExitStack() as stack:
+        server = stack.enter_context(Postgres()) if "--postgres" in sys.argv else None
+        settings = {"HF_HUB_CACHE": folder / "hub", "KEYLORE_SHARD_TOKENS": 200}
+        settings |= {"DATABASE_URL": server.url} if server else {}
+        make(out, stack.enter_context(Lab(folder, model, **settings)), more)
+        if server:
+            dump = [server.programs / "pg_dump", "--format=custom", "--no-owner", server.url]
+            (out / "database.dump").write_bytes(subprocess.check_output(dump))
+
+
+if __name__ == "__main__":
+    main()

@@ -12,6 +12,8 @@ from pkgutil import resolve_name
 
 import click
 
+import keylore
+
 LIBRARY = [
     *(
         f"mining.corpus.{n}"
@@ -26,7 +28,7 @@ LIBRARY = [
     "mining.triggers.store.TriggerStore",
     "mining.work.Request",
 ]
-"""The Python interface that the architecture page lists."""
+"""Release 1's Python interface. Later names are those of `keylore`."""
 
 
 def openapi_schema():
@@ -88,7 +90,7 @@ def command_facts(command=None, name="keylore"):
 
 def library_facts():
     facts = set()
-    for name in LIBRARY:
+    for name in (*LIBRARY, *(f"keylore.{name}" for name in keylore.__all__)):
         found = resolve_name(name)
         members = vars(found).items() if inspect.isclass(found) else []
         public = {f"{name}.{key}": value for key, value in members if not key.startswith("_")}

@@ -9,7 +9,7 @@ import pytest
 from tests.interface.describe import LISTS, api_facts, breaks, openapi_schema
 
 HERE = Path(__file__).parent
-RELEASES = ["release-1"]
+RELEASES = ["release-1", "release-2"]
 
 
 def frozen_schema(release):

@@ -65,7 +65,7 @@ def _flat(frame: Any, layout: str) -> "pandas.DataFrame":
     names, rows = frame.columns, frame.index
     # `pivot` with no `values` puts that column's name above every annotator's.
     while names.nlevels > 1 and names.get_level_values(0).nunique() == 1:
-        names = names.droplevel(0)
+        names = names.droplevel(0)  # type: ignore[arg-type]
     flat = frame.set_axis(list(map(_listed, names)), axis=1)
     if any(rows.names) or rows.dtype.kind not in "iu" or layout == "confusion":
         titles = [str(name or "") for name in rows.names]

@@ -39,17 +39,10 @@ class Key(KeyRecord):
         return f"<{self.title}: {len(self.triggers)} triggers>"
 
     def _repr_html_(self) -> str:
-        share = self.activity and self.activity.active_share
-        title = (
-            self.title
-            if share is None
-            else f"{self.title}, active on {100 * share:.3g}% of prefixes"
-        )
-        drawn = key_html(
-            title if self.triggers else self.title,
-            self.triggers,
-            -1 if self.sign == "negative" else 1,
-        )
+        title = self.title
+        if self.activity and self.triggers:
+            title += f", active on {100 * self.activity.active_share:.3g}% of prefixes"
+        drawn = key_html(title, self.triggers, -1 if self.sign == "negative" else 1)
         return drawn + link_html("On Neuronpedia", self.neuronpedia) * bool(self.neuronpedia)
 
 

@@ -108,7 +108,8 @@ def compare_studies(request: HttpRequest) -> HttpResponse:
     chosen = chosen_studies(request)
     result = compare(chosen)
     listed = Study.objects.filter(archived=False).select_related("run")
-    others = listed.exclude(pk__in=[study.pk for study in chosen])
+    # Only people's answers are compared, and the example has none.
+    others = listed.exclude(pk__in=[study.pk for study in chosen]).exclude(example=True)
     context = {
         "chosen": chosen,
         "studies": [*chosen, *others],

@@ -76,8 +76,8 @@ def make(out, lab, more=None):
     server, admin = lab.serve(), lab.admin()
     corpus, run, jobs = mine_and_analyse(admin)
     study, rater, draft = label_half(lab, run)
-    later = more(out, lab, corpus, run) if more else {}
     admin.call("POST", f"studies/{study}/unblind/")
+    later = more(out, lab, corpus, run) if more else {}
     reports = ("", "agreement/", "keys/", "sensitivity/")
     routes = [f"studies/{study}/report/{name}" for name in reports]
     routes += [f"analyses/{job}/result/" for job in jobs.values()]

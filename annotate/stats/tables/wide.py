@@ -4,8 +4,18 @@ import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from decimal import Decimal
+from statistics import median
 
-from annotate.stats.tables.columns import ASIDES, ITEM, RATER, Asked, Cell, Grid, joined
+from annotate.stats.tables.columns import (
+    ASIDES,
+    ITEM,
+    RATER,
+    Asked,
+    Cell,
+    Grid,
+    are_numbered,
+    joined,
+)
 from annotate.stats.tables.labels import missing_marks, number, simple_key
 from mining.corpus.tables import fold
 from mining.errors import UserError
@@ -56,7 +66,25 @@ def side_column(grid: Grid, names: list[str]) -> list[int]:
     # Ratings on a fine scale differ as names do, but names are not fractions.
     fractions = any(isinstance(key, Decimal) and key != key.to_integral_value() for key in first)
     names_rows = len(first) >= 0.8 * len(grid.rows) and not first <= labels and not fractions
-    return [0] if names_rows else []
+    if not names_rows or (names is ITEM and are_numbered([grid.title(0)], RATER)):
+        return []
+    if _looks_like_scores(grid):
+        option = "--item" if names is ITEM else "--annotator"
+        raise UserError(
+            f"{grid.name}: the first column may name the rows, or hold ratings like the others. "
+            f"Give {option} 1 if it names them, and {option} 0 if not."
+        )
+    return [0]
+
+
+def _looks_like_scores(grid: Grid) -> bool:
+    """Whether the first column's numbers are in no order, and on the others' fine scale."""
+    first = [value for cell in grid.values(0) if (value := number(cell)) is not None]
+    if len(first) < 0.8 * len(grid.rows) or first == sorted(first):
+        return False
+    cells = {cell for row in grid.rows for cell in row.cells[1:]}
+    others = {value for cell in cells if (value := number(cell)) is not None}
+    return len(others) > len(set(first)) / 2 and min(others) <= median(first) <= max(others)
 
 
 def rating_columns(grid: Grid, side: list[int], *, doubt: bool) -> list[int]:

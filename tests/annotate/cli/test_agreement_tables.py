@@ -254,6 +254,19 @@ def test_levels_match_the_krippendorff_package(run, level, seed):
     assert alpha(run(saved([HEADER, *rows]), f"--level {level}")) == pytest.approx(expected)
 
 
+def test_a_first_column_of_whole_scores_is_never_taken_for_names_in_silence(run):
+    rng = np.random.default_rng(0)
+    table = 5 * rng.permutation(18)[:, None] + rng.integers(0, 5, (18, 3))
+    expected = pytest.approx(krippendorff.alpha(table.T, level_of_measurement="interval"))
+    rows = table.astype(str).tolist()
+    assert (
+        alpha(run(saved([["rater1", "rater2", "rater3"], *rows]), "--level interval")) == expected
+    )
+    unnamed = saved([["first", "second", "third"], *rows])
+    assert "--item 0" in refusal(run(unnamed, "--level interval"))
+    assert alpha(run(unnamed, "--level interval --item 0")) == expected
+
+
 def test_measurements_need_no_categories(run):
     rng = np.random.default_rng(0)
     table = rng.normal(size=(600, 1)) + rng.normal(size=(600, 2))

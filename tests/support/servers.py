@@ -118,6 +118,7 @@ class Postgres(_Server):
         return [
             *(self.programs / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(self.port)),
             *("-c", "unix_socket_directories=", "-c", f"fsync={self.fsync}"),
+            *("-c", "max_connections=150"),
         ]
 
     def _answers(self):

@@ -39,6 +39,7 @@ def test_excluding_undoing_taking_back_renaming_and_archiving(
     press("Progress", "link")
     shows("6 of 12")
 
+    press("Design", "link")
     press("Settings", "link")
     page.get_by_label("Keys from each layer").fill("1")
     press("Add keys")
@@ -57,6 +58,7 @@ def test_excluding_undoing_taking_back_renaming_and_archiving(
     press("Progress", "link")
     shows("12 of 12")
 
+    press("Design", "link")
     press("Settings", "link")
     page.once("dialog", lambda question: question.accept())
     press("Archive")

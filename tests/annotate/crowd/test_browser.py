@@ -44,7 +44,8 @@ def test_the_whole_way(transactional_db, live_server, new_page, admin, panel):
     for label, value in typed.items():
         # Through BiDi, `fill` adds to a number field and does not replace it.
         desk.get_by_label(label, exact=True).press("Control+a")
-        desk.keyboard.insert_text(value)
+        desk.keyboard.press("Delete")
+        desk.get_by_label(label, exact=True).fill(value)
     press(desk, "Make the link")
     address = desk.get_by_label("Address").input_value().replace("{{%PROLIFIC_PID%}}", "5f3ab")
 

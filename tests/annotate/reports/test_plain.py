@@ -211,6 +211,9 @@ def check_controls(study, keys, report):
     real, *decoys = found["controls"]
     for decoy in decoys:
         gap, ours, theirs = decoy["coverage_gap"], real["coverage"], decoy["coverage"]
+        if theirs["value"] is None:
+            assert (gap, decoy["keys"]) == (None, 0)
+            continue
         value = ours["value"] - theirs["value"]
         if theirs["high"] is None:
             low = None

@@ -162,11 +162,12 @@ def _check_report(page, study):
 
 def _check_downloads(page, study):
     def download(name):
+        page.goto(f"/studies/{study}/export/")
+        page.get_by_text("Every table, as").click()
         with page.expect_download() as saved:
             page.get_by_role("link", name=f"labels as {name}").click()
         return saved.value.path().read_text(encoding="utf-8-sig").splitlines()
 
-    page.goto(f"/studies/{study}/export/")
     rows = [row for row in map(json.loads, download("JSON Lines")) if row["in_figures"]]
     answers = {}
     for row in sorted(rows, key=lambda row: row["prefix"]):

@@ -9,7 +9,12 @@ from django import forms
 from rest_framework import serializers
 
 _CLASSES = {str: "CharField", int: "IntegerField", float: "FloatField", bool: "BooleanField"}
-_LABELS = {"top": "Triggers per key", "keys": "Exact keys", "max_sentences": "Sentence limit"}
+_LABELS = {
+    "top": "Triggers per key",
+    "keys": "Exact keys",
+    "max_sentences": "Sentence limit",
+    "plain": "Plain text only",
+}
 _LONGEST_TEXT = 100_000
 _LARGEST_NUMBER = 2**53
 

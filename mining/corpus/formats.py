@@ -21,6 +21,9 @@ from mining.corpus.tables import fold
 
 Reader = Callable[[Source, CorpusOptions, CorpusSummary], Items]
 
+ALSO_PLAIN = ("JSON", "JSON Lines", "a table")
+"""Formats that a repository of code holds for other reasons than to store a corpus."""
+
 _HEAD_BYTES = 1 << 16
 _CONLLU_WORD = re.compile(r"^1(-\d+)?(\t[^\t\n]+){9}$", re.MULTILINE)
 _BY_SUFFIX = {
@@ -52,6 +55,8 @@ def format_of(source: Source, options: CorpusOptions) -> str:
         return "Parquet"
     if head.startswith((b"ARROW1\0\0", b"\xff\xff\xff\xff")):
         return "Arrow"
+    if options.plain:
+        return "plain text"
     if source.suffix in _BY_SUFFIX:
         return _BY_SUFFIX[source.suffix]
     # Only ASCII marks matter here, so dropping NULs serves for UTF-16 too.

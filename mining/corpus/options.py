@@ -14,6 +14,9 @@ class CorpusOptions:
         "keeps each row or plain file whole, with its whitespace. A conversation is always whole.",
         choices=("sentences", "lines", "records"),
     )
+    plain: bool = option(
+        False, "Read every file as plain text, even JSON and tables: for a repository of code."
+    )
     max_sentences: int = option(0, "Stop after this many sentences; 0 reads them all.", low=0)
     encoding: str = option("", "The files' encoding, such as cp1250, if the guess is wrong.")
     language: str = option("en", "The language whose abbreviations do not end a sentence.")

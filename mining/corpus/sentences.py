@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mining.corpus.conllu import ParsedText, Word
 from mining.corpus.conversations import Conversation
-from mining.corpus.formats import READERS, format_of, is_bookkeeping
+from mining.corpus.formats import ALSO_PLAIN, READERS, format_of, is_bookkeeping
 from mining.corpus.options import CorpusOptions
 from mining.corpus.passages import Document, Items, Map, split_passages
 from mining.corpus.sources import NotText, find_sources
@@ -89,3 +89,8 @@ def _stream(sources: Sequence[str | Path], options: CorpusOptions, summary: Corp
             summary.files -= 1
             summary.formats[kind] -= 1
             summary.count("skipped_files", f"{source.name} is not text")
+        except UserError as error:
+            if options.split != "records" or source.named or kind not in ALSO_PLAIN:
+                raise
+            remedy = "If it is one of a repository's files, keep it whole with “plain” (--plain)."
+            raise UserError(f"{error} {remedy}") from error

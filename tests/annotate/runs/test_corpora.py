@@ -43,6 +43,17 @@ def test_an_unclear_column_is_chosen_without_uploading_again(pages, admin):
     assert (corpus.problem, corpus.preview[0]["text"]) == ("", "The king wrote a song today.")
 
 
+def test_json_is_read_as_plain_text_until_that_is_turned_off(pages, api, admin):
+    code, client = '{"text": "The ship sailed."}', pages(admin)
+    corpus = upload(client, "a.json", code.encode(), split="records", plain="on").context["corpus"]
+    api(admin).patch(f"/api/v1/corpora/{corpus.pk}/", {"name": "Code"}, format="multipart")
+    corpus.refresh_from_db()
+    assert (corpus.name, corpus.preview[0]["text"]) == ("Code", code)
+    client.post(corpus.get_absolute_url(), {"split": "records"})
+    corpus.refresh_from_db()
+    assert corpus.preview[0]["text"] == "The ship sailed."
+
+
 def test_a_refused_path_keeps_what_was_typed(pages, admin, tmp_path):
     page = pages(admin).post("/corpora/new/", {"location": str(tmp_path), "name": "My text"}).text
     assert "KEYLORE_ALLOWED_PATHS" in page and 'value="My text"' in page

@@ -96,3 +96,17 @@ def test_a_file_past_the_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_LINE_CHARACTERS", 10)
     with pytest.raises(UserError, match="a record's limit of 10"):
         list(read_sentences([saved(tmp_path, "a.txt", "a\n" * 6)], CorpusOptions(split="records")))
+
+
+def test_a_repository_s_json_and_tables_are_kept_whole_when_asked(tmp_path):
+    files = {
+        "data.csv": "text,label\nOne row of it.,a\n",
+        "index.js": "export default {\n  a: 1,\n};\n",
+        "package.json": '{\n  "name": "a",\n  "description": "Does one thing well"\n}\n',
+        "tsconfig.json": '{\n  // Comments are allowed here.\n  "strict": true\n}\n',
+    }
+    for name, text in files.items():
+        saved(tmp_path, name, text)
+    with pytest.raises(UserError, match=r"tsconfig\.json is not valid JSON.*\(--plain\)"):
+        list(read_sentences([tmp_path], CorpusOptions(split="records")))
+    assert printed(tmp_path, "--split", "records", "--plain") == list(files.values())

@@ -14,11 +14,10 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from itertools import count
-from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -185,9 +184,7 @@ def main() -> None:
     args = parser.parse_args()
     figures = {}
     for database in [args.only] if args.only else load.ANNOTATORS:
-        # Django is set up once in a process, and each scenario has its own database.
-        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-            figures[database] = fresh.submit(scenario, database, args.quick, args.run_file).result()
+        figures[database] = harness.apart(scenario, database, args.quick, args.run_file)
     harness.report(figures, args.json)
     sys.exit(any(any(each["faults"].values()) for each in figures.values()))
 

@@ -10,9 +10,6 @@ import resource
 import sys
 import tempfile
 import time
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -58,19 +55,15 @@ def main() -> None:
         )
         composition["meets_target"] = composition["seconds"] < COMPOSITION_SECONDS
     figures = {"model": model.name, "values": values, "composition": composition}
-    harness.report(figures | {"warm_probe_seconds": apart(probe_seconds, model)}, args.json)
+    figures["warm_probe_seconds"] = harness.apart(probe_seconds, model)
+    harness.report(figures, args.json)
 
 
 def timed(request: Request, out: Path) -> dict[str, Any]:
     print(f"Running {request.kind}…", file=sys.stderr)
     start = time.perf_counter()
-    peak = apart(peak_bytes_of, request, out)
+    peak = harness.apart(peak_bytes_of, request, out)
     return {"seconds": time.perf_counter() - start, "peak_gb": peak / 1e9}
-
-
-def apart(function: Callable[..., Any], *arguments: Any) -> Any:
-    with ProcessPoolExecutor(1, get_context("spawn")) as process:
-        return process.submit(function, *arguments).result()
 
 
 def peak_bytes_of(request: Request, out: Path) -> int:

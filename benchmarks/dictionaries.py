@@ -7,9 +7,7 @@ the same activations. Keylore's time includes measuring the fit and writing the 
 import argparse
 import tempfile
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +16,7 @@ import torch
 from torch import Tensor
 from transformers import AutoModel, AutoTokenizer
 
-from benchmarks.harness import arguments, data_file, report, spread
+from benchmarks.harness import apart, arguments, data_file, report, spread
 from benchmarks.mining import peak_megabytes
 from benchmarks.mining_peers import BATCH, TOP, timed
 from mining.corpus import CorpusOptions, read_sentences
@@ -107,8 +105,7 @@ def memory(args: argparse.Namespace, folder: Path) -> Figures:
     for name, count in (("sampled", str(SAMPLED)), ("all", "all")):
         for sentences in (few, 10 * few):
             request = _request(model, dictionary, tiny_sentences(sentences), count)
-            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-                peak = pool.submit(peak_megabytes, request, folder / "store").result()
+            peak = apart(peak_megabytes, request, folder / "store")
             figures[f"{name}_on_{sentences}_sentences_mb"] = peak
     return figures
 

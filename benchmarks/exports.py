@@ -68,7 +68,7 @@ def main() -> None:
     parser.add_argument("--keys", type=int, nargs="+", help="other sizes of study")
     parser.add_argument("--site-only", action="store_true", help="measure only the static site")
     args = parser.parse_args()
-    site = {"site": measure_site(160 if args.quick else SITE_KEYS)}
+    site = {"site": harness.apart(measure_site, 160 if args.quick else SITE_KEYS)}
     if args.site_only:
         return harness.report(site, args.json)
     sizes = args.keys or ([160] if args.quick else [1600, 16_000])

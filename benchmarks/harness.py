@@ -2,17 +2,22 @@
 
 import argparse
 import json
+import multiprocessing
 import os
 import signal
 import statistics
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from tests.needs import REFERENCE
+
+T = TypeVar("T")
+_STOPS = signal.SIGINT, signal.SIGTERM
 
 
 def arguments(description: str | None) -> argparse.ArgumentParser:
@@ -48,13 +53,32 @@ def _lines(figures: dict[str, Any], indent: str = "") -> Iterator[str]:
             yield f"{indent}{name}: {shown}"
 
 
+def apart(function: Callable[..., T], *arguments: Any) -> T:
+    """Call it in a fresh process, which has its own peak memory and its own Django."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        try:
+            return pool.submit(function, *arguments).result()
+        except KeyboardInterrupt:
+            for child in multiprocessing.active_children():
+                child.terminate()
+            raise
+
+
+def _stop_once(*_: object) -> None:
+    """Unwind, so that servers are stopped. A second signal would cut that short."""
+    for number in _STOPS:
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
 @contextmanager
 def installation(database_url: str = "", kept: Path | None = None) -> Iterator[Path]:
     """Start Django on a migrated installation: `kept`, or an empty one that is removed after."""
     from annotate.cli.django import setup
 
-    # So that a benchmark that is terminated stops its servers.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in _STOPS:
+        signal.signal(number, _stop_once)
     with tempfile.TemporaryDirectory(prefix="keylore-bench-") as scratch:
         home = kept or Path(scratch)
         for name in ("REDIS_URL", "KEYLORE_FILES", "KEYLORE_PUBLIC_URL"):

@@ -61,7 +61,9 @@ def main() -> None:
     tokens = Ragged(rng.integers(300, size=starts[-1], dtype=np.int32), starts)
     with tempfile.TemporaryDirectory(prefix="keylore-bench-") as name:
         folder = Path(name)
-        model = load_model(ModelSpec(str(tiny_model(folder / "model")), device="cpu"))
+        model = load_model(
+            ModelSpec(str(tiny_model(folder / "model", n_layer=len(widths))), device="cpu")
+        )
         paths, writing = [folder / "merged"], 0.0
         made_up_part(rows, range(MERGED_SHARDS), RANKS).write(paths[0])
         for number in range(MERGED_SHARDS, MERGED_SHARDS + MERGE_PARTS):

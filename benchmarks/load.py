@@ -20,10 +20,9 @@ import sys
 import threading
 import time
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -278,9 +277,7 @@ def main() -> None:
     args = parser.parse_args()
     figures = {}
     for database in [args.only] if args.only else ANNOTATORS:
-        # Django is set up once in a process, and each scenario has its own database.
-        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-            figures[database] = fresh.submit(scenario, database, args.quick, args.pause).result()
+        figures[database] = harness.apart(scenario, database, args.quick, args.pause)
     harness.report(figures, args.json)
     sys.exit(any(any(each["faults"].values()) for each in figures.values()))
 

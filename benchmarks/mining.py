@@ -11,10 +11,8 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +20,7 @@ import numpy as np
 import torch
 
 from benchmarks import mining_accuracy
-from benchmarks.harness import arguments, data_file, report, spread
+from benchmarks.harness import apart, arguments, data_file, report, spread
 from benchmarks.mining_peers import BaseModelHooks, Keys, timed
 from mining.corpus import CorpusOptions, read_sentences
 from mining.forward.lanes import lane_count, lanes
@@ -89,8 +87,7 @@ class Bench:
         peaks, few = [], self.sentences * 5 // 8
         for sentences in (few, 10 * few):
             request = self._request(GPT2, self._texts(sentences), self.args.keys_per_layer)
-            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-                peaks.append(pool.submit(peak_megabytes, request, self.folder / "store").result())
+            peaks.append(apart(peak_megabytes, request, self.folder / "store"))
         return {
             "sentences": few,
             "peak_mb": peaks[0],

@@ -41,19 +41,15 @@ def _table(title: str, rows: Iterable[str]) -> str:
 
 
 def _shaded(trigger: Trigger, strongest: float) -> str:
-    count = len(trigger.offsets)
-    first = max(count - _LAST_TOKENS, 0)
+    first = max(len(trigger.offsets) - _LAST_TOKENS, 0)
     *pieces, last = trigger.pieces(first)
     texts = [*map(escape, pieces), f"<b>{escape(_visible(last))}</b>"]
-    # A run of all keys keeps only the last token's.
-    known: Sequence[float | None] = trigger.coefficients or [trigger.coefficient]
-    values = [*(None for _ in range(count - len(known))), *known][first:]
     spans = (
         text
         if value is None
         else f'<span title="{value:.2f}" style="background:'
         f'rgba(255,150,0,{0.7 * min(max(value / strongest, 0), 1):.2f})">{text}</span>'
-        for text, value in zip(texts, values, strict=True)
+        for text, value in zip(texts, trigger.known_coefficients(first), strict=True)
     )
     return "…" * bool(first) + "".join(spans)
 

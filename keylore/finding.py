@@ -17,7 +17,7 @@ from mining.catalog import MiningOptions
 from mining.corpus import CorpusOptions
 from mining.errors import UserError
 from mining.models.spec import DictionarySpec, ModelSpec
-from mining.options import parse_options
+from mining.options import parse_options, refuse_unknown
 from mining.progress import progress_display
 from mining.runner import check_out, run_locally
 from mining.triggers.runfile import write_run_file
@@ -105,9 +105,7 @@ def _sorted(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any], di
         _LOADING,
         *([each.name for each in fields(of)] for of in (MiningOptions, CorpusOptions)),
     )
-    known = [name for group in groups for name in group]
-    if unknown := [name for name in given if name not in known]:
-        raise UserError(f"There is no option “{unknown[0]}”. The options are: {', '.join(known)}.")
+    refuse_unknown(given, [name for group in groups for name in group])
     loading, mining, reading = ({n: given[n] for n in group if n in given} for group in groups)
     parse_options(MiningOptions, mining)
     parse_options(CorpusOptions, reading)

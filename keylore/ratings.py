@@ -11,6 +11,7 @@ from annotate.stats.tables.columns import Asked
 from annotate.stats.tables.measuring import Level, TableAgreement, measure
 from keylore.runs import StrPath, new_folder
 from mining.errors import UserError
+from mining.options import refuse_unknown
 
 if TYPE_CHECKING:
     import pandas
@@ -32,9 +33,7 @@ def agreement(
         raise UserError("Give the categories as a list, or their number.")
     number = categories if isinstance(categories, int) else None
     named = () if isinstance(categories, int) else tuple(map(str, categories))
-    known = [each.name for each in fields(Asked)]
-    if unknown := [name for name in columns if name not in known]:
-        raise UserError(f"There is no option “{unknown[0]}”. The options are: {', '.join(known)}.")
+    refuse_unknown(columns, [each.name for each in fields(Asked)])
     given: dict[str, Any] = {
         name: value if name == "sets" else _listed(value)
         for name, value in columns.items()

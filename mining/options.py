@@ -1,6 +1,6 @@
 """Declaring a job's settings once, for the command line, the forms and the API alike."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import field, fields
 from typing import Any, TypeVar
 
@@ -26,11 +26,16 @@ def option(
 def parse_options(cls: type[T], given: Mapping[str, Any]) -> T:
     """Build an options dataclass, refusing unknown names and values out of range."""
     known = {item.name: item for item in fields(cls)}  # type: ignore[arg-type]
+    refuse_unknown(given, known)
     for name, value in given.items():
-        if name not in known:
-            raise UserError(f"There is no option “{name}”. The options are: {', '.join(known)}.")
         _check(name, value, type(known[name].default), known[name].metadata)
     return cls(**given)
+
+
+def refuse_unknown(given: Iterable[str], known: Collection[str]) -> None:
+    for name in given:
+        if name not in known:
+            raise UserError(f"There is no option “{name}”. The options are: {', '.join(known)}.")
 
 
 def _check(name: str, value: Any, kind: type, rules: Mapping[str, Any]) -> None:

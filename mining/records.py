@@ -48,6 +48,11 @@ class Trigger:
         ends = [*starts[1:], len(self.prefix)]
         return [self.prefix[a:b] for a, b in zip(starts, ends, strict=True)]
 
+    def known_coefficients(self, first: int = 0) -> list[float | None]:
+        """One for each of `pieces`. A run of all keys knows only the last token's."""
+        known = self.coefficients or [self.coefficient]
+        return [*[None] * (len(self.offsets) - len(known)), *known][first:]
+
 
 @dataclass(frozen=True, slots=True)
 class Activity:

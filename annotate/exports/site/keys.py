@@ -211,11 +211,9 @@ def _row(rank: int, one: TriggerLayout, top: float | None) -> dict[str, Any]:
 
 
 def _heat(one: TriggerLayout, top: float | None) -> SafeString:
-    """A run of all keys keeps only the last token's coefficient."""
-    texts, trigger = one.token_texts, one.trigger
-    values = [*[None] * len(texts), *(trigger.coefficients or [trigger.coefficient])]
     spans = []
-    for text, value in zip(texts, values[-len(texts) :], strict=True):
+    values = one.trigger.known_coefficients(one.hidden)
+    for text, value in zip(one.token_texts, values, strict=True):
         shading = ""
         if top and value is not None:
             level = round(_SHADES * min(abs(value) / top, 1))

@@ -72,6 +72,11 @@ class Contents:
         return Meter(self.progress, "tabling")
 
     @cached_property
+    def results(self) -> dict[str, list[tuple[Any, ...]]]:
+        """What each `ResultTable` has computed so far."""
+        return {}
+
+    @cached_property
     def items(self) -> list[Item]:
         """Keys by source, layer and index, then decoys, then practice keys."""
         tasks = self.study.tasks.order_by("id")

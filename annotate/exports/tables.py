@@ -40,6 +40,15 @@ class StudyTable(Table):
         return self.batch_rows(contents, contents.items)
 
 
+class ResultTable(StudyTable):
+    """Its few rows take a whole report to compute, so an export does that once."""
+
+    def rows(self, contents: Contents) -> Rows:
+        if self.row not in contents.results:
+            contents.results[self.row] = list(super().rows(contents))
+        return iter(contents.results[self.row])
+
+
 _KEY: Columns = {"key": "text", "layer": "int", "index": "int", "decoy": "text", "source": "text"}
 _ANSWER: Columns = _KEY | {
     "annotation": "text",
@@ -348,7 +357,7 @@ TABLES = {
         },
         participants.rows,
     ),
-    "estimates": StudyTable(
+    "estimates": ResultTable(
         "One category’s share in one layer, or in all, by people alone or assisted by predictions",
         {
             "source": "text",
@@ -369,7 +378,7 @@ TABLES = {
         question_tables.WORDINGS,
         question_tables.wordings,
     ),
-    "question_results": StudyTable(
+    "question_results": ResultTable(
         "One figure of the report on a question: a mean, a share, a difference, ρ or α",
         question_tables.RESULTS,
         question_tables.results,

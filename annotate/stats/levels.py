@@ -3,7 +3,6 @@
 from typing import Literal
 
 import numpy as np
-from scipy.stats import rankdata
 
 from annotate.stats.estimate import NO_OVERLAP, Estimate
 from annotate.stats.intervals import SEED, Floats, bootstrap, ratio
@@ -19,6 +18,8 @@ def scale_alpha(
     can be paired, S is the sum of squares about the item's mean, and T that about the whole mean.
     Ordinal α is the same on mid-ranks, which every resample takes from the whole table.
     """
+    from scipy.stats import rankdata  # It takes 70 MB, which most processes never need.
+
     _, item, sizes = np.unique(item, return_inverse=True, return_counts=True)
     paired = sizes[item] > 1
     if not paired.any():

@@ -42,7 +42,7 @@ def test_the_web_process_has_no_debug_no_telemetry_and_no_torch(keylore):
         "import os, sys, annotate.wsgi, annotate.urls, annotate.cli.demo\n"
         "from django.conf import settings\n"
         "print(settings.DEBUG, os.environ['HF_HUB_DISABLE_TELEMETRY'])\n"
-        "print(sorted({'torch', 'transformers'} & set(sys.modules)))"
+        "print(sorted({'torch', 'transformers', 'scipy.stats'} & set(sys.modules)))"
     )
     done = keylore("manage", "shell", "--no-imports", "--command", script)
     assert done.stdout.splitlines() == ["False 1", "[]"], done.stderr

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import pairwise
+from math import inf
 from weakref import WeakKeyDictionary
 
 import torch
@@ -12,7 +13,7 @@ from mining.forward.passes import agrees_with_plain
 from mining.models.blocks import is_projection, rows_of
 from mining.models.hooks import hooks_set_aside, traced
 from mining.models.loading import LoadedModel
-from mining.models.products import ACTIVATIONS, LIBRARIES, chosen_library
+from mining.models.products import ACTIVATIONS, KEEP_A_COPY, LIBRARIES, chosen_library
 
 Kernels = dict[nn.Module, Callable[[Tensor], Tensor]]
 """What stands in for each module's `forward`."""
@@ -49,15 +50,15 @@ def _standing_in(kernels: Kernels) -> Iterator[None]:
 def _kernels(model: LoadedModel) -> Kernels:
     if model.device.type != "cpu" or model.spec.device_map:
         return {}
-    library, activations = LIBRARIES[chosen_library(model.dtype)], _activations(model)
+    name, activations = chosen_library(model.dtype), _activations(model)
     kernels: Kernels = {}
     # A packed weight is a second copy, which a large model has no room for.
-    room = _MOST_COPIED_BYTES
+    room = _MOST_COPIED_BYTES if name in KEEP_A_COPY else inf
     for part in filter(is_projection, (p for block in model.blocks for p in block.layer.modules())):
         weight = rows_of(part).T
         if (room := room - weight.nbytes) >= 0:
             module, activation = activations.get(part, (None, "none"))
-            kernels[part] = library(weight, getattr(part, "bias", None), activation)
+            kernels[part] = LIBRARIES[name](weight, getattr(part, "bias", None), activation)
             if module is not None:
                 kernels[module] = ACTIVATIONS["none"]
     return kernels

@@ -58,6 +58,13 @@ def _plain(weight: Tensor, bias: Tensor | None, activation: str) -> Product:
     return lambda x: ACTIVATIONS[activation](linear(x, weight, bias))
 
 
+def _widened(weight: Tensor, bias: Tensor | None, activation: str) -> Product:
+    """Low precision by way of float32. Where a CPU has no instructions for it, torch's own product
+    is 5 to 60 times slower. Both sum in float32 and round once."""
+    wide = None if bias is None else bias.float()
+    return lambda x: ACTIVATIONS[activation](linear(x.float(), weight.float(), wide).to(x.dtype))
+
+
 def _mkl(weight: Tensor, bias: Tensor | None, activation: str) -> Product:
     packed = torch.ops.mkl._mkl_reorder_linear_weight(weight.contiguous(), _USUAL_ROWS)
     product, activate = torch.ops.mkl._mkl_linear, ACTIVATIONS[activation]
@@ -71,7 +78,13 @@ def _onednn(weight: Tensor, bias: Tensor | None, activation: str) -> Product:
     return lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, bias, name, [], algorithm)
 
 
-LIBRARIES: dict[str, Library] = {"plain": _plain, "mkl": _mkl, "onednn": _onednn}
+LIBRARIES: dict[str, Library] = {
+    "plain": _plain,
+    "mkl": _mkl,
+    "onednn": _onednn,
+    "widened": _widened,
+}
+KEEP_A_COPY = ("mkl", "onednn")
 
 
 def chosen_library(dtype: torch.dtype) -> str:
@@ -112,6 +125,8 @@ def _seconds(dtype: torch.dtype) -> dict[str, float]:
     weight, x = torch.full((768, 768), 0.01, dtype=dtype), torch.full((256, 768), 0.1, dtype=dtype)
     products = {}
     for name, library in LIBRARIES.items():
+        if library is _widened and dtype == torch.float32:
+            continue
         try:
             products[name] = library(weight, None, "none")
             products[name](x)

@@ -20,7 +20,7 @@ def replaced(model):
     return [module for module in model.base.modules() if "forward" in vars(module)]
 
 
-@pytest.mark.parametrize("library", products.LIBRARIES)
+@pytest.mark.parametrize("library", ["plain", *products.KEEP_A_COPY])
 @pytest.mark.parametrize(
     ("family", "count"), [("gpt2", 10), ("llama", 16), ("gpt_neox", 10), ("opt", 14)]
 )
@@ -42,6 +42,21 @@ def test_each_kernel_gives_its_modules_numbers_at_any_batch_size(
                     wanted, found = type(then).forward(then, wanted), then(found)
                 torch.testing.assert_close(found, wanted, rtol=1e-5, atol=2e-5)
     assert not replaced(model)
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
+def test_widened_products_are_exact_ones_rounded_and_need_no_room(tmp_path, monkeypatch, dtype):
+    monkeypatch.setenv("KEYLORE_CPU_PRODUCTS", "widened")
+    monkeypatch.setattr(kernels, "_MOST_COPIED_BYTES", 0)
+    model = load_model(ModelSpec(str(tiny_model(tmp_path)), dtype=dtype, device="cpu"))
+    with kernels.fast_kernels(model):
+        assert len(replaced(model)) == 10
+        down = model.base.h[0].mlp.c_proj
+        x = torch.randn(50, 48, generator=torch.Generator().manual_seed(0)).to(model.dtype)
+        exact = x.double() @ down.weight.double() + down.bias.double()
+        rounding = torch.finfo(model.dtype).eps
+        torch.testing.assert_close(down(x), exact.to(model.dtype), rtol=rounding, atol=1e-5)
+    assert products.chosen_library(torch.float32) == "plain"
 
 
 def test_kernels_that_differ_from_a_plain_pass_are_not_used(tmp_path, monkeypatch):
@@ -80,5 +95,5 @@ def test_without_the_private_operators_the_public_product_is_used(tmp_path, monk
 
 def test_an_unknown_library_is_refused(monkeypatch):
     monkeypatch.setenv("KEYLORE_CPU_PRODUCTS", "blas")
-    with pytest.raises(UserError, match="one of plain, mkl, onednn, not “blas”"):
+    with pytest.raises(UserError, match="one of plain, mkl, onednn, widened, not “blas”"):
         products.chosen_library(torch.float32)

@@ -156,8 +156,9 @@ def _gap(one: Labels, result: SourceResult, other: Labels, less: SourceResult) -
         )
         if within:
             yield (
-                f"Layer by layer, over the {counted(len(shared), 'layer')} that both have, the "
-                f"first {verdict(within)} the second ({gap_text(within, 'permutation')})."
+                f"Layer by layer, over the {counted(len(shared), 'layer')} that both have, "
+                f"“{result.name}” {verdict(within)} “{less.name}” "
+                f"({gap_text(within, 'permutation')})."
             )
         elif by_layer:
             yield "They have no labelled layer in common, so a difference may be one of depth."

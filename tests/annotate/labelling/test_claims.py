@@ -139,6 +139,17 @@ def test_an_untouched_key_that_went_to_someone_else_is_not_offered_again(last_sl
     assert first.claim() is None
 
 
+def test_a_latecomer_is_not_urged_to_start_a_study_that_has_only_practice_left(db, pages):
+    study = studies.study(annotators_per_key=1, practice=True)
+    first, late = factories.user("first"), pages(factories.user("late"))
+    assert "Start labelling" in late.get("/label/").text
+    for task in studies.key_tasks(study):
+        studies.submit(task, first)
+    for page in (late.get("/label/").text, late.get(f"/label/{study.pk}/done/").text):
+        assert ">Practise<" in page and "Start labelling" not in page
+    assert "<h1>All done</h1>" in page
+
+
 def test_when_everyone_skips_all_are_done_and_nothing_counts(last_slot, rater, pages):
     for name in ("annotator1", "annotator2"):
         one = rater(last_slot, name)

@@ -3,6 +3,7 @@
 import csv
 import io
 import random
+import re
 from math import ceil
 from statistics import fmean, variance
 
@@ -68,6 +69,7 @@ def test_figures_and_text_are_each_sources_own(mixed, keys, features, coverage):
     assert (
         f"{fmean(sides[1]):.0%} in “Keys” (6 keys)" in answer.found and gap.finding in answer.found
     )
+    assert re.search("that both have, “Features” [a-z ]+ “Keys” ", gap.finding)
     assert answer.how_sure.count("that of random") == 4 and answer.how_sure.count("(α =") == 2
     # Student's 97.5% and 80% points at 5 degrees of freedom.
     least = (2.571 + 0.920) * (sum(map(variance, sides)) / 6) ** 0.5

@@ -14,9 +14,6 @@ class CorpusOptions:
         "keeps each row or plain file whole, with its whitespace. A conversation is always whole.",
         choices=("sentences", "lines", "records"),
     )
-    plain: bool = option(
-        False, "Read every file as plain text, even JSON and tables: for a repository of code."
-    )
     max_sentences: int = option(0, "Stop after this many sentences; 0 reads them all.", low=0)
     encoding: str = option("", "The files' encoding, such as cp1250, if the guess is wrong.")
     language: str = option("en", "The language whose abbreviations do not end a sentence.")
@@ -24,6 +21,9 @@ class CorpusOptions:
         "2",
         "Which edition of the rules finds sentences. 1 repeats a run of Keylore 1.0.",
         choices=("1", "2"),
+    )
+    plain: bool = option(
+        False, "Read every file as plain text, even JSON and tables: for a repository of code."
     )
 
     @property

@@ -17,7 +17,8 @@ FLAGS = {"gpu": ["--device", "cpu"]}
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_it_gives_its_figures(name, reference):
+def test_it_gives_its_figures(name, reference, monkeypatch):
+    monkeypatch.delenv("DJANGO_SETTINGS_MODULE")
     command = [sys.executable, "-m", f"benchmarks.{name}", "--quick", "--json"]
     command += ["--data", reference(""), *FLAGS.get(name, ())]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, encoding="utf-8")

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from contextlib import redirect_stdout
 from functools import cache
 from importlib import import_module
 from importlib.machinery import ModuleSpec
@@ -19,7 +20,8 @@ def _module(spec, **names):
 @cache
 def sparsify():
     _module(find_spec("sparsify"))
-    return import_module("sparsify.sparse_coder")
+    with redirect_stdout(sys.stderr):  # It prints which decoder it chose.
+        return import_module("sparsify.sparse_coder")
 
 
 @cache

@@ -7,11 +7,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from django.contrib.auth import get_user_model
+
 from benchmarks import harness
 from benchmarks.analyses import MODEL, PROMPT, timed
 from mining.models.spec import ModelSpec
 from mining.work import Request
 from tests.support.processes import Client, Installation
+from tests.support.unblinding import see_everything
 
 PAGES = {
     "browse": "",
@@ -56,7 +59,7 @@ def main() -> None:
             del lab.environment["OMP_NUM_THREADS"]
             lab.serve(*(["--no-worker"] if args.pages_only else []))
             reader = lab.invite("reader", "researcher")
-            unblind_all("reader")
+            see_everything(get_user_model().objects.get(username="reader"))
             figures["page_ms"] = {
                 name: times(read, reader, f"/runs/{run}/keys/{rest}")
                 for name, rest in PAGES.items()
@@ -80,15 +83,6 @@ def fill(store: Path, values: Path) -> tuple[int, dict[str, Any]]:
         for size, rater in enumerate(raters, 3):
             studies.submit(task, rater, studies.pattern(ranks=range(size)))
     return run.pk, {"keys": run.header["key_count"], "prefixes": run.header["prefixes"]}
-
-
-def unblind_all(name: str) -> None:
-    from annotate.accounts.models import User
-    from annotate.runs.models import Run
-    from annotate.studies.blinding import unblind
-    from annotate.studies.models import Study
-
-    unblind(User.objects.get(username=name), list(Study.objects.all()), list(Run.objects.all()))
 
 
 def read(client: Client, address: str) -> None:

@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks.synthetic import build_study
-from tests.support.browser import serious_findings
+from tests.support.browser import in_firefox_too, serious_findings
 from tests.support.unblinding import see_everything
 
 pytestmark = [pytest.mark.browser, pytest.mark.django_db(transaction=True)]
@@ -16,6 +16,7 @@ def drawn(page):
     assert serious_findings(page) == []
 
 
+@in_firefox_too
 def test_reading_a_report(live_server, new_page, researcher):
     study, empty = (build_study(6, 2, layers=3, decoys=4, labelled=share) for share in (1, 0))
     see_everything(researcher)
